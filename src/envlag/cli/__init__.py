@@ -1,0 +1,1 @@
+"""Tasks, progress, tables and exit codes. Nothing else prints or exits."""

@@ -1,0 +1,1 @@
+"""What differs between two environments, and which difference is the cause."""

@@ -1,0 +1,1 @@
+"""An environment as exact packages, and the cache that holds them."""

@@ -1,0 +1,1 @@
+"""Rounds of trials, within a budget."""

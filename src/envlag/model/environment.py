@@ -1,0 +1,56 @@
+"""An environment: all but the code and the hardware."""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from envlag.model.frozen import Frozen
+
+Blas = Literal["pip", "openblas", "mkl", "blis", "netlib", "none", "accelerate"]
+CONDA_BLAS: tuple[Blas, ...] = ("openblas", "mkl", "blis", "netlib", "accelerate")
+
+
+class Limits(Frozen):
+    cpus: float | None = Field(default=None, ge=0.01, allow_inf_nan=False)
+    """A quota of CPU time. The trial still sees every core."""
+    cores: int | None = Field(default=None, ge=1)
+    """How many cores the trial is pinned to."""
+    memory: int | None = Field(default=None, gt=0)
+    """Bytes."""
+    shm: int | None = Field(default=None, gt=0)
+    """Bytes of /dev/shm."""
+    gpus: int = Field(default=0, ge=0)
+
+
+class Existing(Frozen):
+    """An image or an interpreter that the user already has. Nothing is installed in it."""
+
+    kind: Literal["image", "python"]
+    name: str
+    """The image's tag, or the interpreter's absolute path."""
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.name}"
+
+
+class Environment(Frozen):
+    format: Literal[1] = 1
+    existing: Existing | None = None
+    """Written `existing: image:TAG` or `existing: python:PATH`. It excludes the keys that pick packages."""
+    python: str | None = None
+    as_of: date | None = None
+    blas: Blas | None = None
+    cuda: str | None = None
+    conda: tuple[str, ...] = ()
+    pip: tuple[str, ...] = ()
+    """Requirements. A local wheel, archive or project is its absolute path, then any `[extras]`."""
+    env: dict[str, str] = {}
+    limits: Limits = Limits()
+    params: dict[str, JsonValue] = {}
+    base: str | None = None
+    channels: tuple[str, ...] = ("conda-forge",)
+    indexes: tuple[str, ...] = ()
+    mounts: dict[str, str] = {}
+    """Absolute path on the host -> absolute path in the trial, read-only."""
+    network: bool = False

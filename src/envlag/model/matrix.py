@@ -1,0 +1,26 @@
+"""A matrix, with its axes expanded into cells."""
+
+from pathlib import Path
+
+from envlag.model.environment import Environment
+from envlag.model.frozen import Frozen
+from envlag.model.scenario import Scenario
+
+
+class Cell(Frozen):
+    name: str
+    """Unique in its run, and short enough to head a column."""
+    environment: Environment
+    axes: dict[str, str] = {}
+    """Axis key -> this cell's value, as text."""
+
+
+class Matrix(Frozen):
+    name: str
+    description: str = ""
+    path: Path | None = None
+    cells: tuple[Cell, ...]
+    """The baseline is the first."""
+    scenarios: tuple[Scenario, ...]
+    budget: float | None = None
+    """Seconds of measuring, where the command line gives none."""

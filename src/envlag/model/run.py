@@ -1,0 +1,71 @@
+"""A run: what one command set out to do, what it launched and what it concluded."""
+
+from datetime import datetime
+from typing import Literal
+
+from envlag.model.difference import Difference
+from envlag.model.frozen import Frozen
+from envlag.model.host import Host, RuntimeName
+from envlag.model.lock import Lock
+from envlag.model.matrix import Matrix
+from envlag.model.trial import Trial
+from envlag.model.verdict import Comparison
+
+Metric = Literal["time", "memory"]
+
+
+class Plan(Frozen):
+    """Everything that resuming needs."""
+
+    format: Literal[1] = 1
+    task: Literal["run", "compare", "why"]
+    envlag: str
+    """The version that made the run."""
+    started: datetime
+    runtime: RuntimeName
+    matrix: Matrix
+    metric: Metric = "time"
+    margin: float = 0.1
+    budget: float
+    """Seconds of measuring."""
+    seed: int
+    sources: dict[str, str] = {}
+    """Scenario name -> digest of its code."""
+
+
+class Problem(Frozen):
+    """A cell, or a scenario in a cell, that was skipped or failed."""
+
+    name: str
+    reason: str
+    """Its first line stands alone. The end of a log may follow."""
+    cell: str | None = None
+    scenario: str | None = None
+
+
+class Result(Frozen):
+    format: Literal[1] = 1
+    complete: bool = True
+    """False where the run was interrupted."""
+    seconds: float = 0.0
+    """Wall time, builds included."""
+    comparisons: tuple[Comparison, ...] = ()
+    """In the plan's metric."""
+    also_compared: tuple[Comparison, ...] = ()
+    """The other metrics, from the same rounds."""
+    differences: dict[str, tuple[Difference, ...]] = {}
+    """Candidate -> everything in which it differs from the baseline."""
+    also_changed: dict[str, tuple[Difference, ...]] = {}
+    """Candidate -> those of its differences that no axis asked for."""
+    skipped: tuple[Problem, ...] = ()
+    failed: tuple[Problem, ...] = ()
+    notices: tuple[str, ...] = ()
+
+
+class Run(Frozen):
+    plan: Plan
+    host: Host
+    locks: dict[str, Lock]
+    """By cell name."""
+    trials: tuple[Trial, ...]
+    result: Result

@@ -1,0 +1,112 @@
+"""A trial: one launch of one scenario in one environment."""
+
+from datetime import datetime
+from typing import Literal
+
+from envlag.model.frozen import Frozen
+
+Ending = Literal["done", "failed", "timed_out", "out_of_memory"]
+Purpose = Literal["warmup", "sample", "profile", "search", "confirm", "release"]
+
+
+class Phase(Frozen):
+    name: str
+    start: float
+    """Seconds since the script was launched."""
+    seconds: float
+    work: float | None = None
+    """Units of work done. Only steady phases have it, and only they count towards the cost."""
+
+
+class Usage(Frozen):
+    """The whole process tree at one moment."""
+
+    at: float
+    cores: float
+    """CPU seconds per second since the previous moment."""
+    memory: int
+
+
+class ProcessFacts(Frozen):
+    """What numpy was really bound to in one of the scenario's own processes."""
+
+    role: str
+    """`driver`, `ray worker` or `child`."""
+    blas: str
+    """One of the environment's `blas` words, or the library's file name if it is none of them."""
+    library: str | None = None
+    blas_version: str | None = None
+    blas_kernel: str | None = None
+    blas_threads: int | None = None
+    torch_threads: int | None = None
+    omp_num_threads: str | None = None
+
+
+class SeenLimits(Frozen):
+    """Limits as read from inside the trial. None is no limit, or not readable."""
+
+    cpus: float | None = None
+    cores: int | None = None
+    memory: int | None = None
+    shm: int | None = None
+
+
+class Outcome(Frozen):
+    """What one launch measured."""
+
+    ending: Ending
+    reason: str = ""
+    """Why it is not `done`, with the end of its log."""
+    exit_code: int | None = None
+    wall: float = 0.0
+    """The script's seconds, timed inside."""
+    cost: float | None = None
+    """Lower is better: seconds, steady seconds per unit of work, the script's number, or 1 over its rate."""
+    unit: str = "s"
+    """The unit of `cost`, such as `s` or `s/step`; `cost` or `1/rate` for the script's own number."""
+    cpu: float | None = None
+    """CPU seconds of the process tree."""
+    peak_memory: int | None = None
+    other_load: float | None = None
+    """Cores that the rest of the host kept busy meanwhile."""
+    phases: tuple[Phase, ...] = ()
+    usage: tuple[Usage, ...] = ()
+    processes: tuple[ProcessFacts, ...] = ()
+    limits: SeenLimits = SeenLimits()
+    facts: dict[str, str] = {}
+    """What the scenario chose to record, such as its device."""
+
+    @property
+    def work(self) -> float | None:
+        counts = [phase.work for phase in self.phases if phase.work is not None]
+        return sum(counts) if counts else None
+
+    def value(self, metric: str) -> float | None:
+        """The sample for `time`, `memory`, `startup` or `phase:NAME`. A failed launch has none."""
+        if self.ending != "done":
+            return None
+        if metric == "time":
+            return self.cost
+        if metric == "memory":
+            return self.peak_memory
+        steady = [phase for phase in self.phases if phase.work]
+        if metric == "startup":
+            # Warm-up is the steady work over again, so it would pass that gap off as start-up's.
+            return min((p.start for p in self.phases if p.work or p.name == "warm-up"), default=None)
+        named = [phase for phase in steady if f"phase:{phase.name}" == metric]
+        return sum(p.seconds for p in named) / sum(p.work or 0 for p in named) if named else None
+
+
+class Trial(Frozen):
+    format: Literal[1] = 1
+    number: int
+    """From 1, in the order of launch. Its log is `trials/NNNN.log`."""
+    scenario: str
+    cell: str
+    purpose: Purpose
+    round: int | None = None
+    """Samples of a scenario with the same round are paired."""
+    started: datetime
+    elapsed: float
+    """Seconds of the budget, the runtime's own start-up included."""
+    outcome: Outcome

@@ -1,0 +1,31 @@
+"""A verdict, and the comparison that it settles."""
+
+from typing import Literal
+
+from envlag.model.frozen import Frozen
+
+Word = Literal["slower", "faster", "same", "inconclusive"]
+
+
+class Verdict(Frozen):
+    word: Word
+    ratio: float
+    """Cost over the baseline's cost, so above 1 is always worse."""
+    interval: tuple[float, float] | None
+    """None after a single round."""
+    confidence: float | None
+    """The interval's level, such as 0.99."""
+    rounds: int
+    final: bool
+    """No further round can change it: it is decided, or the last look has passed."""
+
+
+class Comparison(Frozen):
+    scenario: str
+    metric: str
+    """`time`, `memory`, `startup` or `phase:NAME`."""
+    baseline: str
+    candidate: str
+    verdict: Verdict
+    notes: tuple[str, ...] = ()
+    """What must be read beside the verdict, such as a busy host."""

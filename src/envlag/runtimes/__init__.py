@@ -1,0 +1,1 @@
+"""A lock as an image or a folder, and one trial in it."""

@@ -1,0 +1,1 @@
+"""What the user names, read into environments, matrices and scenarios."""

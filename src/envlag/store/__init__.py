@@ -1,0 +1,1 @@
+"""Runs, the cache and bundled files on disk."""

@@ -1,0 +1,1 @@
+"""One short file per job: its stages, in order."""
