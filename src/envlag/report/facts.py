@@ -1,0 +1,82 @@
+"""What really ran and where, as lines of text."""
+
+from collections import Counter
+from pathlib import PurePosixPath
+
+from envlag.model.quantities import format_duration, format_size
+from envlag.model.run import Run
+from envlag.model.trial import ProcessFacts, SeenLimits, Trial
+from envlag.report.sentences import count, metric_name
+
+
+def processes(trial: Trial) -> list[tuple[str, str, str]]:
+    """Role, BLAS and threads. Workers that are alike share a line."""
+    lines = Counter((process.role, _blas(process), _threads(process)) for process in trial.outcome.processes)
+    return [
+        (role if alike == 1 else f"{role} ({alike})", blas, threads)
+        for (role, blas, threads), alike in lines.items()
+    ]
+
+
+def _blas(process: ProcessFacts) -> str:
+    name = " ".join(filter(None, [PurePosixPath(process.blas).name, process.blas_version]))
+    details = ", ".join(filter(None, [process.blas_kernel, PurePosixPath(process.library or "").name]))
+    return f"{name} ({details})" if details else name
+
+
+def _threads(process: ProcessFacts) -> str:
+    counts = {"BLAS ": process.blas_threads, "torch ": process.torch_threads}
+    parts = [f"{name}{threads}" for name, threads in counts.items() if threads is not None]
+    if process.omp_num_threads is not None:
+        parts.append(f"OMP_NUM_THREADS={process.omp_num_threads}")
+    return ", ".join(parts)
+
+
+def limits(seen: SeenLimits) -> list[str]:
+    parts = [
+        seen.cores and count(seen.cores, "core"),
+        seen.cpus and f"CPU quota {seen.cpus:g}",
+        seen.memory and f"memory {format_size(seen.memory)}",
+        seen.shm and f"shm {format_size(seen.shm)}",
+    ]
+    return [part for part in parts if part]
+
+
+def lock_notes(run: Run) -> dict[str, list[str]]:
+    """Note -> the cells whose locks have it."""
+    cells: dict[str, list[str]] = {}
+    for cell, lock in run.locks.items():
+        for note in lock.notes:
+            cells.setdefault(note, []).append(cell)
+    return cells
+
+
+def host(run: Run) -> dict[str, str]:
+    machine = run.host
+    return {
+        "CPU": f"{machine.cpu}, {count(machine.cores, 'core')}",
+        "Memory": format_size(machine.memory),
+        "System": f"{machine.system}, kernel {machine.kernel}, {machine.machine}",
+        "Runtime": run.plan.runtime + (f" ({machine.engine})" if machine.engine else ""),
+    }
+
+
+def settings(run: Run) -> dict[str, str]:
+    plan = run.plan
+    return {
+        "Compared": f"{metric_name(plan.metric)}, with a margin of {plan.margin * 100:g}%",
+        "Budget": f"{format_duration(sum(t.elapsed for t in run.trials))} used of {format_duration(plan.budget)}",
+        "Seed": str(plan.seed),
+        "envlag": plan.envlag,
+    }
+
+
+def summary(run: Run) -> list[str]:
+    """The line under the answer."""
+    launches = f"{len(run.trials):,} launch{'' if len(run.trials) == 1 else 'es'}"
+    return [
+        f"{run.plan.started:%Y-%m-%d %H:%M %Z}".strip(),
+        f"{launches} in {format_duration(run.result.seconds)}",
+        f"{run.plan.runtime} runtime",
+        count(run.host.cores, "core"),
+    ]

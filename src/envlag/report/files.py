@@ -1,0 +1,22 @@
+"""Writes a run's report, in every format, into its folder."""
+
+from pathlib import Path
+
+from envlag.model.run import Run
+from envlag.report import markdown, page, sheets
+from envlag.report.sharing import printable, shareable
+
+
+def write(run: Run, folder: Path) -> Path:
+    """Returns the path of the HTML."""
+    run = shareable(run)
+    renderers = {
+        "comparisons.csv": sheets.comparisons,
+        "trials.csv": sheets.trials,
+        "report.md": markdown.render,
+        "report.html": page.render,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, render in renderers.items():
+        (folder / name).write_text(printable(render(run)), encoding="utf-8", newline="\n")
+    return folder / "report.html"

@@ -1,0 +1,98 @@
+"""The report as Markdown, for a bug report or a pull request."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from envlag.model.run import Problem, Run
+from envlag.report import facts, grid, sentences
+from envlag.report.samples import Samples
+
+_FOLD_ABOVE = 12
+# An underscore inside a word is plain text, and escaping it would spoil every variable's name.
+_SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=>]|(?<=\d)[.)](?= )")
+
+
+def escape(text: str) -> str:
+    """One line that renders as `text`, in a paragraph, a list or a table."""
+    line = " ".join(text.split())
+
+    def backslash(match: re.Match[str]) -> str:
+        numbers_no_list = match[0] in ".)" and not line[: match.start()].isdigit()
+        return match[0] if numbers_no_list else "\\" + match[0]
+
+    return _SPECIAL.sub(backslash, line).replace("&", "&amp;").replace("<", "&lt;")
+
+
+def render(run: Run) -> str:
+    return "\n\n".join(filter(None, _blocks(run))) + "\n"
+
+
+def _blocks(run: Run) -> Iterator[str]:
+    result, samples = run.result, Samples(run)
+    yield f"# envlag {run.plan.task}: {escape(run.plan.matrix.name)}"
+    yield escape(sentences.headline(run))
+    yield _bullets(result.notices)
+    yield from _problems("Failed", result.failed)
+    yield from _problems("Skipped", result.skipped)
+    yield "## Verdicts"
+    verdicts = grid.by_scenario(run, samples)
+    yield _grid(verdicts)
+    yield "A ratio is cost over the baseline's cost, so above 1 is worse. Its interval is in brackets."
+    yield _bullets(
+        f"In {line.cell}, this also changed: {'; '.join(map(str, line.also_changed))}"
+        for line in verdicts.lines
+        if line.also_changed
+    )
+    if result.also_compared:
+        yield "## Other metrics"
+        yield _folded("comparison", [sentences.describe(comparison) for comparison in result.also_compared])
+    if result.differences:
+        yield "## Differences"
+    for candidate, differences in result.differences.items():
+        yield f"### {escape(run.plan.matrix.cells[0].name)} -> {escape(candidate)}"
+        yield _folded("difference", [str(difference) for difference in differences]) or "None found."
+    if notes := facts.lock_notes(run):
+        yield "## Lock notes"
+        yield _bullets(f"{sentences.listed(cells)}: {note}" for note, cells in notes.items())
+    yield "## Host and run"
+    yield _bullets(f"{name}: {value}" for name, value in (facts.host(run) | facts.settings(run)).items())
+    yield escape(", ".join(facts.summary(run)) + ".")
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {escape(line)}" for line in lines)
+
+
+def _folded(noun: str, lines: Sequence[str]) -> str:
+    if len(lines) <= _FOLD_ABOVE:
+        return _bullets(lines)
+    return (
+        f"<details><summary>{sentences.count(len(lines), noun)}</summary>\n\n{_bullets(lines)}\n\n</details>"
+    )
+
+
+def _problems(title: str, problems: Sequence[Problem]) -> Iterator[str]:
+    if problems:
+        yield f"## {title}"
+    for problem in problems:
+        first, _, log = problem.reason.partition("\n")
+        yield escape(f"{problem.name}: {first}")
+        if log.strip():
+            fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", log))])
+            yield f"{fence}text\n{log.rstrip()}\n{fence}"
+
+
+def _grid(verdicts: grid.Grid) -> str:
+    rows = [["Environment", *verdicts.columns], *([v.cell, *map(_entry, v.entries)] for v in verdicts.lines)]
+    head, *body = (f"| {' | '.join(map(escape, row))} |" for row in rows)
+    return "\n".join([head, "|" + " --- |" * len(rows[0]), *body])
+
+
+def _entry(entry: grid.Entry) -> str:
+    parts = [entry.state, entry.typical]
+    if comparison := entry.comparison:
+        verdict = comparison.verdict
+        ratio = f"{sentences.format_ratio(verdict.ratio)} ({sentences.format_interval(verdict.interval)})"
+        rounds = sentences.count(verdict.rounds, "round")
+        parts = [f"{sentences.verdict_name(comparison)}: {ratio}", rounds, *comparison.notes]
+    return ", ".join(filter(None, ["failed" if entry.failed else "", *parts]))

@@ -1,0 +1,111 @@
+"""The HTML report: gathers what each part shows, and fills in the templates."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import jinja2
+
+from envlag.model.quantities import format_size
+from envlag.model.run import Run
+from envlag.model.scenario import Scenario
+from envlag.model.trial import Trial
+from envlag.model.verdict import Comparison
+from envlag.report import charts, facts, grid, sentences, timelines
+from envlag.report.charts import Chart
+from envlag.report.samples import BUSY_CORES, Samples, is_disturbed
+
+
+@dataclass(frozen=True)
+class Section:
+    """All that is shown of one scenario. A plain script leaves most of it empty."""
+
+    scenario: Scenario
+    unit: str
+    comparisons: Sequence[Comparison]
+    ratios: Chart | None
+    samples: Chart | None
+    other_metrics: grid.Grid
+    representatives: Mapping[str, Trial]
+    phase_table: timelines.PhaseTable
+    phases: Chart | None
+    cpu: Chart | None
+    memory: Chart | None
+
+
+def render(run: Run) -> str:
+    samples = Samples(run)
+    compared, also_compared = _by_scenario(run.result.comparisons), _by_scenario(run.result.also_compared)
+    sections = [
+        _section(
+            run, scenario, samples, compared.get(scenario.name, []), also_compared.get(scenario.name, [])
+        )
+        for scenario in run.plan.matrix.scenarios
+    ]
+    levels = {c.verdict.confidence for c in run.result.comparisons if c.verdict.confidence}
+    template = _templates().get_template("report.html")
+    return template.render(
+        run=run,
+        headline=sentences.headline(run),
+        grid=grid.by_scenario(run, samples),
+        sections=sections,
+        confidence=min(levels, default=None),
+    )
+
+
+def _by_scenario(comparisons: Iterable[Comparison]) -> dict[str, list[Comparison]]:
+    grouped: dict[str, list[Comparison]] = {}
+    for comparison in comparisons:
+        grouped.setdefault(comparison.scenario, []).append(comparison)
+    return grouped
+
+
+def _section(
+    run: Run,
+    scenario: Scenario,
+    samples: Samples,
+    compared: list[Comparison],
+    also_compared: list[Comparison],
+) -> Section:
+    name, metric = scenario.name, run.plan.metric
+    cells = [cell.name for cell in run.plan.matrix.cells]
+    trials = {cell: trial for cell in cells if (trial := samples.representative(name, cell, metric))}
+    unit = samples.unit(name, metric)
+    phase_table = timelines.phase_table(trials)
+    return Section(
+        scenario=scenario,
+        unit=unit,
+        comparisons=compared,
+        ratios=charts.ratios(compared, samples, run.plan.margin),
+        samples=charts.every_sample({cell: samples.of(name, cell, metric) for cell in cells}, unit),
+        other_metrics=grid.by_metric(name, also_compared, samples),
+        representatives=trials,
+        phase_table=phase_table,
+        phases=timelines.phases(trials, phase_table),
+        cpu=timelines.cpu(trials),
+        memory=timelines.memory(trials),
+    )
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("envlag.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(
+        ratio=sentences.format_ratio,
+        interval=sentences.format_interval,
+        cost=sentences.format_cost,
+        counted=sentences.count,
+        listed=sentences.listed,
+        metric_name=sentences.metric_name,
+        verdict_name=sentences.verdict_name,
+        size=format_size,
+    )
+    templates.tests["disturbed"] = is_disturbed
+    templates.globals.update(facts=facts, busy_cores=BUSY_CORES)
+    return templates

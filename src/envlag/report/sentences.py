@@ -1,0 +1,237 @@
+"""Verdicts and numbers in a colleague's words. The terminal uses these too, so nothing heavy is imported."""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+
+from envlag.model.quantities import format_duration, format_size
+from envlag.model.run import Run
+from envlag.model.verdict import Comparison
+
+_NAMED = 3
+"""How many names a sentence lists before it counts the rest."""
+_HUGE = 1000
+"""Two rounds can give an interval of many orders of magnitude, whose digits say nothing."""
+
+
+def format_number(value: float) -> str:
+    """Three significant digits, without an exponent for everyday sizes."""
+    rounded = float(f"{value:.3g}")
+    if not 1e-4 <= abs(rounded) < 1e9:
+        return f"{value:.3g}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(rounded))))}f}"
+
+
+def format_ratio(ratio: float | None) -> str:
+    if ratio is None or math.isnan(ratio):
+        return "unknown"
+    if ratio >= 1e6:
+        return "over 1,000,000x"
+    if ratio < 1e-4:
+        return "under 0.0001x"
+    if ratio < 0.1:
+        return f"{ratio:.2g}x"
+    return f"{ratio:,.{2 if ratio < 1.495 else 1 if ratio < 9.95 else 0}f}x"
+
+
+def format_interval(interval: tuple[float, float] | None) -> str:
+    if interval is None:
+        return "no interval yet"
+    low, high = interval
+    if not (low > 0 and high / low < _HUGE):
+        if low > 1:
+            return f"at least {format_ratio(low)}"
+        return f"at most {format_ratio(high)}" if high < 1 else "too wide to tell"
+    ends = format_ratio(low), format_ratio(high)
+    if ends[0] == ends[1] and 0.1 <= low < 100:
+        digits = 3 if low < 1.5 else 2 if low < 10 else 1
+        return f"{low:.{digits}f}x to {high:.{digits}f}x"
+    return " to ".join(ends)
+
+
+def format_cost(value: float | None, unit: str) -> str:
+    """`unit` is an outcome's, or `bytes`. A cost of `1/rate` is shown as the rate that the script printed."""
+    if value is None or not math.isfinite(value):
+        return "unknown"
+    if unit == "bytes":
+        return format_size(value)
+    if unit == "1/rate":
+        return f"rate {format_number(1 / value)}" if value else "unknown"
+    if unit == "cost":
+        return f"cost {format_number(value)}"
+    if unit != "s" and not unit.startswith("s/"):
+        return f"{format_number(value)} {unit}"
+    if value >= 120:
+        return format_duration(value) + unit[1:]
+    for prefix, size in (("", 1.0), ("m", 1e-3), ("µ", 1e-6), ("n", 1e-9)):
+        if value >= 0.9995 * size:
+            return f"{format_number(value / size)} {prefix}{unit}"
+    return f"{format_number(value)} {unit}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """`a, b and c`, or `a, b and 7 others`."""
+    if len(names) > _NAMED:
+        names = [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1} others"]
+    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else "".join(names)
+
+
+def metric_name(metric: str) -> str:
+    return {"memory": "peak memory", "startup": "start-up"}.get(metric, metric.replace("phase:", "phase ", 1))
+
+
+def verdict_name(comparison: Comparison) -> str:
+    """The verdict's word, except that memory is not slow or fast."""
+    word: str = comparison.verdict.word
+    if comparison.metric == "memory":
+        return {"slower": "more memory", "faster": "less memory"}.get(word, word)
+    return word
+
+
+def describe(comparison: Comparison) -> str:
+    return f"{_claim(comparison)}."
+
+
+def headline(run: Run) -> str:
+    """The run's answer, then what it leaves open."""
+    result = run.result
+    answer = _answer(result.comparisons) if result.comparisons else _without_comparisons(run)
+    caveats = []
+    if any(_is_decided(comparison) for comparison in result.comparisons):
+        undecided = sum(not _is_decided(comparison) for comparison in result.comparisons)
+        if undecided:
+            caveats.append(
+                f"{undecided} of {len(result.comparisons)} comparisons {_is(undecided)} inconclusive"
+            )
+    if result.failed:
+        caveats.append(f"{listed(list(dict.fromkeys(problem.name for problem in result.failed)))} failed")
+    if result.skipped and not result.comparisons:
+        names = list(dict.fromkeys(problem.name for problem in result.skipped))
+        caveats.append(f"{listed(names)} {'was' if len(names) == 1 else 'were'} skipped")
+    opening = "" if result.complete else "The run was interrupted. "
+    return opening + answer + (f" {'; '.join(caveats)}." if caveats else "")
+
+
+def _is(number: int) -> str:
+    return "is" if number == 1 else "are"
+
+
+def _is_decided(comparison: Comparison) -> bool:
+    return comparison.verdict.word != "inconclusive"
+
+
+def _spoken(comparison: Comparison) -> tuple[str, str]:
+    """The ratio and its interval as they are said: a ratio of 0.5 is `2.0x faster`."""
+    verdict = comparison.verdict
+    ratio, interval = verdict.ratio, verdict.interval
+    if verdict.word == "faster" and comparison.metric != "memory":
+        ratio = _inverse(ratio)
+        interval = interval and (_inverse(interval[1]), _inverse(interval[0]))
+    return format_ratio(ratio), format_interval(interval)
+
+
+def _inverse(ratio: float) -> float:
+    return 1 / ratio if ratio else math.inf
+
+
+def _claim(comparison: Comparison) -> str:
+    candidate, baseline, metric = comparison.candidate, comparison.baseline, comparison.metric
+    word = comparison.verdict.word
+    ratio, interval = _spoken(comparison)
+    place = comparison.scenario
+    if word == "inconclusive":
+        subject = "" if metric == "time" else f" for {metric_name(metric)}"
+        rounds = count(comparison.verdict.rounds, "round")
+        return (
+            f"{candidate} against {baseline} in {place} is inconclusive{subject} "
+            f"after {rounds}: {ratio} ({interval})"
+        )
+    if metric == "memory":
+        amount = "the same memory as" if word == "same" else f"{ratio} the memory of"
+        return f"{candidate} uses {amount} {baseline} in {place} ({interval})"
+    if metric != "time":
+        place = f"{metric_name(metric)} of {place}" if metric != "startup" else f"the start-up of {place}"
+    speed = "the same speed as" if word == "same" else f"{ratio} {word} than"
+    return f"{candidate} is {speed} {baseline} in {place} ({interval})"
+
+
+def _answer(comparisons: Sequence[Comparison]) -> str:
+    first = comparisons[0]
+    if len(comparisons) == 1:
+        return describe(first)
+    memory = first.metric == "memory"
+    slower, faster, same = (
+        [comparison for comparison in comparisons if comparison.verdict.word == word]
+        for word in ("slower", "faster", "same")
+    )
+    if slower:
+        widest = max(slower, key=lambda comparison: comparison.verdict.ratio).candidate
+        others = [name for name in _candidates(slower) if name != widest]
+        rest = [f"{_are(others, 'slower', memory)} too"] if others else []
+        if faster:
+            names = _candidates(faster)
+            places = list(dict.fromkeys(comparison.scenario for comparison in faster))
+            rest.append(f"{_are(names, 'faster', memory)} in {listed(places)}")
+        return _gaps_of(widest, slower) + (f" {'; '.join(rest)}." if rest else "")
+    if not faster and not same:
+        return f"All {len(comparisons)} comparisons with {first.baseline} are inconclusive."
+    # An open comparison may yet turn out slower, so the claim must not cover it.
+    all_decided = len(faster) + len(same) == len(comparisons)
+    if all_decided and not faster:
+        names = _candidates(same)
+        places = list(dict.fromkeys(comparison.scenario for comparison in same))
+        if len(same) == len(names) * len(places):
+            return f"{_are(names, 'same', memory)} {first.baseline} in {listed(places)}."
+    verb = "uses" if all_decided else "was shown to use"
+    claim = f"{verb} more memory" if memory else "is slower" if all_decided else "was shown to be slower"
+    nothing = f"Nothing {claim} than {first.baseline}."
+    if not faster:
+        return nothing
+    return f"{nothing} {_gaps_of(min(faster, key=lambda c: c.verdict.ratio).candidate, faster)}"
+
+
+def _candidates(comparisons: Sequence[Comparison]) -> list[str]:
+    """Their names, the widest gap first."""
+    ranked = sorted(comparisons, key=lambda c: -max(c.verdict.ratio, _inverse(c.verdict.ratio)))
+    return list(dict.fromkeys(comparison.candidate for comparison in ranked))
+
+
+def _are(names: Sequence[str], word: str, memory: bool) -> str:
+    if memory:
+        amount = {"slower": "more memory", "faster": "less memory", "same": "the same memory as"}[word]
+        return f"{listed(names)} {'uses' if len(names) == 1 else 'use'} {amount}"
+    return f"{listed(names)} {_is(len(names))} {'the same speed as' if word == 'same' else word}"
+
+
+def _gaps_of(candidate: str, comparisons: Sequence[Comparison]) -> str:
+    first, *others = (comparison for comparison in comparisons if comparison.candidate == candidate)
+    parts = [f"{_spoken(other)[0]} in {other.scenario}" for other in others]
+    if len(others) >= _NAMED:
+        widest = max(others, key=lambda c: max(c.verdict.ratio, _inverse(c.verdict.ratio)))
+        parts = [f"as much as {_spoken(widest)[0]} in {len(others)} other scenarios"]
+    *middle, last = parts or [""]
+    return ", ".join([_claim(first), *middle]) + (f", and {last}." if last else ".")
+
+
+def _without_comparisons(run: Run) -> str:
+    metric = run.plan.metric
+    values: dict[tuple[str, str], list[float]] = {}
+    units = {}
+    for trial in run.trials:
+        if trial.purpose == "sample" and (value := trial.outcome.value(metric)) is not None:
+            values.setdefault((trial.cell, trial.scenario), []).append(value)
+            units[trial.scenario] = "bytes" if metric == "memory" else trial.outcome.unit
+    if not values:
+        return "Nothing was measured."
+    cells = {cell for cell, _ in values}
+    if len(cells) > 1:
+        return "No round has samples from both the baseline and a candidate, so nothing was compared."
+    costs = [
+        f"{format_cost(median(samples), units[scenario])} in {scenario}"
+        for (_, scenario), samples in values.items()
+    ]
+    return f"Only {cells.pop()} was measured, so there is nothing to compare: {listed(costs)}."
