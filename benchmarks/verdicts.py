@@ -1,0 +1,67 @@
+"""How soon and how often rightly one comparison ends, on simulated noise."""
+
+import itertools
+import statistics
+from collections.abc import Iterator
+from random import Random
+
+from benchmarks import machines
+from benchmarks.rows import Row
+from envlag.model.verdict import Verdict
+from envlag.stats.verdict import MOST_ROUNDS, judge
+
+TRIES = 4000
+
+
+def compare(
+    noise: machines.Noise, gap: float, *, how_often: float = 1.0, comparisons: int = 1, tries: int = TRIES
+) -> list[Verdict]:
+    """Verdicts on a candidate that is `gap` times slower in a share `how_often` of its launches."""
+    random = Random(0)
+
+    def slowdown() -> float:
+        return gap if random.random() < how_often else 1.0
+
+    # `judge` ignores the rounds after the deciding look, so one call equals a call after every round.
+    return [
+        judge(
+            list(itertools.islice(machines.rounds(noise, random, slowdown), MOST_ROUNDS)),
+            comparisons=comparisons,
+        )
+        for _ in range(tries)
+    ]
+
+
+def share(verdicts: list[Verdict], *words: str) -> float:
+    return sum(verdict.word in words for verdict in verdicts) / len(verdicts)
+
+
+def median_launches(verdicts: list[Verdict]) -> float:
+    return statistics.median(2 * verdict.rounds for verdict in verdicts)
+
+
+def measure() -> Iterator[Row]:
+    launches = median_launches(compare(machines.recorded, 2))
+    yield Row("2x gap, median launches", f"{launches:g}", "at most 10", launches <= 10)
+    for gap in (1.5, 2, 4):
+        launches = median_launches(compare(machines.recorded, gap, comparisons=12))
+        yield Row(f"{gap}x gap among 12 comparisons, median launches", f"{launches:g}", "", None)
+
+    same = share(compare(machines.recorded, 1), "same")
+    yield Row("identical sides reach `same` within 64 launches", f"{same:.1%}", "at least 50%", same >= 0.5)
+    same = share(compare(machines.recorded, 1.15), "same")
+    yield Row("1.15x gap called `same`", f"{same:.1%}", "at most 2%", same <= 0.02)
+    same = share(compare(machines.recorded, 2, how_often=0.2), "same")
+    yield Row("2x slower one launch in five, called `same`", f"{same:.1%}", "at most 5%", same <= 0.05)
+
+    for noise in (machines.recorded, machines.normal, machines.heavy_tailed, machines.drifting):
+        false = share(compare(noise, 1), "slower", "faster")
+        what = f"identical sides called slower or faster, {noise.__name__.replace('_', '-')} noise"
+        yield Row(what, f"{false:.2%}", "at most 1%", false <= 0.01)
+    false = share(compare(machines.recorded, 1, comparisons=12), "slower", "faster")
+    yield Row("the same among 12 comparisons, recorded noise, each", f"{false:.2%}", "", None)
+
+
+if __name__ == "__main__":
+    for row in measure():
+        print(*row, sep=" | ")

@@ -1,0 +1,94 @@
+import json
+import math
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks import machines
+from benchmarks.verdicts import compare, median_launches, share
+from envlag.stats.verdict import MOST_ROUNDS, judge
+
+DOUBLED = [(1.0, 2.02), (1.01, 2.0), (0.99, 2.0), (1.0, 1.98)]
+costs = st.floats(min_value=5e-324, max_value=1e308) | st.floats(min_value=0.5, max_value=2)
+
+
+def test_one_round_has_a_ratio_and_no_interval():
+    verdict = judge([(1, 3)])
+    assert (verdict.word, verdict.interval, verdict.confidence) == ("inconclusive", None, None)
+    assert verdict.ratio == pytest.approx(3)
+    assert not verdict.final
+
+
+def test_two_rounds_have_an_interval_and_never_decide():
+    verdict = judge(DOUBLED[:2])
+    assert verdict.word == "inconclusive"
+    assert verdict.interval[0] < verdict.ratio < verdict.interval[1]
+
+
+def test_swapping_the_sides_turns_slower_into_faster():
+    slower, faster = judge(DOUBLED), judge([(b, a) for a, b in DOUBLED])
+    assert (slower.word, faster.word) == ("slower", "faster")
+    assert slower.ratio * faster.ratio == pytest.approx(1)
+
+
+def test_rounds_after_the_deciding_look_change_nothing():
+    assert judge([*DOUBLED, (5, 1), (9, 1), (1, 1)]) == judge(DOUBLED)
+
+
+def test_constant_samples_are_decided():
+    assert (judge([(100, 200)] * 3).word, judge([(100, 100)] * 12).word) == ("slower", "same")
+    assert judge([(100, 100)] * 12).interval == (1, 1)
+
+
+def test_a_sure_gap_inside_the_margin_is_same():
+    assert judge([(100, 105)] * 12).word == "same"
+    assert judge([(100, 105)] * 12, margin=0.02).word == "slower"
+
+
+def test_the_last_look_is_final_even_when_undecided():
+    wild = [(1, 3), (3, 1)] * MOST_ROUNDS
+    assert not judge(wild[: MOST_ROUNDS - 1]).final
+    assert (judge(wild).word, judge(wild).final, judge(wild).rounds) == ("inconclusive", True, MOST_ROUNDS)
+
+
+def test_many_comparisons_widen_the_interval():
+    pairs = [(1, 1.2), (1, 0.9), (1, 1.1), (1, 1.0)]
+    assert judge(pairs, comparisons=20).interval[1] > judge(pairs).interval[1]
+
+
+@pytest.mark.parametrize("pairs", [[], [(0, 1)], [(1, -1)], [(1, math.nan)], [(math.inf, 1)]])
+def test_costs_must_be_positive_and_finite(pairs):
+    with pytest.raises(ValueError, match="positive and finite"):
+        judge(pairs)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.tuples(costs, costs), min_size=2, max_size=40), st.integers(1, 10_000))
+def test_every_verdict_is_finite_and_agrees_with_its_own_rounds(pairs, comparisons):
+    verdict = judge(pairs, comparisons=comparisons)
+    json.dumps(verdict.model_dump(), allow_nan=False)
+    assert 0 < verdict.interval[0] <= verdict.ratio <= verdict.interval[1]
+    assert judge(pairs[: verdict.rounds], comparisons=comparisons) == verdict
+
+
+def test_a_doubled_cost_is_decided_in_few_launches_on_recorded_noise():
+    verdicts = compare(machines.recorded, 2, tries=300)
+    assert share(verdicts, "slower") == 1
+    assert median_launches(verdicts) <= 10
+
+
+@pytest.mark.parametrize("noise", [machines.recorded, machines.heavy_tailed, machines.drifting])
+def test_identical_sides_are_seldom_told_apart(noise):
+    assert share(compare(noise, 1, tries=400), "slower", "faster") <= 0.01
+
+
+def test_a_side_that_is_only_sometimes_slow_is_seldom_same():
+    assert share(compare(machines.recorded, 2, how_often=0.2, tries=400), "same") <= 0.05
+
+
+def test_importing_the_rule_loads_no_numpy():
+    code = "import sys, envlag.stats.verdict; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
