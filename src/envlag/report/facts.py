@@ -42,13 +42,16 @@ def limits(seen: SeenLimits) -> list[str]:
     return [part for part in parts if part]
 
 
-def lock_notes(run: Run) -> dict[str, list[str]]:
+def lock_notes(run: Run) -> dict[str, str]:
     """Note -> the cells whose locks have it."""
     cells: dict[str, list[str]] = {}
     for cell, lock in run.locks.items():
         for note in lock.notes:
             cells.setdefault(note, []).append(cell)
-    return cells
+    return {
+        note: "Every environment" if len(names) == len(run.plan.matrix.cells) > 1 else "; ".join(names)
+        for note, names in cells.items()
+    }
 
 
 def host(run: Run) -> dict[str, str]:
@@ -62,10 +65,10 @@ def host(run: Run) -> dict[str, str]:
 
 
 def settings(run: Run) -> dict[str, str]:
-    plan = run.plan
+    plan, used = run.plan, sum(trial.elapsed for trial in run.trials)
     return {
         "Compared": f"{metric_name(plan.metric)}, with a margin of {plan.margin * 100:g}%",
-        "Budget": f"{format_duration(sum(t.elapsed for t in run.trials))} used of {format_duration(plan.budget)}",
+        "Budget": f"{format_duration(used)} used of {format_duration(plan.budget)}",
         "Seed": str(plan.seed),
         "envlag": plan.envlag,
     }

@@ -53,7 +53,7 @@ def _blocks(run: Run) -> Iterator[str]:
         yield _folded("difference", [str(difference) for difference in differences]) or "None found."
     if notes := facts.lock_notes(run):
         yield "## Lock notes"
-        yield _bullets(f"{sentences.listed(cells)}: {note}" for note, cells in notes.items())
+        yield _bullets(f"{cells}: {note}" for note, cells in notes.items())
     yield "## Host and run"
     yield _bullets(f"{name}: {value}" for name, value in (facts.host(run) | facts.settings(run)).items())
     yield escape(", ".join(facts.summary(run)) + ".")

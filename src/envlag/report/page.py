@@ -46,7 +46,7 @@ def render(run: Run) -> str:
     template = _templates().get_template("report.html")
     return template.render(
         run=run,
-        headline=sentences.headline(run),
+        headline=sentences.headline_sentences(run),
         grid=grid.by_scenario(run, samples),
         sections=sections,
         confidence=min(levels, default=None),
@@ -101,7 +101,6 @@ def _templates() -> jinja2.Environment:
         interval=sentences.format_interval,
         cost=sentences.format_cost,
         counted=sentences.count,
-        listed=sentences.listed,
         metric_name=sentences.metric_name,
         verdict_name=sentences.verdict_name,
         size=format_size,

@@ -10,6 +10,8 @@ from envlag.model.verdict import Comparison
 
 _NAMED = 3
 """How many names a sentence lists before it counts the rest."""
+_NEAR_ONE = 1.495
+"""Below this a ratio gets a second decimal."""
 _HUGE = 1000
 """Two rounds can give an interval of many orders of magnitude, whose digits say nothing."""
 
@@ -31,7 +33,7 @@ def format_ratio(ratio: float | None) -> str:
         return "under 0.0001x"
     if ratio < 0.1:
         return f"{ratio:.2g}x"
-    return f"{ratio:,.{2 if ratio < 1.495 else 1 if ratio < 9.95 else 0}f}x"
+    return f"{ratio:,.{2 if ratio < _NEAR_ONE else 1 if ratio < 9.95 else 0}f}x"
 
 
 def format_interval(interval: tuple[float, float] | None) -> str:
@@ -46,6 +48,8 @@ def format_interval(interval: tuple[float, float] | None) -> str:
     if ends[0] == ends[1] and 0.1 <= low < 100:
         digits = 3 if low < 1.5 else 2 if low < 10 else 1
         return f"{low:.{digits}f}x to {high:.{digits}f}x"
+    if 0.1 <= low < _NEAR_ONE <= high < 2:
+        return f"{low:.2f}x to {high:.2f}x"
     return " to ".join(ends)
 
 
@@ -77,7 +81,8 @@ def listed(names: Sequence[str]) -> str:
     """`a, b and c`, or `a, b and 7 others`."""
     if len(names) > _NAMED:
         names = [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1} others"]
-    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else "".join(names)
+    comma = "; " if any("," in name for name in names) else ", "
+    return " and ".join([comma.join(names[:-1]), names[-1]]) if len(names) > 1 else "".join(names)
 
 
 def metric_name(metric: str) -> str:
@@ -97,31 +102,31 @@ def describe(comparison: Comparison) -> str:
 
 
 def headline(run: Run) -> str:
+    return " ".join(headline_sentences(run))
+
+
+def headline_sentences(run: Run) -> list[str]:
     """The run's answer, then what it leaves open."""
     result = run.result
-    answer = _answer(result.comparisons) if result.comparisons else _without_comparisons(run)
-    caveats = []
-    if any(_is_decided(comparison) for comparison in result.comparisons):
-        undecided = sum(not _is_decided(comparison) for comparison in result.comparisons)
-        if undecided:
-            caveats.append(
-                f"{undecided} of {len(result.comparisons)} comparisons {_is(undecided)} inconclusive"
-            )
+    answer = _answer(result.comparisons) if result.comparisons else [_without_comparisons(run)]
+    caveats = [] if result.complete else ["The run was interrupted"]
+    undecided = sum(comparison.verdict.word == "inconclusive" for comparison in result.comparisons)
+    if 0 < undecided < len(result.comparisons):
+        caveats.append(f"{undecided} of {len(result.comparisons)} comparisons {_is(undecided)} inconclusive")
     if result.failed:
         caveats.append(f"{listed(list(dict.fromkeys(problem.name for problem in result.failed)))} failed")
     if result.skipped and not result.comparisons:
         names = list(dict.fromkeys(problem.name for problem in result.skipped))
         caveats.append(f"{listed(names)} {'was' if len(names) == 1 else 'were'} skipped")
-    opening = "" if result.complete else "The run was interrupted. "
-    return opening + answer + (f" {'; '.join(caveats)}." if caveats else "")
+    return answer + _sentence(caveats)
+
+
+def _sentence(clauses: Sequence[str]) -> list[str]:
+    return [f"{'; '.join(clauses)}."] if clauses else []
 
 
 def _is(number: int) -> str:
     return "is" if number == 1 else "are"
-
-
-def _is_decided(comparison: Comparison) -> bool:
-    return comparison.verdict.word != "inconclusive"
 
 
 def _spoken(comparison: Comparison) -> tuple[str, str]:
@@ -159,45 +164,46 @@ def _claim(comparison: Comparison) -> str:
     return f"{candidate} is {speed} {baseline} in {place} ({interval})"
 
 
-def _answer(comparisons: Sequence[Comparison]) -> str:
+def _answer(comparisons: Sequence[Comparison]) -> list[str]:
     first = comparisons[0]
     if len(comparisons) == 1:
-        return describe(first)
+        return [describe(first)]
     memory = first.metric == "memory"
     slower, faster, same = (
         [comparison for comparison in comparisons if comparison.verdict.word == word]
         for word in ("slower", "faster", "same")
     )
     if slower:
-        widest = max(slower, key=lambda comparison: comparison.verdict.ratio).candidate
-        others = [name for name in _candidates(slower) if name != widest]
+        widest, *others = _candidates(slower)
         rest = [f"{_are(others, 'slower', memory)} too"] if others else []
         if faster:
             names = _candidates(faster)
             places = list(dict.fromkeys(comparison.scenario for comparison in faster))
             rest.append(f"{_are(names, 'faster', memory)} in {listed(places)}")
-        return _gaps_of(widest, slower) + (f" {'; '.join(rest)}." if rest else "")
+        return [_gaps_of(widest, slower), *_sentence(rest)]
     if not faster and not same:
-        return f"All {len(comparisons)} comparisons with {first.baseline} are inconclusive."
+        every = "Both" if len(comparisons) == 2 else f"All {len(comparisons)}"
+        return [f"{every} comparisons with {first.baseline} are inconclusive."]
     # An open comparison may yet turn out slower, so the claim must not cover it.
     all_decided = len(faster) + len(same) == len(comparisons)
     if all_decided and not faster:
         names = _candidates(same)
         places = list(dict.fromkeys(comparison.scenario for comparison in same))
         if len(same) == len(names) * len(places):
-            return f"{_are(names, 'same', memory)} {first.baseline} in {listed(places)}."
+            return [f"{_are(names, 'same', memory)} {first.baseline} in {listed(places)}."]
     verb = "uses" if all_decided else "was shown to use"
     claim = f"{verb} more memory" if memory else "is slower" if all_decided else "was shown to be slower"
     nothing = f"Nothing {claim} than {first.baseline}."
-    if not faster:
-        return nothing
-    return f"{nothing} {_gaps_of(min(faster, key=lambda c: c.verdict.ratio).candidate, faster)}"
+    return [nothing, _gaps_of(_candidates(faster)[0], faster)] if faster else [nothing]
 
 
 def _candidates(comparisons: Sequence[Comparison]) -> list[str]:
     """Their names, the widest gap first."""
-    ranked = sorted(comparisons, key=lambda c: -max(c.verdict.ratio, _inverse(c.verdict.ratio)))
-    return list(dict.fromkeys(comparison.candidate for comparison in ranked))
+    return list(dict.fromkeys(c.candidate for c in sorted(comparisons, key=_gap, reverse=True)))
+
+
+def _gap(comparison: Comparison) -> float:
+    return max(comparison.verdict.ratio, _inverse(comparison.verdict.ratio))
 
 
 def _are(names: Sequence[str], word: str, memory: bool) -> str:
@@ -211,8 +217,8 @@ def _gaps_of(candidate: str, comparisons: Sequence[Comparison]) -> str:
     first, *others = (comparison for comparison in comparisons if comparison.candidate == candidate)
     parts = [f"{_spoken(other)[0]} in {other.scenario}" for other in others]
     if len(others) >= _NAMED:
-        widest = max(others, key=lambda c: max(c.verdict.ratio, _inverse(c.verdict.ratio)))
-        parts = [f"as much as {_spoken(widest)[0]} in {len(others)} other scenarios"]
+        ends = (_spoken(pick(others, key=_gap))[0] for pick in (min, max))
+        parts = [f"{' to '.join(dict.fromkeys(ends))} in {len(others)} other scenarios"]
     *middle, last = parts or [""]
     return ", ".join([_claim(first), *middle]) + (f", and {last}." if last else ".")
 

@@ -15,6 +15,8 @@ _Model = TypeVar("_Model", bound=Frozen)
 
 # The kernel's folders are the same everywhere, and advice names them (/dev/shm).
 _PATH = re.compile(r"""(?<![\w./~<)\]…-])/(?!(?:dev|proc|sys)/)(?:[^\s/"'`<>|:,;()]+/)+[^\s/"'`<>|:,;()]*""")
+# An installer's error may quote an index's address, or conda's `/t/TOKEN/` form of a channel's.
+_CREDENTIALS = re.compile(r"(?<=://)[^\s/]+(?=@)|(?<=/t/)[\w-]+(?=/)")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Control characters, overrides of the writing direction, and halves of characters that UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -49,7 +51,8 @@ def shareable(run: Run) -> Run:
     def prose(text: str) -> str:
         for folder in spaced:
             text = text.replace(folder, f"…/{Path(folder).name}")
-        return shorten_paths(re.sub(r"\r\n?", "\n", _COLOUR.sub("", text)))
+        text = re.sub(r"\r\n?", "\n", _COLOUR.sub("", text))
+        return _CREDENTIALS.sub("***", shorten_paths(text.replace("file:///", "/")))
 
     def trial(trial: Trial) -> Trial:
         outcome = trial.outcome
