@@ -1,0 +1,130 @@
+"""From a path to the top-level keys of one of the three kinds of file."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Literal
+
+from envlag.model.environment import Environment
+from envlag.model.errors import BadInput
+from envlag.sources.nodes import Node, shown
+from envlag.sources.syntax import parse
+
+MAX_BYTES = 1024**2
+FORMAT = 1
+
+Kind = Literal["an environment", "a matrix", "a scenario"]
+KEYS: dict[Kind, tuple[str, ...]] = {
+    "an environment": tuple(Environment.model_fields),
+    "a matrix": (
+        *("format", "description", "budget", "environment"),
+        *("axes", "include", "exclude", "baseline", "scenarios"),
+    ),
+    "a scenario": (
+        *("format", "description", "script", "module", "args", "params", "needs"),
+        *("phases", "cost", "rate", "until", "count", "for", "deadline"),
+    ),
+}
+_EXAMPLES: dict[Kind, str] = {
+    "an environment": 'python: "3.11"',
+    "a matrix": "scenarios: [train.py]",
+    "a scenario": "script: train.py",
+}
+_USES: dict[Kind, str] = {
+    "an environment": "Name it in a matrix, as `environment: FILE`, or pass it to `envlag compare`.",
+    "a matrix": "Run it with `envlag run --matrix FILE`.",
+    "a scenario": "Pass its folder as `--scenario`, or list it under a matrix's `scenarios`.",
+}
+_PACKAGE_LIST = re.compile(r"@EXPLICIT|Package +Version|[\w.\[\]-]+(?:[=<>~]=|=\d| @ | {2,}\d)|-e ")
+
+
+def read_document(name: Node, kind: Kind) -> Node:
+    """The file that `name` names, as a mapping whose `format` has been checked and taken out."""
+    typed = name.text(f"the name of {kind} file")
+    path = name.path(typed)
+    label = str(path) if name.place else typed
+    text = re.sub("\r\n?", "\n", _decode(_read(name, path, label, kind)))
+    if kind == "an environment":
+        _refuse_package_list(text, label)
+    root = parse(text, label, path.parent.resolve())
+    # Keys that start with `x-` are a place for anchors, as in Docker Compose.
+    pairs = root.mapping(f"{kind} file", _EXAMPLES[kind])
+    entries = {key: node for key, node in pairs.items() if not key.startswith("x-")}
+    take_format(entries)
+    _refuse_other_kind(entries, kind)
+    return Node(entries, root.place, root.folder)
+
+
+def take_format(entries: dict[str, Node]) -> None:
+    node = entries.pop("format", None)
+    if node is None or node.is_null:
+        return
+    text = node.text("`format`")
+    number = float(text) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text) else 0
+    if number > FORMAT:
+        raise node.error(
+            f"this file is in format {text}, and this envlag reads format {FORMAT}", "Upgrade envlag."
+        )
+    if number != FORMAT:
+        raise node.error(f"{shown(text)} is not a format", f"Write `format: {FORMAT}`, or leave it out.")
+
+
+def _read(name: Node, path: Path, label: str, kind: Kind) -> bytes:
+    place = name.place or f"{label}:1"
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        also = ", `image:TAG` or `python:PATH`" if kind == "an environment" else ""
+        raise name.error(f"there is no file {label}", f"Give the path of {kind} file{also}.") from None
+    except IsADirectoryError:
+        also = f", or `python:{label}` for a venv or a conda folder" if kind == "an environment" else ""
+        raise BadInput(f"{place}: {label} is a folder, not {kind} file", f"Give a YAML file{also}.") from None
+    except OSError as error:
+        raise BadInput(
+            f"{place}: cannot read {label}: {error.strerror}", "Check its path and its permissions."
+        ) from None
+    if len(data) > MAX_BYTES:
+        raise BadInput(
+            f"{label}:1: the file is larger than the limit of 1 MiB",
+            f"Check that it is {kind} file. Data belongs in `mounts`.",
+        )
+    return data
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    else:
+        encoding = "utf-8"
+    # A stray byte in a comment harms nothing. One in a value is refused where the value is read.
+    return data.decode(encoding, errors="replace").lstrip("\ufeff").rstrip("\x1a")
+
+
+def _refuse_package_list(text: str, label: str) -> None:
+    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.split("#")[0].strip()]
+    if lines and _PACKAGE_LIST.match(lines[0][1]) and not any(re.match(r"\w+:\s", x) for _, x in lines):
+        raise BadInput(
+            f"{label}:{lines[0][0]}: this is a list of packages, which envlag cannot read as an environment",
+            "List them under `pip:` or `conda:` in a YAML file, or name their interpreter as `python:PATH`.",
+        )
+
+
+def _refuse_other_kind(entries: dict[str, Node], kind: Kind) -> None:
+    if kind == "an environment" and "dependencies" in entries:
+        raise entries["dependencies"].key_error(
+            "`dependencies` belongs to conda's environment.yml, which envlag cannot read as an environment",
+            "List them under `conda:` and `pip:`, and remove `name` and `prefix`.",
+        )
+    strangers = [key for key in entries if key not in KEYS[kind]]
+    if not strangers:
+        return
+    for other, keys in KEYS.items():
+        if all(key in keys for key in entries):
+            raise entries[strangers[0]].key_error(
+                f"this is {other} file (it has `{strangers[0]}`), where {kind} is wanted", _USES[other]
+            )

@@ -1,0 +1,61 @@
+"""ENV -> environment, and back to a file."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from envlag.model.environment import Environment
+from envlag.model.quantities import exact_size
+from envlag.sources.documents import FORMAT, read_document, take_format
+from envlag.sources.locations import existing_name, names_existing
+from envlag.sources.nodes import Node, argument
+from envlag.sources.settings import Setting, build_environment, read_key, read_settings
+from envlag.sources.values import core_value
+
+
+def load_environment(text: str) -> Environment:
+    """`text` is a YAML file, `image:TAG` or `python:PATH`."""
+    return build_environment(environment_settings(argument(text)))
+
+
+def environment_settings(node: Node) -> list[Setting]:
+    """The settings of an ENV, or of an environment written out inside a matrix."""
+    if isinstance(node.value, str) and not node.is_null:
+        if names_existing(node.value):
+            return read_key("existing", node)
+        node = read_document(node, "an environment")
+    entries = dict(node.mapping("`environment`", 'environment: {python: "3.11"}'))
+    take_format(entries)
+    return read_settings(entries)
+
+
+def environment_name(text: str) -> str:
+    """A short name for ENV's cell. Two different ENVs may get the same one."""
+    return existing_name(text) if names_existing(text) else Path(text).stem
+
+
+def dump_environment(environment: Environment) -> str:
+    """YAML that loads back equal from any folder, since every path in an environment is absolute."""
+    fields: dict[str, Any] = {"format": FORMAT} | environment.model_dump(exclude_defaults=True)
+    if environment.existing:
+        fields["existing"] = str(environment.existing)
+    for name in ("memory", "shm"):
+        if size := getattr(environment.limits, name):
+            spelled = exact_size(size)
+            fields["limits"][name] = f"{spelled}b" if spelled.isdigit() else spelled
+    return yaml.dump(fields, Dumper=_Dumper, sort_keys=False, width=1_000_000)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    # PyYAML quotes what YAML 1.1 would misread, which leaves out `1e3` and `09`.
+    style = None if isinstance(core_value(text), str) else "'"
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)

@@ -1,0 +1,123 @@
+"""A piece of input that remembers where it was typed, so that every error can say so."""
+
+import difflib
+import os
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from envlag.model.errors import BadInput
+
+NULLS = ("", "~", "null", "Null", "NULL")
+
+
+@dataclass(frozen=True)
+class Node:
+    value: "str | tuple[Node, ...] | dict[str, Node]"
+    """A scalar stays text. Only its key knows whether `3.10` is a number."""
+    place: str
+    """`FILE:LINE`, or empty on the command line."""
+    folder: Path
+    """What its paths are relative to."""
+    plain: bool = False
+    """Typed without quotes, so that it may be null, a number or a boolean."""
+    key_place: str = ""
+    """In a mapping, where its key is."""
+
+    @property
+    def is_null(self) -> bool:
+        return self.plain and self.value in NULLS
+
+    def error(self, what: str, fix: str) -> BadInput:
+        return BadInput(f"{self.place}: {what}" if self.place else what, fix)
+
+    def key_error(self, what: str, fix: str) -> BadInput:
+        return replace(self, place=self.key_place or self.place).error(what, fix)
+
+    def part(self, text: str) -> "Node":
+        """A node for a piece of this one's text."""
+        return replace(self, value=text, plain=False)
+
+    def verbatim(self, label: str) -> str:
+        if not isinstance(self.value, str):
+            raise self.error(
+                f"{label} takes one value, not {self._shape}",
+                "Give one value, in quotes if it holds brackets, braces or a colon."
+                " To compare several, list them under a matrix's `axes`.",
+            )
+        return self.value
+
+    def text(self, label: str) -> str:
+        text = self.verbatim(label).strip()
+        if not text or self.is_null:
+            raise self.error(f"{label} is empty", "Give it a value, or remove it.")
+        return text
+
+    def items(self) -> "tuple[Node, ...]":
+        """The items of a list. A single value stands for a list of one."""
+        if isinstance(self.value, tuple):
+            return self.value
+        return () if self.is_null or self.value == "" else (self,)
+
+    def filled(self) -> "list[Node]":
+        """The items, without those left blank."""
+        return [item for item in self.items() if not item.is_null]
+
+    def mapping(self, label: str, example: str) -> "dict[str, Node]":
+        if isinstance(self.value, dict):
+            return self.value
+        if not self.items():
+            return {}
+        raise self.error(
+            f"{label} should hold `key: value` pairs, not {self._shape}",
+            f"Write it like `{example}`, with a space after each colon.",
+        )
+
+    def path(self, text: str) -> Path:
+        """Absolute, with symbolic links kept: a venv's interpreter is one."""
+        return Path(os.path.abspath(self.folder / os.path.expanduser(text)))
+
+    @property
+    def _shape(self) -> str:
+        if isinstance(self.value, str):
+            return shown(self.value)
+        return "a list" if isinstance(self.value, tuple) else "a mapping"
+
+
+def argument(text: str, folder: Path | None = None) -> Node:
+    """A node for something typed on the command line."""
+    return Node(text, "", folder or Path.cwd())
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]+@", "***@", text)
+
+
+def shown(text: str) -> str:
+    """The user's text, fit for a one-line message."""
+    text = without_password(text)
+    text = text if len(text) <= 120 else f"{text[:60]}...{text[-57:]}"
+    return f"`{text}`" if text.isprintable() and text else repr(text)
+
+
+def listed(names: Iterable[str], most: int = 30, between: str = ", ") -> str:
+    names = list(names)
+    return between.join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def suggest(word: str, known: Collection[str], plural: str) -> str:
+    """The remedy for a word that is none of `known`: the nearest one, then all of them."""
+    by_spelling = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(word.lower(), by_spelling, n=1)
+    guess = f"Did you mean `{by_spelling[near[0]]}`? " if near else ""
+    return f"{guess}The {plural} are: {listed(known) or '(none)'}."
+
+
+def check_key(key: str, node: Node, known: Collection[str], owner: str) -> None:
+    if key in known:
+        return
+    fix = suggest(key, known, "keys")
+    if node.is_null and re.search("[:=]", key):
+        fix = "Write `key: value`, with a space after the colon."
+    raise node.key_error(f"{shown(key)} is not a key of {owner}", fix)
