@@ -1,0 +1,44 @@
+"""The one cache that all runs share. Everything in it can be made again."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from envlag.model.errors import BadInput
+
+_MARK = ".made-by-envlag"
+
+
+def root() -> Path:
+    return Path(os.environ.get("ENVLAG_CACHE") or user_cache_path("envlag")).expanduser().absolute()
+
+
+def folder(name: str) -> Path:
+    path = root() / name
+    try:
+        path.mkdir(parents=True)
+        (root() / f"{_MARK}-{Path(name).parts[0]}").touch()
+    except FileExistsError:
+        pass
+    except OSError as error:
+        raise BadInput(
+            f"Cannot write the cache at {root()}: {error.strerror}.", "Set ENVLAG_CACHE to a folder of yours."
+        ) from error
+    return path
+
+
+def own_folders() -> list[Path]:
+    """Those that envlag made. ENVLAG_CACHE may name a folder that holds other things too."""
+    names = (mark.name.removeprefix(f"{_MARK}-") for mark in root().glob(f"{_MARK}-*"))
+    return sorted(root() / name for name in names if name and (root() / name).is_dir())
+
+
+@contextmanager
+def exclusive(name: str) -> Iterator[None]:
+    """Keeps other processes out of one part of the cache."""
+    with FileLock(folder("turns") / f"{name}.lock"):
+        yield
