@@ -13,7 +13,9 @@ from envlag.diagnose.search.answers import (
     Speed,
     Step,
 )
+from envlag.diagnose.search.causes import hunt
 from envlag.diagnose.search.gap import establish_gap
+from envlag.diagnose.search.releases import first_slow, speed_of
 
 __all__ = [
     "Arm",
@@ -28,4 +30,7 @@ __all__ = [
     "Speed",
     "Step",
     "establish_gap",
+    "first_slow",
+    "hunt",
+    "speed_of",
 ]

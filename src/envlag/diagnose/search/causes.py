@@ -1,0 +1,190 @@
+"""The hunt: locate a step, set it aside, look at what is left of the gap, and confirm."""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+
+from envlag.diagnose.search.answers import Gap, Hunt, Launch, Mix, Obstacle, OutOfBudget
+from envlag.diagnose.search.arms import Arms
+from envlag.diagnose.search.confirm import confirm
+from envlag.diagnose.search.ledger import FAST, Exhausted, Ledger, StoppedRunning
+from envlag.diagnose.search.locate import Lead, Locator
+from envlag.diagnose.search.mixes import Mixes
+from envlag.diagnose.search.shares import apportion
+
+_MOST_CAUSES = 6
+_MOST_SETBACKS = 4
+
+_REASONS: dict[Obstacle, str] = {
+    "budget": "The run was cut short before a cause was confirmed.",
+    "spread": "The gap is spread over many differences, and no few of them explain it.",
+    "unknown_mixes": "The mixes that would tell the suspects apart do not install or run.",
+    "overlap": "Several differences are each slow alone and hide one another, so undoing one does not help.",
+    "unconfirmed": "No suspect held up on fresh trials.",
+}
+
+
+def hunt(
+    launch: Launch, gap: Gap, ranked: Sequence[str], requires: Mapping[str, frozenset[str]], *, seed: int
+) -> Hunt:
+    """The confirmed causes of the gap, or the suspects that remain and what stood in the way."""
+    if not ranked:
+        return Hunt(outcome="inconclusive", obstacle="unconfirmed", reason="There is no difference to try.")
+    search = _Search(Ledger(launch, Mix(ranked), gap.pairs), ranked, requires, Random(seed))
+    try:
+        search.run()
+    except OutOfBudget:
+        search.obstacle = "budget"
+    except Exhausted:
+        pass
+    return search.answer()
+
+
+class _Search:
+    def __init__(
+        self, ledger: Ledger, ranked: Sequence[str], requires: Mapping[str, frozenset[str]], random: Random
+    ) -> None:
+        self.obstacle: Obstacle = "unconfirmed"
+        self._ledger, self._ranked, self._random = ledger, ranked, random
+        self._mixes = Mixes(ranked, requires, ledger.runs)
+        self._locator = Locator(ledger, self._mixes, ranked)
+        self._leads: dict[str, Lead] = {}
+        self._arms = Arms(self._mixes, self._leads)
+        self._confirmed: Hunt | None = None
+        self._complete = False
+        self._stuck: list[str] = []
+        """Keys that seem to matter and cannot be named."""
+
+    def run(self) -> None:
+        for setbacks in range(_MOST_SETBACKS + 1):
+            try:
+                if self._attempt(setbacks):
+                    return
+            except StoppedRunning:
+                self.obstacle = "unknown_mixes"
+                if not (self._ledger.runs(FAST) and self._ledger.runs(self._ledger.everything)):
+                    return
+                for key, lead in tuple(self._leads.items()):
+                    if not all(map(self._ledger.runs, lead)):
+                        del self._leads[key]
+        if self.obstacle == "unconfirmed" and not self._confirmed and self._rises_all_along():
+            self.obstacle = "spread"
+
+    def _attempt(self, setbacks: int) -> bool:
+        """Whether the hunt is over, either way."""
+        self.obstacle, self._stuck = "unconfirmed", []
+        thorough = self._gather()
+        if self._confirmed and {cause.key for cause in self._confirmed.causes} == self._leads.keys():
+            return True
+        while self._leads:
+            result = confirm(self._ledger, self._arms, self._random)
+            if result.failure is None:
+                self._confirmed = apportion(self._ledger, self._arms, result.fresh)
+                # The fresh trials may show a remainder that the search's few launches missed.
+                self._complete = thorough and not self._stuck and self._remainder() is None
+                return self._complete or not thorough or bool(self._stuck)
+            if result.key is None:
+                break
+            lead = self._leads.pop(result.key)
+            if result.failure == "innocent":
+                self._locator.doubt(result.key)
+                if setbacks < 2:
+                    self._ledger.forget(mix for mix in lead if mix not in result.fresh)
+                    return False
+                break
+            # What hides it may still explain enough of the gap.
+            self.obstacle = "overlap"
+            self._stuck.append(result.key)
+        if self.obstacle != "unconfirmed" and (setbacks or self._clear_cut()):
+            return True
+        self._start_afresh()
+        return False
+
+    def _gather(self) -> bool:
+        """Adds leads, and says whether they leave nothing of the gap that is worth a search."""
+        while remainder := self._remainder():
+            if len(self._leads) == _MOST_CAUSES:
+                self.obstacle = "spread"
+                return False
+            lead = self._locator.locate(*remainder)
+            if lead is None:
+                if self._ledger.exceeds(remainder.high, remainder.low, 1.1):
+                    self.obstacle = "spread"
+                return False
+            if len(lead.keys) > 1:
+                self.obstacle, self._stuck = "unknown_mixes", self._mixes.ordered(lead.keys)
+                return False
+            self._leads[min(lead.keys)] = lead
+        return True
+
+    def _remainder(self) -> Lead | None:
+        """Two mixes between which more of the gap lies."""
+        ledger = self._ledger
+        if not self._leads:
+            return Lead(FAST, ledger.everything)
+        gap = max(ledger.ratio(ledger.everything) - 1, 0.1)
+        # A tenth of the gap, yet above the noise, below what fails a confirmation, and any 1.5x.
+        worth = min(max(gap / 10, 0.1), gap / 5, 0.5)
+        # Without the known causes first: a small one stands out there, and would drown beside them.
+        if ledger.exceeds(self._arms.slow_without, FAST, 1 + worth):
+            return Lead(FAST, self._arms.slow_without)
+        if ledger.exceeds(ledger.everything, self._arms.fast_with, 1 + min(worth, 0.25)):
+            return Lead(self._arms.fast_with, ledger.everything)
+        return None
+
+    def _clear_cut(self) -> bool:
+        """Whether the gap is so far above the noise that a second try would end the same way."""
+        return self._ledger.ratio(self._ledger.everything) > 1 + 40 * self._ledger.noise.width
+
+    def _start_afresh(self) -> None:
+        """The host may have changed since the early readings, and the gap with it."""
+        self._ledger.forget(self._ledger.readings)
+        for _ in range(3):
+            for mix in self._random.sample([FAST, self._ledger.everything], 2):
+                self._ledger.sample(mix)
+
+    def _rises_all_along(self) -> bool:
+        """Whether cost seems to rise with the number of differences, whichever they are."""
+        order = self._mixes.ordered(self._ledger.everything)
+        self._random.shuffle(order)
+        halves = (order[: len(order) // 2], order[len(order) // 2 :], order[::2], order[1::2])
+        gap = self._ledger.ratio(self._ledger.everything)
+        try:
+            return gap > 1.1 and all(
+                self._ledger.runs(mix)
+                and self._ledger.exceeds(mix, FAST, gap**0.2)
+                and self._ledger.exceeds(self._ledger.everything, mix, gap**0.15)
+                for mix in map(self._mixes.closure, halves)
+            )
+        except StoppedRunning:
+            return False
+
+    def answer(self) -> Hunt:
+        path = tuple(self._ledger.path)
+        if not self._confirmed:
+            obstacle, suspects = self.obstacle, self._suspects(self._uncleared())
+            return Hunt(
+                outcome="inconclusive",
+                suspects=suspects,
+                obstacle=obstacle,
+                reason=_REASONS[obstacle],
+                path=path,
+            )
+        named = {cause.key for cause in self._confirmed.causes}
+        rest = () if self._complete else self._suspects(self._ledger.everything)
+        suspects = tuple(key for key in rest if key not in named)
+        return self._confirmed.model_copy(update={"suspects": suspects, "path": path})
+
+    def _suspects(self, uncleared: Mix) -> tuple[str, ...]:
+        others = [] if self._stuck else [key for key in self._ranked if key in uncleared]
+        others.sort(key=lambda key: -self._locator.belief[key])
+        return tuple(dict.fromkeys([*self._leads, *self._stuck, *others]))
+
+    def _uncleared(self) -> Mix:
+        """The smallest mix as slow as the slow side. A fast mix clears nothing: it may hold half a pair."""
+        ledger = self._ledger
+        launched = [mix for mix, readings in ledger.readings.items() if readings]
+        if self.obstacle != "budget" or ledger.everything not in launched:
+            return ledger.everything
+        slow = ledger.level(ledger.everything)
+        as_slow = [mix for mix in launched if mix and slow.exceeds(ledger.level(mix), 1.15) < 0.1]
+        return min(as_slow, key=len, default=ledger.everything)
