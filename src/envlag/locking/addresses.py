@@ -1,0 +1,24 @@
+"""Addresses, and keeping their credentials out of whatever is stored or shown."""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+
+def without_secrets(text: str) -> str:
+    """Drops passwords, conda tokens and signed queries from every address in a text."""
+    text = re.sub(r"(://)[^/\s]*@", r"\1", text)
+    text = re.sub(r"(://[^\s/]+(?:/\S*?)?)/t/[^/\s]+(?=/)", r"\1", text)
+    return re.sub(r"(://[^\s?]*)\?[^\s`'\")#]*", r"\1", text)
+
+
+def local_path(address: str) -> Path | None:
+    return Path(unquote(urlsplit(address).path)) if address.startswith("file:") else None
+
+
+def as_address(place: str) -> str:
+    return place if "://" in place else Path(place).expanduser().absolute().as_uri()
+
+
+def file_name(address: str) -> str:
+    return unquote(urlsplit(address).path).rpartition("/")[2]

@@ -1,0 +1,56 @@
+"""Runs a function in a process of its own, which gives the solver's memory back when it ends."""
+
+import os
+import pickle
+import subprocess
+import sys
+import traceback
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar, cast
+
+from envlag.locking import channels
+from envlag.locking.addresses import without_secrets
+from envlag.model.errors import BuildFailed, EnvlagError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def call(function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", __name__],
+        input=pickle.dumps((function, args, kwargs)),
+        capture_output=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+    )
+    if done.returncode < 0:
+        raise BuildFailed(
+            f"The package solver was ended by signal {-done.returncode}.", "Free some memory and try again."
+        )
+    if done.returncode:
+        raise RuntimeError(without_secrets(done.stderr.decode(errors="replace")))
+    result = pickle.loads(done.stdout)
+    if isinstance(result, EnvlagError):
+        raise result
+    return cast(Result, result)
+
+
+def _serve() -> int:
+    # Whatever a library prints must not land in the answer.
+    with os.fdopen(os.dup(1), "wb") as answer:
+        os.dup2(2, 1)
+        try:
+            function, args, kwargs = pickle.load(sys.stdin.buffer)
+            os.environ.update(channels.connection().variables())
+            pickle.dump(function(*args, **kwargs), answer)
+        except EnvlagError as error:
+            pickle.dump(type(error)(without_secrets(error.what), without_secrets(error.fix)), answer)
+        except Exception:
+            traceback.print_exc()
+            return 1
+    return 0
+
+
+if __name__ == "__main__":
+    # rattler's threads can crash an interpreter that shuts down in the ordinary way.
+    os._exit(_serve())

@@ -1,0 +1,108 @@
+"""The conda packages of a lock: downloaded to the cache, and linked into a folder."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from envlag.locking import channels as conda_channels
+from envlag.locking import child
+from envlag.locking.downloads import Progress, download, in_parallel, is_stored, stored_at
+from envlag.model.errors import BuildFailed
+from envlag.model.lock import CondaPackage
+from envlag.store import cache
+
+_HOST_KEYS = ("url", "link", "extracted_package_dir", "package_tarball_full_path")
+
+
+def is_cached(package: CondaPackage) -> bool:
+    return is_stored(package)
+
+
+def install(
+    packages: Sequence[CondaPackage],
+    folder: Path,
+    *,
+    prefix: str,
+    platform: str,
+    channels: Sequence[str],
+    progress: Progress,
+) -> dict[str, list[str]]:
+    """Identity -> its files, relative to `folder`.
+
+    Most are hard links into the cache, so replace a file and never write into one.
+    """
+    missing = sorted((package for package in packages if not is_stored(package)), key=lambda p: -p.size)
+    in_parallel(lambda package, report: fetch_one(package, channels, report), missing, progress)
+    if not packages:
+        return {}
+    child.call(_link, tuple(packages), folder.absolute(), prefix, platform)
+    for leftover in ("CACHEDIR.TAG", "conda-meta/history"):
+        (folder / leftover).unlink(missing_ok=True)
+    return {package.identity: _scrub_record(package, folder) for package in packages}
+
+
+def fetch_one(package: CondaPackage, channels: Sequence[str], progress: Progress = lambda done: None) -> Path:
+    failure = BuildFailed(
+        f"{package.name} {package.version} was found installed, and no file is known for it.",
+        "Add its channel to `channels`.",
+    )
+    if not package.filename:
+        raise failure
+    for channel in conda_channels.addresses_of_name(package.channel, channels):
+        address = f"{channel}/{package.subdir}/{package.filename}"
+        try:
+            return download(address, package.filename, package.sha256, conda_channels.connection(), progress)
+        except BuildFailed as error:
+            failure = error
+    raise failure
+
+
+def _link(packages: Sequence[CondaPackage], folder: Path, prefix: str, platform: str) -> None:
+    import rattler
+    from rattler.exceptions import InstallerError, IoError, LinkError, TransactionError
+
+    records = [
+        rattler.RepoDataRecord(
+            rattler.PackageRecord(
+                package.name,
+                package.version,
+                rattler.BuildString(package.build),
+                build_number=0,
+                subdir=package.subdir,
+                noarch=package.noarch,
+                depends=list(package.depends),
+                constrains=list(package.constrains),
+                sha256=bytes.fromhex(package.sha256),
+                size=package.size,
+            ),
+            package.filename,
+            stored_at(package.sha256, package.filename).as_uri(),
+            cache.folder("packages").as_uri(),
+        )
+        for package in packages
+    ]
+    linking = rattler.install(
+        records,
+        folder,
+        cache_dir=cache.folder("unpacked"),
+        installed_packages=[],
+        platform=rattler.Subdir(platform),
+        execute_link_scripts=False,
+        show_progress=False,
+        alternative_target_prefix=prefix,
+    )
+    try:
+        asyncio.run(linking)
+    except (InstallerError, IoError, LinkError, TransactionError) as error:
+        raise BuildFailed(
+            f"Cannot install the conda packages: {error}", "Check the free disk space, or clean the cache."
+        ) from None
+
+
+def _scrub_record(package: CondaPackage, folder: Path) -> list[str]:
+    name = f"conda-meta/{package.name}-{package.version}-{package.build}.json"
+    record = json.loads((folder / name).read_bytes())
+    kept = {key: value for key, value in record.items() if key not in _HOST_KEYS}
+    (folder / name).write_text(json.dumps(kept | {"channel": package.channel}, sort_keys=True), "utf-8")
+    return sorted([*record["files"], name])

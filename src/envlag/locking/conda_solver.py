@@ -1,0 +1,159 @@
+"""Solves and queries conda channels. It takes much memory, so it is used through `child`."""
+
+import asyncio
+import re
+from collections.abc import Coroutine, Sequence
+from datetime import UTC, date, datetime, time
+from typing import Any, TypeVar
+
+import rattler
+from rattler import RepoDataRecord
+from rattler.exceptions import GatewayError, InvalidMatchSpecError, SolverError
+
+from envlag.locking import channels as conda_channels
+from envlag.locking import conda_contents
+from envlag.locking.addresses import without_secrets
+from envlag.locking.conda_packages import fetch_one
+from envlag.locking.downloads import NETWORK_FIX
+from envlag.locking.platforms import CONDA_GLIBC, MACOS, is_linux
+from envlag.locking.specs import exactly, parsed, spec_name
+from envlag.model.errors import BuildFailed, Unsolvable
+from envlag.model.lock import CondaPackage
+from envlag.store import cache
+
+Result = TypeVar("Result")
+_CONFLICT_LINES = 30
+
+
+class CondaSolver:
+    def __init__(
+        self,
+        channels: Sequence[str],
+        platform: str,
+        *,
+        as_of: date | None = None,
+        cuda: str | None = None,
+        glibc: str = CONDA_GLIBC,
+    ) -> None:
+        self.channels = [channel for channel in channels if channel != "nodefaults"]
+        self.platform = platform
+        self.as_of = as_of
+        self._names: dict[str, str] = {}
+        self._virtual = _virtual_packages(platform, glibc, cuda)
+        unchecked = conda_channels.connection().trusted_hosts
+        self._client = rattler.Client.from_config(
+            rattler.Config.from_toml("tls-no-verify = true" if unchecked else ""), timeout=180
+        )
+        self._gateway = rattler.Gateway(cache.folder("repodata"), client=self._client)
+        for channel in self.channels:
+            self._address(channel)
+
+    def solve(
+        self, specs: Sequence[str], *, keep: Sequence[CondaPackage] = (), constraints: Sequence[str] = ()
+    ) -> tuple[CondaPackage, ...]:
+        """Keeps the builds in `keep` where it can. `provides` is left to `described`."""
+        try:
+            wanted = [self._spec(spec) for spec in specs]
+            solving = rattler.solve(
+                self._sources(),
+                wanted,
+                gateway=self._gateway,
+                platforms=self._subdirs,
+                locked_packages=self._query([exactly(package) for package in keep]),
+                virtual_packages=self._virtual,
+                exclude_newer=datetime.combine(self.as_of, time.max, UTC) if self.as_of else None,
+                timestamp_policy="allow-missing",
+                constraints=[parsed(spec) for spec in constraints],
+            )
+            records = _finished(solving)
+        except (SolverError, InvalidMatchSpecError) as error:
+            raise self._conflict(specs, str(error)) from None
+        return tuple(sorted(map(self._package, records), key=lambda package: package.name))
+
+    def find(self, specs: Sequence[str]) -> list[CondaPackage]:
+        """All builds that match, whatever their date: by ascending version, and then the best last."""
+        records = self._query(specs)
+        records.sort(key=lambda r: (r.version, not r.track_features, r.build_number, str(r.timestamp or "")))
+        return [self._package(record) for record in records]
+
+    def described(self, packages: Sequence[CondaPackage]) -> tuple[CondaPackage, ...]:
+        """With what the channel's index does not say: the distributions inside, and any missing hash."""
+        hashed = [
+            p if p.sha256 else p.model_copy(update={"sha256": fetch_one(p, self.channels).parent.name})
+            for p in packages
+        ]
+        return conda_contents.with_provides(hashed, self.channels, self._client)
+
+    @property
+    def _subdirs(self) -> list[rattler.Subdir]:
+        return [rattler.Subdir(self.platform), rattler.Subdir("noarch")]
+
+    def _address(self, channel: str) -> str:
+        address = conda_channels.addresses(channel)[0]
+        self._names[address] = conda_channels.name_of(channel)
+        return address
+
+    def _sources(self) -> list[rattler.Channel]:
+        return [rattler.Channel(address) for address in self._names]
+
+    def _spec(self, text: str) -> rattler.MatchSpec:
+        if prefixed := re.fullmatch(r"([^\[]+)::(.*)", text):
+            # rattler would look a channel's name up on its default server, and not on the user's mirror.
+            name = prefixed[1].removesuffix(f"/{self.platform}").removesuffix("/noarch")
+            known = (address for address, other in self._names.items() if other == name)
+            text = f"{next(known, None) or self._address(name)}::{prefixed[2]}"
+        return parsed(text)
+
+    def _query(self, specs: Sequence[str]) -> list[RepoDataRecord]:
+        if not specs:
+            return []
+        query = self._gateway.query(self._sources(), self._subdirs, map(parsed, specs), recursive=False)
+        return [record for records in _finished(query) for record in records]
+
+    def _package(self, record: RepoDataRecord) -> CondaPackage:
+        address = without_secrets(record.channel or "").rstrip("/")
+        names = (name for known, name in self._names.items() if without_secrets(known) == address)
+        return CondaPackage(
+            name=record.name.normalized,
+            version=str(record.version),
+            build=str(record.build),
+            channel=next(names, conda_channels.name_of(address)),
+            subdir=record.subdir,
+            filename=record.file_name,
+            sha256=record.sha256.hex() if record.sha256 else "",
+            size=record.size or 0,
+            noarch="python" if record.noarch.python else "generic" if record.noarch.generic else None,
+            depends=tuple(record.depends),
+            constrains=tuple(record.constrains),
+        )
+
+    def _conflict(self, specs: Sequence[str], explanation: str) -> Unsolvable:
+        lines = [re.sub(r"( \| \S+){4,}(?= \| )", " | ...", line) for line in explanation.strip().split("\n")]
+        if len(lines) > _CONFLICT_LINES:
+            lines = [*lines[: _CONFLICT_LINES - 10], "...", *lines[-10:]]
+        when = f" as of {self.as_of}" if self.as_of else ""
+        names = ", ".join(dict.fromkeys(map(spec_name, specs)))
+        return Unsolvable(
+            f"No conda packages for {self.platform}{when} satisfy {names}:" + "\n".join(["", *lines]),
+            f"Check the names, or loosen a version{' or move `as_of`' if self.as_of else ''}.",
+        )
+
+
+def _finished(work: Coroutine[Any, Any, Result]) -> Result:
+    try:
+        return asyncio.run(work)
+    except GatewayError as error:
+        what = without_secrets(f"Cannot read a conda channel: {error}")
+        raise BuildFailed(what, f"Check `channels`. {NETWORK_FIX}") from None
+
+
+def _virtual_packages(platform: str, glibc: str, cuda: str | None) -> list[rattler.GenericVirtualPackage]:
+    """Fixed, not detected, so that a lock does not depend on the host that made it."""
+    versions = {"__linux": "4.18", "__glibc": glibc} if is_linux(platform) else {"__osx": str(MACOS[0])}
+    versions |= {"__unix": "0"} | ({"__cuda": cuda if "." in cuda else f"{cuda}.99"} if cuda else {})
+    return [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in versions.items()
+    ]

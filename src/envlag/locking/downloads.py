@@ -1,0 +1,179 @@
+"""Hash-checked downloads into the one cache of package files."""
+
+import hashlib
+import os
+import re
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import unquote, urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from envlag.locking.addresses import local_path, without_secrets
+from envlag.model.errors import BadInput, BuildFailed
+from envlag.model.lock import Package
+from envlag.store import cache
+
+Progress = Callable[[int], None]
+"""Called with the number of bytes newly downloaded."""
+Item = TypeVar("Item")
+
+NETWORK_FIX = "Check the network, and your proxy, mirror and certificate settings. Then try again."
+TIMEOUT = (15, 180)
+_CHUNK = 1 << 20
+_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Connection:
+    """The user's settings for reaching a server."""
+
+    certificate: str | None = None
+    client_certificate: str | None = None
+    proxies: dict[str, str] = field(default_factory=dict)
+    trusted_hosts: tuple[str, ...] = ()
+    """Those whose certificate is not checked. `*` is all."""
+    logins: tuple[str, ...] = ()
+    """Addresses whose user and password go with every request to the same server."""
+
+    def session(self, address: str) -> requests.Session:
+        server = urlsplit(address)
+        session = _Session()
+        retry = Retry(2, backoff_factor=0.3, status_forcelist=(429, 500, 502, 503, 504))
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=retry))
+        session.verify = self.certificate or _certificate_from_variables() or True
+        if {"*", server.hostname, f"{server.hostname}:{server.port}"} & set(self.trusted_hosts):
+            session.verify = False
+        session.cert = self.client_certificate
+        session.proxies = dict(self.proxies)
+        for login in map(urlsplit, (*self.logins, address)):
+            same = (login.scheme, login.hostname, login.port) == (server.scheme, server.hostname, server.port)
+            if same and login.username:
+                session.auth = (unquote(login.username), unquote(login.password or ""))
+        return session
+
+    def variables(self) -> dict[str, str]:
+        """The same settings, as uv and rattler read them."""
+        variables = {f"{scheme.upper()}_PROXY": proxy for scheme, proxy in self.proxies.items()}
+        if certificate := self.certificate or _certificate_from_variables():
+            variables["SSL_CERT_DIR" if os.path.isdir(certificate) else "SSL_CERT_FILE"] = certificate
+        if self.client_certificate:
+            variables["SSL_CLIENT_CERT"] = self.client_certificate
+        return variables
+
+
+class _Session(requests.Session):
+    def merge_environment_settings(self, url, proxies, stream, verify, cert):  # type: ignore[no-untyped-def]
+        # requests would let its variables override the session's own settings.
+        return super().merge_environment_settings(url, dict(self.proxies), stream, self.verify, cert)
+
+
+def _certificate_from_variables() -> str | None:
+    paths = (os.environ.get(name) for name in ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE"))
+    return next((path for path in paths if path and os.path.exists(path)), None)
+
+
+def stored_at(sha256: str, filename: str) -> Path:
+    if not re.fullmatch(r"[0-9a-f]{64}", sha256) or not re.fullmatch(r"[^/\\.][^/\\]*", filename):
+        raise BadInput(f"The lock has no usable file name and hash for {filename!r}.", "Lock again.")
+    return cache.folder("packages") / sha256 / filename
+
+
+def is_stored(package: Package) -> bool:
+    if not package.sha256:
+        return False
+    path = stored_at(package.sha256, package.filename)
+    return path.is_file() and package.size in (0, path.stat().st_size)
+
+
+def download(
+    address: str, filename: str, sha256: str, connection: Connection, progress: Progress = lambda done: None
+) -> Path:
+    """Stores a file under its hash, which must be `sha256` unless that is empty."""
+    shown = without_secrets(address)
+    try:
+        with tempfile.TemporaryDirectory(dir=cache.folder("packages"), prefix=".partial-") as scratch:
+            partial = Path(scratch) / "file"
+            found = _copy(address, partial, connection, progress)
+            if sha256 and found != sha256:
+                raise BuildFailed(
+                    f"{shown} has the wrong hash: expected sha256 {sha256}, got {found}.",
+                    "The file is damaged or was replaced. Try again; if you trust the new file, lock again.",
+                )
+            path = stored_at(found, filename)
+            path.parent.mkdir(exist_ok=True)
+            return partial.replace(path)
+    except OSError as error:  # requests' errors are among these
+        raise BuildFailed(f"Cannot download {shown}: {reason(error)}", NETWORK_FIX) from None
+
+
+def reason(error: Exception) -> str:
+    # urllib3 quotes the path without its host, so a token or a signature in it would not be recognised.
+    return without_secrets(re.sub(r" with url: \S+", "", str(error)))
+
+
+def _copy(address: str, target: Path, connection: Connection, progress: Progress) -> str:
+    reported = attempt = 0
+    while True:
+        digest, size = hashlib.sha256(), 0
+        try:
+            with target.open("wb") as file:
+                for chunk in _chunks(address, connection):
+                    digest.update(chunk)
+                    size += file.write(chunk)
+                    progress(max(size - reported, 0))
+                    reported = max(size, reported)
+            return digest.hexdigest()
+        except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+            # The session already retries whatever fails before the first byte.
+            attempt += 1
+            if attempt == _ATTEMPTS or not size:
+                raise
+            time.sleep(attempt / 2)
+
+
+def _chunks(address: str, connection: Connection) -> Iterator[bytes]:
+    if path := local_path(address):
+        with path.open("rb") as file:
+            yield from iter(lambda: file.read(_CHUNK), b"")
+        return
+    headers = {"Accept-Encoding": "identity"}
+    with (
+        connection.session(address) as session,
+        session.get(address, stream=True, timeout=TIMEOUT, headers=headers) as response,
+    ):
+        response.raise_for_status()
+        yield from response.iter_content(_CHUNK)
+
+
+class _Abandoned(Exception):
+    """Another download failed, or the user pressed Ctrl-C."""
+
+
+def in_parallel(get: Callable[[Item, Progress], object], items: Sequence[Item], progress: Progress) -> None:
+    """Calls `progress` from one thread at a time, and stops all downloads when one fails."""
+    turn, stop = threading.Lock(), threading.Event()
+
+    def report(done: int) -> None:
+        if stop.is_set():
+            raise _Abandoned
+        with turn:
+            progress(done)
+
+    pool = ThreadPoolExecutor(6)
+    try:
+        finished, _ = wait([pool.submit(get, item, report) for item in items], return_when=FIRST_EXCEPTION)
+        for future in finished:
+            future.result()
+    finally:
+        stop.set()
+        pool.shutdown(wait=False, cancel_futures=True)

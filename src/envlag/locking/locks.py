@@ -1,0 +1,142 @@
+"""Finds a lock beside a matrix or in the cache, and resolves only when there is none.
+
+Finding one must be quick, so the solvers are imported where they are first needed.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+
+from envlag.locking import lock_files
+from envlag.locking.platforms import CONDA_GLIBC, check_available
+from envlag.locking.preferences import Preferences, Request, shared
+from envlag.model.environment import Environment
+from envlag.model.frozen import digest
+from envlag.model.lock import CondaPackage, Lock
+from envlag.store import atomic, cache
+
+
+def lock_for(
+    environment: Environment,
+    platform: str,
+    *,
+    beside: Path | None = None,
+    prefer: Lock | None = None,
+    refresh: bool = False,
+) -> Lock:
+    """`prefer` is the baseline's lock, as this function returned it. `refresh` passes over `beside` too."""
+    check_available(platform, environment.blas, environment.cuda)
+    request = Request.of(environment)
+    name = _name(platform, request)
+    lock = lock_files.read(beside / f"{name}.json") if beside and not refresh else None
+    if lock is None:
+        preferences = _preferences(request, platform, prefer)
+        if preferences != Preferences():
+            name += f"-{digest(preferences.model_dump())}"
+
+        def resolve() -> Lock:
+            from envlag.locking import child, resolution
+
+            return child.call(resolution.resolve, environment, platform, preferences)
+
+        lock = cached(name, resolve, refresh=refresh)
+    _remember(request, lock)
+    return lock
+
+
+def save(environment: Environment, lock: Lock, beside: Path) -> Path:
+    path = beside / f"{_name(lock.platform, Request.of(environment))}.json"
+    lock_files.write(path, lock)
+    return path
+
+
+def solve_conda(
+    specs: Sequence[str],
+    platform: str,
+    *,
+    as_of: date | None = None,
+    glibc: str = CONDA_GLIBC,
+    beside: Path | None = None,
+    refresh: bool = False,
+) -> tuple[CondaPackage, ...]:
+    """Packages from conda-forge, with no Python unless `specs` need one."""
+    check_available(platform, None, None)
+    name = _conda_name(specs, platform, as_of, glibc)
+
+    def resolve() -> Lock:
+        from envlag.locking import child, resolution
+
+        packages = child.call(resolution.conda_only, tuple(specs), platform, as_of, glibc)
+        return Lock(platform=platform, python="", resolved=as_of, conda=packages)
+
+    shipped = lock_files.read(beside / f"{name}.json") if beside and not refresh else None
+    return (shipped or cached(name, resolve, refresh=refresh)).conda
+
+
+def save_conda(
+    specs: Sequence[str], platform: str, *, as_of: date | None = None, glibc: str = CONDA_GLIBC, beside: Path
+) -> Path:
+    """Writes what `solve_conda` gives to where it looks first."""
+    path = beside / f"{_conda_name(specs, platform, as_of, glibc)}.json"
+    packages = solve_conda(specs, platform, as_of=as_of, glibc=glibc)
+    lock_files.write(path, Lock(platform=platform, python="", resolved=as_of, conda=packages))
+    return path
+
+
+def builder_lock(lock: Lock, environment: Environment, requirements: Sequence[str]) -> Lock:
+    """`lock`'s Python with compilers and a source archive's build requirements."""
+
+    def resolve() -> Lock:
+        from envlag.locking import child, resolution
+
+        return child.call(resolution.builder, lock, environment, tuple(requirements))
+
+    sources = Request.of(environment.model_copy(update={"pip": ()})).sources
+    runtime = [p.identity for p in lock.conda if p.name.startswith(("python", "libgcc", "libstdcxx"))]
+    wanted = (lock.python, runtime, lock.distributions.get("numpy"), sorted(requirements))
+    key = digest(wanted, sources, environment.as_of, lock.resolved)
+    return cached(f"{lock.platform}-builder-{key}", resolve)
+
+
+def cached(name: str, resolve: Callable[[], Lock], *, refresh: bool = False) -> Lock:
+    path = cache.folder("locks") / f"{name}.json"
+    # The turn keeps two runs that start together from getting different locks.
+    with cache.exclusive(f"lock-{name}"):
+        with suppress(lock_files.Damaged):
+            if not refresh and (lock := lock_files.read(path)):
+                return lock
+        lock = resolve()
+        lock_files.write(path, lock)
+        return lock
+
+
+def _name(platform: str, request: Request) -> str:
+    return "-".join(filter(None, (platform, request.blas, digest(request.model_dump(exclude_none=True)))))
+
+
+def _conda_name(specs: Sequence[str], platform: str, as_of: date | None, glibc: str) -> str:
+    return f"{platform}-conda-{digest(sorted(specs), as_of, glibc)}"
+
+
+def _request_path(lock: Lock) -> Path:
+    return cache.folder("locks") / f"request-{digest([p.identity for p in lock.packages])}.json"
+
+
+def _remember(request: Request, lock: Lock) -> None:
+    """A lock does not say which of its versions were asked for, and `prefer` has to know."""
+    if _recall(lock) != request:
+        atomic.write_text(_request_path(lock), request.model_dump_json())
+
+
+def _recall(lock: Lock) -> Request | None:
+    try:
+        return Request.model_validate_json(_request_path(lock).read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def _preferences(request: Request, platform: str, prefer: Lock | None) -> Preferences:
+    if prefer and prefer.platform == platform and (baseline := _recall(prefer)):
+        return shared(request, baseline, prefer)
+    return Preferences()

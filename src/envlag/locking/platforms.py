@@ -1,0 +1,62 @@
+"""Platforms, and what a lock assumes about each."""
+
+import platform as host
+
+from envlag.model.environment import Blas
+from envlag.model.errors import CannotRunHere
+
+CONDA_GLIBC = "2.28"
+WHEEL_GLIBC_MINOR = 34
+MACOS = (13, 0)
+
+_PLATFORMS = {
+    ("linux", "x86_64"): "linux-64",
+    ("linux", "aarch64"): "linux-aarch64",
+    ("darwin", "x86_64"): "osx-64",
+    ("darwin", "aarch64"): "osx-arm64",
+}
+_SPELLINGS = {"amd64": "x86_64", "x86-64": "x86_64", "arm64": "aarch64", "arm64/v8": "aarch64"}
+
+
+def conda_platform(system: str, machine: str) -> str:
+    """Takes Docker's spelling (`linux`, `amd64`) or Python's (`Darwin`, `arm64`)."""
+    try:
+        return _PLATFORMS[system.lower(), _SPELLINGS.get(machine.lower(), machine.lower())]
+    except KeyError:
+        raise CannotRunHere(
+            f"envlag cannot build environments for {system} on {machine}.",
+            "Use Linux or macOS on x86-64 or 64-bit Arm. On Windows, use WSL.",
+        ) from None
+
+
+def system_and_machine(platform: str) -> tuple[str, str]:
+    for pair, name in _PLATFORMS.items():
+        if name == platform:
+            return pair
+    raise CannotRunHere(
+        f"envlag cannot lock for the platform {platform}.", f"Use one of {', '.join(_PLATFORMS.values())}."
+    )
+
+
+def is_linux(platform: str) -> bool:
+    return platform.startswith("linux-")
+
+
+def is_host(platform: str) -> bool:
+    try:
+        return conda_platform(host.system(), host.machine()) == platform
+    except CannotRunHere:
+        return False
+
+
+def check_available(platform: str, blas: Blas | None, cuda: str | None) -> None:
+    system, machine = system_and_machine(platform)
+    if blas == "mkl" and machine != "x86_64":
+        raise CannotRunHere(f"MKL exists only for x86-64, not for {platform}.", "Use `blas: openblas`.")
+    if blas == "accelerate" and system != "darwin":
+        raise CannotRunHere(
+            f"Accelerate exists only on macOS, not on {platform}.",
+            "Use `blas: openblas`, or `--runtime local` on a Mac.",
+        )
+    if cuda and system != "linux":
+        raise CannotRunHere(f"CUDA does not exist for {platform}.", "Remove `cuda`.")

@@ -1,0 +1,99 @@
+"""Which files and requirements fit a Python on a platform."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from packaging import tags
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+from envlag.locking.platforms import MACOS, WHEEL_GLIBC_MINOR, system_and_machine
+
+SOURCE_SUFFIXES = (".tar.gz", ".zip", ".tgz", ".tar.bz2")
+_LEGACY = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on an index."""
+
+    name: str
+    version: str
+    address: str
+    sha256: str = ""
+    size: int = 0
+    yanked: bool = False
+    requires_python: str = ""
+
+
+@dataclass(frozen=True)
+class Target:
+    python: str
+    """The full version."""
+    platform: str
+
+    @property
+    def uv_platform(self) -> str:
+        system, machine = system_and_machine(self.platform)
+        return (
+            f"{machine}-manylinux_2_{WHEEL_GLIBC_MINOR}" if system == "linux" else f"{machine}-apple-darwin"
+        )
+
+    @property
+    def markers(self) -> dict[str, str]:
+        system, machine = system_and_machine(self.platform)
+        return {
+            "implementation_name": "cpython",
+            "implementation_version": self.python,
+            "os_name": "posix",
+            "platform_machine": "arm64" if self.platform == "osx-arm64" else machine,
+            "platform_python_implementation": "CPython",
+            "platform_release": "0",
+            "platform_system": system.title(),
+            "platform_version": "",
+            "python_full_version": self.python,
+            "python_version": ".".join(self.python.split(".")[:2]),
+            "sys_platform": system,
+            "extra": "",
+        }
+
+    def rank(self, filename: str) -> int | None:
+        """Lower is better, and any wheel beats source. None for a file that cannot be used."""
+        order = _tag_order(self)
+        if filename.endswith(SOURCE_SUFFIXES):
+            return len(order) + (not filename.endswith(".tar.gz"))
+        try:
+            found = parse_wheel_filename(filename)[3]
+        except InvalidWheelFilename:
+            return None
+        return min((order[tag] for tag in found if tag in order), default=None)
+
+    def best(self, files: Iterable[File]) -> File | None:
+        ranked = [(rank, file) for file in files if (rank := self.rank(file.name)) is not None]
+        return max(ranked, key=lambda pair: (-pair[0], _build_tag(pair[1].name)))[1] if ranked else None
+
+
+def _build_tag(filename: str) -> tuple[()] | tuple[int, str]:
+    return parse_wheel_filename(filename)[2] if filename.endswith(".whl") else ()
+
+
+@cache
+def _tag_order(target: Target) -> dict[tags.Tag, int]:
+    system, machine = system_and_machine(target.platform)
+    if system == "linux":
+        families = [
+            family
+            for minor in range(WHEEL_GLIBC_MINOR, 4, -1)
+            for family in (f"manylinux_2_{minor}", _LEGACY.get(minor))
+        ]
+        platforms = [f"{family}_{machine}" for family in (*families, "linux") if family]
+    else:
+        platforms = list(tags.mac_platforms(MACOS, target.markers["platform_machine"]))
+    major, minor = (int(part) for part in target.python.split(".")[:2])
+    interpreter = f"cp{major}{minor}"
+    abi = f"{interpreter}m" if (major, minor) < (3, 8) else interpreter
+    supported = [
+        *tags.cpython_tags((major, minor), [abi], platforms),
+        *tags.compatible_tags((major, minor), interpreter, platforms),
+    ]
+    return {tag: rank for rank, tag in enumerate(dict.fromkeys(supported))}
