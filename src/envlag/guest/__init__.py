@@ -1,1 +1,1 @@
-"""Runs inside an environment: standard library only, Python 3.7 or later."""
+"""What runs inside an environment: standard library only, Python 3.7 or later."""

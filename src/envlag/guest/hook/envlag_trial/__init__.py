@@ -1,0 +1,53 @@
+"""What a scenario may call to read its parameters and report its phases. Outside a trial it does nothing."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from .channel import send
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+__all__ = ["Phase", "fact", "note_process", "params", "phase"]
+
+
+def params() -> dict[str, Any]:
+    """The scenario's defaults, overridden by the environment's `params`."""
+    found: dict[str, Any] = json.loads(os.environ.get("ENVLAG_PARAMS", "{}"))
+    return found
+
+
+class Phase:
+    """Times a block. One whose `work` is set by its end is steady, and counts towards the cost."""
+
+    def __init__(self, name: str, work: float | None, unit: str) -> None:
+        self.name, self.work, self.unit = name, work, unit
+
+    def __enter__(self) -> Phase:
+        self._start, self._clock = time.time(), time.perf_counter()
+        return self
+
+    def __exit__(self, kind: object, *rest: object) -> None:
+        seconds = time.perf_counter() - self._clock
+        work = None if kind or self.work is None else float(self.work)
+        send("phase", name=self.name, start=self._start, seconds=seconds, work=work, unit=self.unit)
+
+
+def phase(name: str, work: float | None = None, unit: str = "step") -> Phase:
+    return Phase(name, work, unit)
+
+
+def fact(name: str, value: object) -> None:
+    """Records something about the trial, such as its device."""
+    send("fact", name=name, value=str(value))
+
+
+def note_process() -> None:
+    """Records this process's thread counts now. Call it in a worker, which never exits on its own."""
+    from .process import note
+
+    note()

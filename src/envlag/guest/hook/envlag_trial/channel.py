@@ -1,0 +1,23 @@
+"""The file through which a trial's processes report, apart from the script's own output."""
+
+from __future__ import annotations
+
+import json
+import os
+
+_PATH = os.environ.get("ENVLAG_CHANNEL")
+
+
+def send(kind: str, **fields: object) -> None:
+    if not _PATH:
+        return
+    line = json.dumps(dict(fields, kind=kind)) + "\n"
+    try:
+        # One appending write, so that lines from different processes never mix.
+        descriptor = os.open(_PATH, os.O_WRONLY | os.O_APPEND)
+    except OSError:
+        return
+    try:
+        os.write(descriptor, line.encode())
+    finally:
+        os.close(descriptor)

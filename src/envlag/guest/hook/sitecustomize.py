@@ -1,0 +1,55 @@
+"""Notes what numpy is bound to as each process imports it. Everything else loads only when needed."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False  # importing `typing` would add to every process's start-up
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def _part(name: str) -> Any:
+    return __import__("envlag_trial." + name, fromlist=["*"])
+
+
+class _AfterNumpy:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != "numpy":
+            return None
+        others = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
+        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        # A loader that serves many modules, such as a zip file's, is left alone.
+        if spec is None or getattr(spec.loader, "name", None) != name:
+            return spec
+        execute = spec.loader.exec_module
+
+        def execute_and_note(module: Any) -> None:
+            execute(module)
+            _part("process").note_numpy()
+
+        spec.loader.exec_module = execute_and_note
+        return spec
+
+
+def _run_the_hidden_one() -> None:
+    """The environment may have a `sitecustomize` of its own, which this one shadows."""
+    here = os.path.dirname(os.path.abspath(__file__))
+    path, ours = list(sys.path), sys.modules.pop("sitecustomize")
+    sys.path[:] = [entry for entry in path if os.path.abspath(entry) != here]
+    try:
+        __import__("sitecustomize")
+    except ImportError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", ours)
+        sys.path.append(here)
+
+
+if __name__ == "sitecustomize":
+    _run_the_hidden_one()
+    sys.meta_path.insert(0, _AfterNumpy())
+    if os.environ.get("ENVLAG_EVIDENCE"):
+        _part("evidence").watch()

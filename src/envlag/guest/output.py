@@ -1,0 +1,75 @@
+"""Reads the script's output: keeps a log of bounded size, and watches for its numbers and its end."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import statistics
+from typing import BinaryIO, Callable
+
+_HEAD = _TAIL = 512 * 1024
+_LONGEST_LINE = 64 * 1024
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+
+
+class Output:
+    def __init__(
+        self, log: BinaryIO, number: str | None, until: str | None, count: int, enough: Callable[[], None]
+    ) -> None:
+        self._log, self._enough = log, enough
+        self._number = re.compile(number) if number else None
+        self._until = re.compile(until) if until else None
+        self._size = 0
+        self._tail = bytearray()
+        self._watching = bool(number or until)
+        self.lines_wanted = count if until else 0
+        self.numbers: list[float] = []
+
+    def read(self, descriptor: int) -> None:
+        """Until the last writer is gone."""
+        partial = b""
+        while True:
+            try:
+                chunk = os.read(descriptor, 65536)
+            except OSError:  # how a terminal says that it has ended
+                chunk = b""
+            self._keep(chunk)
+            if self._watching:
+                # Progress bars end their lines with a carriage return alone.
+                *lines, partial = re.split(rb"[\r\n]", partial[-_LONGEST_LINE:] + (chunk or b"\n"))
+                for line in lines:
+                    if line and self._watching:
+                        self._watch(_ESCAPES.sub("", line.decode(errors="replace")))
+            if not chunk:
+                return
+
+    def _keep(self, chunk: bytes) -> None:
+        room = max(0, _HEAD - self._size)
+        self._log.write(chunk[:room])
+        self._size += len(chunk)
+        self._tail += chunk[room:]
+        del self._tail[:-_TAIL]
+
+    def close(self) -> None:
+        dropped = self._size - _HEAD - len(self._tail)
+        if dropped > 0:
+            self._log.write(b"\n[%d bytes left out]\n" % dropped)
+        self._log.write(self._tail)
+
+    def _watch(self, line: str) -> None:
+        for match in self._number.finditer(line) if self._number else ():
+            text = match.group(1 if match.re.groups == 1 else 0) or ""
+            found = _NUMBER.search(text)
+            if found and math.isfinite(float(found.group().replace(",", ""))):
+                self.numbers.append(float(found.group().replace(",", "")))
+        if self._until and self._until.search(line):
+            self.lines_wanted -= 1
+            if not self.lines_wanted:
+                self._watching = False  # what follows depends on how fast the script can be ended
+                self._enough()
+
+    def number(self) -> float | None:
+        """The first of several is warm-up."""
+        return statistics.median(self.numbers[1:] or self.numbers) if self.numbers else None

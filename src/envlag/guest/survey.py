@@ -1,0 +1,82 @@
+"""Writes down what an environment holds, and the BLAS that its numpy calls. It changes nothing."""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+import platform
+import re
+import sys
+from typing import Any
+
+from .tree import read
+
+
+def main() -> None:
+    """Runs as the script of a trial, so that numpy is imported as a scenario would import it."""
+    found: dict[str, Any] = {
+        "python": platform.python_version(),
+        "system": platform.system(),
+        "machine": platform.machine(),
+        "distributions": _distributions(),
+        "conda": _conda_packages(),
+        "cuda": None,
+        "numpy_error": None,
+    }
+    if "numpy" in found["distributions"]:
+        try:
+            numpy = __import__("numpy")
+            numpy.ones((8, 8)).dot(numpy.ones((8, 8)))
+        except Exception as error:
+            found["numpy_error"] = f"{type(error).__name__}: {error}"
+    for entry in sys.path:
+        # Importing torch takes seconds, and it only reads this from the file.
+        match = re.search(r"^cuda\b.*= *['\"]([\d.]+)", read(f"{entry}/torch/version.py"), re.MULTILINE)
+        if match:
+            found["cuda"] = match.group(1)
+            break
+    __import__("envlag_trial").fact("survey", json.dumps(found))
+
+
+def _distributions() -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for entry in filter(os.path.isdir, sys.path):
+        for name in sorted(os.listdir(entry)):
+            if name.endswith((".dist-info", ".egg-info")):
+                folder = os.path.join(entry, name)
+                distribution = _distribution(folder)
+                if distribution:
+                    found.setdefault(distribution.pop("name"), distribution)
+    return found
+
+
+def _distribution(folder: str) -> dict[str, Any] | None:
+    header = (read(f"{folder}/METADATA") or read(f"{folder}/PKG-INFO") or read(folder)).split("\n\n", 1)[0]
+    name, version = (re.search(f"^{key}: *(\\S+)", header, re.MULTILINE) for key in ("Name", "Version"))
+    if not name or not version:
+        return None
+    files = (line.split(",", 1)[0].strip('"') for line in read(f"{folder}/RECORD").splitlines())
+    tops = {file.split("/", 1)[0] for file in files} | set(read(f"{folder}/top_level.txt").split())
+    return {
+        "name": re.sub(r"[-_.]+", "-", name.group(1)).lower(),
+        "version": version.group(1),
+        "requires": re.findall(r"^Requires-Dist: *(.+)", header, re.MULTILINE),
+        "tops": sorted(top for top in tops if top not in ("..", "__pycache__") and not top.endswith("-info")),
+        "direct": bool(re.search(r'"(dir|vcs|archive)_info"', read(f"{folder}/direct_url.json"))),
+    }
+
+
+def _conda_packages() -> list[dict[str, Any]]:
+    packages = []
+    for path in sorted(glob.glob(os.path.join(glob.escape(sys.prefix), "conda-meta/*.json"))):
+        try:
+            record = json.loads(read(path))
+            package = {key: record[key] for key in ("name", "version", "build")}
+        except (ValueError, KeyError):
+            continue
+        pattern = r"site-packages/([^/-]+)-[^/]+\.(?:dist|egg)-info(?:/|$)"
+        matches = filter(None, (re.search(pattern, file) for file in record.get("files", ())))
+        provides = sorted({re.sub(r"[-_.]+", "-", match.group(1)).lower() for match in matches})
+        packages.append(dict(package, depends=record.get("depends", []), provides=provides))
+    return packages

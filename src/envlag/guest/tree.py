@@ -1,0 +1,108 @@
+"""CPU and memory of every process below this one, from /proc. Elsewhere only totals are known."""
+
+from __future__ import annotations
+
+import os
+import resource
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+_TICK = os.sysconf("SC_CLK_TCK")
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_MOST_POINTS = 240
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    born: int
+    cpu: float
+    resident: int
+
+
+def read(path: str) -> str:
+    try:
+        with open(path, errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def descendants() -> list[Process]:
+    children: dict[int, list[Process]] = {}
+    for name in os.listdir("/proc") if os.path.isdir("/proc") else ():
+        fields = read(f"/proc/{name}/stat").rpartition(")")[2].split() if name.isdigit() else None
+        if fields:
+            cpu = (int(fields[11]) + int(fields[12])) / _TICK
+            process = Process(int(name), int(fields[1]), int(fields[19]), cpu, int(fields[21]) * _PAGE)
+            children.setdefault(process.parent, []).append(process)
+    found = children.pop(os.getpid(), [])
+    for process in found:
+        found.extend(children.pop(process.pid, []))
+    return found
+
+
+def kill_all(group: int, spare: int | None = None) -> None:
+    with suppress(OSError):
+        os.killpg(group, signal.SIGKILL)
+    for process in descendants():
+        if process.pid != spare:
+            with suppress(OSError):
+                os.kill(process.pid, signal.SIGKILL)
+
+
+def host_busy_seconds() -> float | None:
+    """Time that a hypervisor gave to others counts as busy."""
+    fields = read("/proc/stat").split("\n", 1)[0].split()[1:9]
+    return sum(int(ticks) for i, ticks in enumerate(fields) if i not in (3, 4)) / _TICK if fields else None
+
+
+def _share(process: Process) -> int:
+    """Pages that several processes map, such as Ray's object store, are split among them."""
+    for line in read(f"/proc/{process.pid}/smaps_rollup").splitlines():
+        if line.startswith("Pss:"):
+            return int(line.split()[1]) * 1024
+    return process.resident if os.path.exists(f"/proc/{process.pid}/smaps") and not _ROLLUP else 0
+
+
+_ROLLUP = os.path.exists("/proc/self/smaps_rollup")
+
+
+class Tree:
+    def __init__(self, start: float) -> None:
+        self._start = start
+        self._cpu: dict[tuple[int, int], float] = {}
+        self._points = [(0.0, 0.0, 0)]
+        self.memory = 0
+
+    def sample(self) -> list[Process]:
+        processes = descendants()
+        if processes:
+            self._cpu.update(((process.pid, process.born), process.cpu) for process in processes)
+            self.memory = sum(map(_share, processes)) if len(processes) > 1 else processes[0].resident
+            self._points.append((time.perf_counter() - self._start, sum(self._cpu.values()), self.memory))
+        return processes
+
+    def cpu(self) -> float:
+        """The kernel's total misses children whose parent never waits, and samples miss the last moments."""
+        total = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return max(total.ru_utime + total.ru_stime, sum(self._cpu.values()))
+
+    def peak_memory(self) -> int:
+        """One process's own peak is exact, so it catches a spike between two samples."""
+        largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        largest *= 1 if sys.platform == "darwin" else 1024
+        return max(largest, *(memory for _, _, memory in self._points))
+
+    def usage(self) -> list[dict[str, float]]:
+        step = -(-len(self._points) // _MOST_POINTS)
+        usage = []
+        for first in range(0, len(self._points) - 1, step):
+            points = self._points[first : first + step + 1]
+            (began, cpu_before, _), (at, cpu, _) = points[0], points[-1]
+            cores = round((cpu - cpu_before) / (at - began), 2)
+            usage.append({"at": round(at, 3), "cores": cores, "memory": max(p[2] for p in points[1:])})
+        return usage
