@@ -14,7 +14,7 @@ from rattler.package_streaming import PackageArchive
 from envlag.locking import channels as conda_channels
 from envlag.locking.conda_packages import fetch_one
 from envlag.locking.downloads import is_stored, stored_at
-from envlag.locking.specs import spec_name
+from envlag.locking.specs import is_built_for_python
 from envlag.model.lock import CondaPackage
 from envlag.store import atomic, cache
 
@@ -53,7 +53,8 @@ def metadata(package: CondaPackage, distribution: str, channels: Sequence[str]) 
 
 
 async def _provides(package: CondaPackage, channels: Sequence[str], client: Client) -> dict[str, str]:
-    if package.noarch != "python" and not {"python", "python_abi"} & set(map(spec_name, package.depends)):
+    is_library = package.noarch == "python" or is_built_for_python(package)
+    if not is_library or package.name in ("python", "python_abi"):
         return {}
     memo = cache.folder("provides") / f"{package.sha256}.json"
     with suppress(OSError, ValueError):

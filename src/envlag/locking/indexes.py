@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, canonicalize_version
 from pypi_simple import (
     ACCEPT_JSON_PREFERRED,
     DistributionPackage,
@@ -35,6 +35,11 @@ def files(name: str, settings: IndexSettings) -> Iterator[File]:
         except (OSError, ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError) as error:
             shown = without_secrets(address)
             raise BuildFailed(f"Cannot read the index at {shown}: {reason(error)}", NETWORK_FIX) from None
+
+
+def of_version(name: str, version: str, settings: IndexSettings) -> list[File]:
+    wanted = canonicalize_version(version)
+    return [file for file in files(name, settings) if canonicalize_version(file.version) == wanted]
 
 
 def as_package(name: str, file: File, connection: Connection) -> PypiPackage:

@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_name
 
 from envlag.locking import direct
 from envlag.locking.addresses import without_secrets
-from envlag.locking.specs import spec_name
+from envlag.locking.specs import is_built_for_python, spec_name
 from envlag.model.environment import Blas, Environment
 from envlag.model.frozen import Frozen, digest
 from envlag.model.lock import CondaPackage, Lock
@@ -59,12 +59,11 @@ def shared(request: Request, baseline: Request, lock: Lock) -> Preferences:
     other_python = request.python != baseline.python or "python" in changed
 
     def is_shared(package: CondaPackage) -> bool:
-        names = {package.name, *map(spec_name, package.depends)}
         return not (
             changed & {package.name, *package.provides}
             or request.cuda != baseline.cuda
             or (request.blas != baseline.blas and _BLAS_PACKAGES.fullmatch(package.name))
-            or (other_python and package.noarch != "python" and names & {"python", "python_abi"})
+            or (other_python and is_built_for_python(package))
         )
 
     changed |= {package.name for package in lock.pypi if package.origin == "local"}

@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from envlag.locking import direct
 from envlag.locking.conda_solver import CondaSolver
+from envlag.locking.numpy_source import without_blas
 from envlag.locking.platforms import is_linux
 from envlag.locking.preferences import Preferences
 from envlag.locking.pypi_solver import PypiSolver
@@ -22,7 +23,6 @@ from envlag.model.lock import CondaPackage, Lock, PypiPackage
 
 DEFAULT_PYTHON = "python<3.12"
 _ROUNDS = 4
-_NO_BLAS = ("setup-args=-Dblas=none", "setup-args=-Dlapack=none", "setup-args=-Dallow-noblas=true")
 
 Conda = tuple[CondaPackage, ...]
 Pypi = tuple[PypiPackage, ...]
@@ -106,8 +106,6 @@ def _check_blas_exists(environment: Environment, solver: CondaSolver) -> None:
 def _solve_preferring(
     solver: CondaSolver, specs: Sequence[str], pins: Sequence[str], preferences: Preferences
 ) -> Conda:
-    # As conda does: much old code imports pkg_resources without requiring setuptools, which pip brings.
-    specs = [*specs, "pip"] if solver.find(["pip"]) else specs
     conda = solver.described(solver.solve(specs, keep=preferences.builds, constraints=pins))
     # Where the baseline's build does not fit, or the baseline took a wheel, its version may still do.
     moved = [
@@ -120,8 +118,12 @@ def _solve_preferring(
     for pin in moved:
         with suppress(Unsolvable):
             tried = solver.solve(specs, keep=preferences.builds, constraints=[*held, pin])
-            if _python(tried) == _python(conda):
+            if _python(tried) == _python(conda) and spec_name(pin) in (package.name for package in tried):
                 conda, held = tried, [*held, pin]
+    # As conda does, since much old code needs the setuptools that pip brings. It must change nothing else.
+    with suppress(Unsolvable):
+        extra = [build for build in preferences.builds if build.name not in (p.name for p in conda)]
+        conda = solver.solve([*specs, "pip"], keep=[*conda, *extra], constraints=list(map(exactly, conda)))
     return solver.described(conda)
 
 
@@ -158,14 +160,8 @@ def _complete(
 ) -> Lock:
     conda, requirements, notes = _split_numpy(environment, specs, conda)
     pypi = _resolve_pip(environment, platform, requirements, conda, _fixed(specs, conda), preferences)
-    taken = {package.name: package.version for package in pypi}
-    notes += [
-        f"{name} {taken[name]} comes from pip, in place of the {version} that comes with conda's Python."
-        for package in conda
-        for name, version in package.provides.items()
-        if taken.get(name, version) != version
-    ]
-    conda = tuple(package for package in conda if not taken.keys() & package.provides.keys())
+    taken = {package.name for package in pypi}
+    conda = tuple(package for package in conda if not taken & package.provides.keys())
     today = datetime.now(UTC).date()
     return Lock(
         platform=platform,
@@ -196,14 +192,8 @@ def _resolve_pip(
         compiled = {p.name for p in pypi if p.is_source and prefer.get(p.name) == p.version}
         compiled -= {*preferences.built_from_source, *from_source}
         if not compiled:
-            return tuple(_without_blas(p) if p.name in from_source else p for p in pypi)
+            return tuple(without_blas(p) if p.name in from_source else p for p in pypi)
         prefer = {name: version for name, version in prefer.items() if name not in compiled}
-
-
-def _without_blas(numpy: PypiPackage) -> PypiPackage:
-    # Before Meson, numpy has no such settings, and does without when the builder holds no BLAS.
-    uses_meson = Version(numpy.version).release >= (1, 26)
-    return numpy.model_copy(update={"build_settings": _NO_BLAS if uses_meson else ()})
 
 
 def _fixed(specs: Sequence[str], conda: Conda) -> Conda:

@@ -37,6 +37,11 @@ def exactly(package: CondaPackage) -> str:
     return f"{package.name} =={package.version} {package.build}".strip()
 
 
+def is_built_for_python(package: CondaPackage) -> bool:
+    names = {package.name, *map(spec_name, package.depends)}
+    return package.noarch != "python" and bool(names & {"python", "python_abi"})
+
+
 def from_pip(name: str, specifiers: SpecifierSet) -> str:
     parts = (re.sub(r"^==(?=.*\*$)", "", str(part).replace("===", "==")) for part in specifiers)
     return f"{name} {','.join(sorted(parts))}".strip()

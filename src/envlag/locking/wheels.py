@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from packaging import tags
+from packaging.markers import Marker
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from envlag.locking.platforms import MACOS, WHEEL_GLIBC_MINOR, system_and_machine
@@ -56,6 +58,18 @@ class Target:
             "sys_platform": system,
             "extra": "",
         }
+
+    def applies(self, marker: Marker | None) -> bool:
+        try:
+            return marker is None or marker.evaluate(self.markers)
+        except ValueError:
+            return False
+
+    def allows(self, requires_python: str) -> bool:
+        try:
+            return SpecifierSet(requires_python).contains(self.python, prereleases=True)
+        except InvalidSpecifier:
+            return True
 
     def rank(self, filename: str) -> int | None:
         """Lower is better, and any wheel beats source. None for a file that cannot be used."""
