@@ -194,6 +194,17 @@ def _other_cases() -> Iterator[Row]:
     yield Row("3x spread evenly over 40 differences (50 hunts)", measured, "", None)
 
 
+def _gone() -> Row:
+    """With no cause planted the search seldom starts, so here it is handed a gap that is no longer there."""
+    ranked, results = keys(20), []
+    for seed in range(200):
+        gap = establish_gap(Machine(lambda mix: 2 if mix else 1, calm, seed), Mix(ranked), seed=seed)
+        machine = Machine(lambda mix: 1, machines.recorded, seed)
+        results.append(Result(Mix(), hunt(machine, gap, ranked, {}, seed=seed), machine.launches))
+    share = wrong(results)
+    return Row("a cause for a 2x gap that has gone (200 hunts)", f"{share:.1%}", "at most 1%", share <= 0.01)
+
+
 def _releases() -> Iterator[Row]:
     releases = keys(30)
     for gap in (2, 5):
@@ -213,6 +224,7 @@ def _releases() -> Iterator[Row]:
 
 def measure() -> Iterator[Row]:
     yield from _targets()
+    yield _gone()
     yield from _other_cases()
     yield from _releases()
 

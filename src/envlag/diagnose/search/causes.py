@@ -10,8 +10,9 @@ from envlag.diagnose.search.ledger import FAST, Exhausted, Ledger, StoppedRunnin
 from envlag.diagnose.search.locate import Lead, Locator
 from envlag.diagnose.search.mixes import Mixes
 from envlag.diagnose.search.shares import apportion
+from envlag.diagnose.search.spread import is_spread
 
-_MOST_CAUSES = 6
+_FEW, _MOST_CAUSES = 3, 6
 _MOST_SETBACKS = 4
 
 _REASONS: dict[Obstacle, str] = {
@@ -21,6 +22,7 @@ _REASONS: dict[Obstacle, str] = {
     "overlap": "Several differences are each slow alone and hide one another, so undoing one does not help.",
     "unconfirmed": "No suspect held up on fresh trials.",
 }
+_GONE = "The gap did not show again: the slow side is slow only at times, or the host has changed."
 
 
 def hunt(
@@ -34,9 +36,15 @@ def hunt(
         search.run()
     except OutOfBudget:
         search.obstacle = "budget"
+    except _Spread:
+        search.obstacle = "spread"
     except Exhausted:
         pass
     return search.answer()
+
+
+class _Spread(Exception):
+    pass
 
 
 class _Search:
@@ -51,37 +59,44 @@ class _Search:
         self._arms = Arms(self._mixes, self._leads)
         self._confirmed: Hunt | None = None
         self._complete = False
+        self._gone = False
+        self._least_gap = 1.0
         self._stuck: list[str] = []
         """Keys that seem to matter and cannot be named."""
 
     def run(self) -> None:
+        self._least_gap = min(max(self._ledger.ratio(self._ledger.everything) ** 0.5, 1.03), 1.2)
         for setbacks in range(_MOST_SETBACKS + 1):
             try:
                 if self._attempt(setbacks):
                     return
+                if self.obstacle in ("unconfirmed", "spread"):
+                    self._rule_out_spread()
             except StoppedRunning:
-                self.obstacle = "unknown_mixes"
+                self.obstacle, self._stuck = "unknown_mixes", []
                 if not (self._ledger.runs(FAST) and self._ledger.runs(self._ledger.everything)):
                     return
                 for key, lead in tuple(self._leads.items()):
                     if not all(map(self._ledger.runs, lead)):
                         del self._leads[key]
-        if self.obstacle == "unconfirmed" and not self._confirmed and self._rises_all_along():
-            self.obstacle = "spread"
 
     def _attempt(self, setbacks: int) -> bool:
         """Whether the hunt is over, either way."""
-        self.obstacle, self._stuck = "unconfirmed", []
-        thorough = self._gather()
-        if self._confirmed and {cause.key for cause in self._confirmed.causes} == self._leads.keys():
+        before, self.obstacle, self._stuck = self.obstacle, "unconfirmed", []
+        was_gone, self._gone = self._gone, not self._gap_stands()
+        if self._gone and was_gone:
             return True
-        while self._leads:
+        thorough = not self._gone and self._gather()
+        if self._confirmed and {cause.key for cause in self._confirmed.causes} == self._leads.keys():
+            self._complete = thorough
+            return True
+        while self._leads and self._gap_stands():
             result = confirm(self._ledger, self._arms, self._random)
             if result.failure is None:
                 self._confirmed = apportion(self._ledger, self._arms, result.fresh)
                 # The fresh trials may show a remainder that the search's few launches missed.
                 self._complete = thorough and not self._stuck and self._remainder() is None
-                return self._complete or not thorough or bool(self._stuck)
+                return self._complete or (before == self.obstacle if self._stuck else not thorough)
             if result.key is None:
                 break
             lead = self._leads.pop(result.key)
@@ -94,10 +109,15 @@ class _Search:
             # What hides it may still explain enough of the gap.
             self.obstacle = "overlap"
             self._stuck.append(result.key)
-        if self.obstacle != "unconfirmed" and (setbacks or self._clear_cut()):
+        # Noise can mimic any obstacle, so it is believed the second time in a row.
+        if self.obstacle == before != "unconfirmed":
             return True
         self._start_afresh()
         return False
+
+    def _gap_stands(self) -> bool:
+        """Without a gap, any key would explain all of it."""
+        return self._ledger.exceeds(self._ledger.everything, FAST, self._least_gap)
 
     def _gather(self) -> bool:
         """Adds leads, and says whether they leave nothing of the gap that is worth a search."""
@@ -106,6 +126,8 @@ class _Search:
                 self.obstacle = "spread"
                 return False
             lead = self._locator.locate(*remainder)
+            if lead is None or len(self._leads) == _FEW:
+                self._rule_out_spread()
             if lead is None:
                 if self._ledger.exceeds(remainder.high, remainder.low, 1.1):
                     self.obstacle = "spread"
@@ -126,14 +148,16 @@ class _Search:
         worth = min(max(gap / 10, 0.1), gap / 5, 0.5)
         # Without the known causes first: a small one stands out there, and would drown beside them.
         if ledger.exceeds(self._arms.slow_without, FAST, 1 + worth):
-            return Lead(FAST, self._arms.slow_without)
-        if ledger.exceeds(ledger.everything, self._arms.fast_with, 1 + min(worth, 0.25)):
-            return Lead(self._arms.fast_with, ledger.everything)
-        return None
-
-    def _clear_cut(self) -> bool:
-        """Whether the gap is so far above the noise that a second try would end the same way."""
-        return self._ledger.ratio(self._ledger.everything) > 1 + 40 * self._ledger.noise.width
+            remainder, side = Lead(FAST, self._arms.slow_without), FAST
+        elif ledger.exceeds(ledger.everything, self._arms.fast_with, 1 + min(worth, 0.25)):
+            remainder, side = Lead(self._arms.fast_with, ledger.everything), ledger.everything
+        else:
+            return None
+        # The sides were measured first, so a host that has changed since looks just like a remainder.
+        if ledger.has_moved(side, max(ledger.ratio(remainder.high, remainder.low) ** 0.5, 1.1)):
+            self._start_afresh()
+            return self._remainder()
+        return remainder
 
     def _start_afresh(self) -> None:
         """The host may have changed since the early readings, and the gap with it."""
@@ -142,21 +166,9 @@ class _Search:
             for mix in self._random.sample([FAST, self._ledger.everything], 2):
                 self._ledger.sample(mix)
 
-    def _rises_all_along(self) -> bool:
-        """Whether cost seems to rise with the number of differences, whichever they are."""
-        order = self._mixes.ordered(self._ledger.everything)
-        self._random.shuffle(order)
-        halves = (order[: len(order) // 2], order[len(order) // 2 :], order[::2], order[1::2])
-        gap = self._ledger.ratio(self._ledger.everything)
-        try:
-            return gap > 1.1 and all(
-                self._ledger.runs(mix)
-                and self._ledger.exceeds(mix, FAST, gap**0.2)
-                and self._ledger.exceeds(self._ledger.everything, mix, gap**0.15)
-                for mix in map(self._mixes.closure, halves)
-            )
-        except StoppedRunning:
-            return False
+    def _rule_out_spread(self) -> None:
+        if not self._confirmed and is_spread(self._ledger, self._mixes, self._random):
+            raise _Spread
 
     def answer(self) -> Hunt:
         path = tuple(self._ledger.path)
@@ -166,7 +178,7 @@ class _Search:
                 outcome="inconclusive",
                 suspects=suspects,
                 obstacle=obstacle,
-                reason=_REASONS[obstacle],
+                reason=_GONE if self._gone and obstacle == "unconfirmed" else _REASONS[obstacle],
                 path=path,
             )
         named = {cause.key for cause in self._confirmed.causes}

@@ -9,11 +9,13 @@ from typing import Literal, NamedTuple
 from envlag.diagnose.search.answers import Mix
 from envlag.diagnose.search.arms import Arms
 from envlag.diagnose.search.ledger import FAST, Ledger
+from envlag.diagnose.search.noise import BEYOND_SPELLS
 from envlag.diagnose.search.staircase import LEAST_STEP
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 2, 16
 _NOT_INNOCENT = 0.998  # a wrong cause is the worst outcome
 _ENOUGH_OF_THE_GAP = 0.9  # an error here only misjudges how much the true causes explain
+_REFUTED = 0.05
 _NO_EFFECT = 1.03
 _VISIBLE = 1.1
 
@@ -52,9 +54,11 @@ def confirm(ledger: Ledger, arms: Arms, random: Random) -> Confirmation:
             continue
         for claim in tuple(claims):
             low, high = (ledger.noise.level(fresh[mix]) for mix in (claim.low, claim.high))
+            early = rounds == _FEWEST_ROUNDS
             if high.exceeds(low, claim.ratio) >= claim.sure:
-                claims.remove(claim)
-            elif high.exceeds(low, LEAST_STEP if claim.key else claim.ratio) < 0.1:
+                if not (early and claim.key and high.over(low) < BEYOND_SPELLS):
+                    claims.remove(claim)
+            elif not early and high.exceeds(low, LEAST_STEP if claim.key else claim.ratio) < _REFUTED:
                 return _failed(ledger, arms, claim, fresh)
         if not claims:
             return Confirmation(None, None, fresh)

@@ -67,6 +67,11 @@ class Ledger:
         self._forgotten += [self.readings.pop(mix, []) for mix in list(mixes)]
         self._levels.clear()
 
+    def has_moved(self, mix: Mix, ratio: float) -> bool:
+        """Whether fresh launches all miss what is known of a mix by this ratio, as when the host changes."""
+        known = self.level(mix).likeliest
+        return all(abs(self.sample(mix) - known) > ticks(ratio) for _ in range(4))
+
     @property
     def noise(self) -> Noise:
         self._noise = self._noise or Noise([*self._forgotten, *self.readings.values()])

@@ -40,6 +40,7 @@ class Locator:
 
     def doubt(self, key: str) -> None:
         self._prior[key] /= 4
+        self.belief[key] = self._prior[key]
 
     def locate(self, low: Mix, high: Mix) -> Lead | None:
         """None where no single step stands out."""

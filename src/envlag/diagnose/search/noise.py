@@ -13,6 +13,9 @@ from operator import mul
 TICK = 0.01
 """Log costs are counted in whole ticks, so densities are tables."""
 
+BEYOND_SPELLS = 2.4
+"""A ratio that no slow spell explains. Below it, two launches in one long spell can agree and mislead."""
+
 _BELOW, _ABOVE = 150, 90  # ticks around the middle reading in which the true cost is sought
 _FARTHEST = 250
 _REACH = _FARTHEST + _BELOW

@@ -5,11 +5,11 @@ from itertools import groupby
 from random import Random
 
 from envlag.diagnose.search.answers import Boundary, LaunchRelease, OutOfBudget, Speed
-from envlag.diagnose.search.noise import Noise, ticks
+from envlag.diagnose.search.noise import BEYOND_SPELLS, Noise, ticks
 
 _LIKELY = 0.75  # enough to bisect on: the verification catches a wrong turn
 _SURE = 0.998
-_MOST_REPEATS = 8
+_MOST_REPEATS = 12
 _MOST_SKIPPED = 16
 _MIDDLE = 0.1  # of the log gap, on each side of halfway, where a release is neither fast nor slow
 
@@ -30,7 +30,7 @@ def first_slow(
     except OutOfBudget:
         verified = False
     low, high = _bracket([scale.speed(release, sure=True) for release in releases])
-    if not verified and any(scale.speed(end) != side for end, side in zip(ends, _SIDES, strict=True)):
+    if not verified and (scale.speed(ends[0]) == "slow" or scale.speed(ends[1]) == "fast"):
         low, high = 0, len(releases) - 1
     inside = releases[low + 1 : high]
     unusable = tuple(release for release in inside if release in scale.unusable)
@@ -52,9 +52,6 @@ def speed_of(launch: LaunchRelease, release: str, fast_cost: float, slow_cost: f
     except OutOfBudget:
         return "unknown"
     return scale.speed(release, sure=True)
-
-
-_SIDES: tuple[Speed, Speed] = ("fast", "slow")
 
 
 class _Scale:
@@ -80,32 +77,51 @@ class _Scale:
         self.unusable.add(release)
 
     def speed(self, release: str, *, sure: bool = False) -> Speed:
-        if release in self.unusable or len(self.readings.get(release, ())) < (2 if sure else 1):
+        if release in self.unusable or not self.readings.get(release):
             return "unknown"
         level = self._noise.level(self.readings[release])
-        halfway = (self._fast + self._slow) / 2
-        if abs(level.likeliest - halfway) <= _MIDDLE * (self._slow - self._fast):
+        low, high = self._middle
+        if low <= level.likeliest <= high:
             return "unknown"
-        below, needed = level.below(halfway), _SURE if sure else _LIKELY
-        return "fast" if below >= needed else "slow" if 1 - below >= needed else "unknown"
+        below, needed = level.below((low + high) / 2), _SURE if sure else _LIKELY
+        count = len(self.readings[release])
+        if below >= needed and (count >= 2 or not sure):
+            return "fast"
+        if 1 - below >= needed and (count >= self._slow_readings or not sure):
+            return "slow"
+        return "unknown"
+
+    @property
+    def _middle(self) -> tuple[float, float]:
+        halfway, reach = (self._fast + self._slow) / 2, _MIDDLE * abs(self._slow - self._fast)
+        return halfway - reach, halfway + reach
+
+    @property
+    def _slow_readings(self) -> int:
+        return 2 if self._slow - self._fast >= ticks(BEYOND_SPELLS) else 4
 
     def settled(self, release: str) -> bool:
         return self.given_up(release) or self.speed(release, sure=True) != "unknown"
 
     def given_up(self, release: str) -> bool:
-        """Whether launching it again is pointless."""
-        count = len(self.readings.get(release, ()))
-        if release in self.unusable or (count >= 4 and self.speed(release) == "unknown"):
+        """Whether it is unusable, lies halfway, or varies too much to place."""
+        if release in self.unusable:
             return True
-        return count >= _MOST_REPEATS and self.speed(release, sure=True) == "unknown"
+        readings = self.readings.get(release, ())
+        if len(readings) < 3 or self.speed(release, sure=True) != "unknown":
+            return False
+        level, (low, high) = self._noise.level(readings), self._middle
+        return len(readings) >= _MOST_REPEATS or level.below(high) - level.below(low) > 0.95
 
     def recalibrate(self, fast: str, slow: str) -> bool:
         """Starts over from fresh launches of the ends, since the host's speed may have changed."""
-        self.readings.clear()
+        if self.unusable & {fast, slow}:
+            return False
+        self.readings = {fast: [], slow: []}
         for release in (fast, slow) * 3:
-            if self.unusable & {fast, slow}:
-                return False
             self.sample(release)
+            if release in self.unusable:
+                return False
         low, high = (self._noise.level(self.readings[release]) for release in (fast, slow))
         self._fast, self._slow = low.likeliest, high.likeliest
         return high.exceeds(low, 1.05) > 0.9
@@ -121,13 +137,15 @@ def _bisect(scale: _Scale, releases: Sequence[str], random: Random) -> bool:
         speeds = ["unknown" if at in skipped else scale.speed(name) for at, name in enumerate(releases)]
         low, high = _bracket(speeds)
         inside = range(low + 1, high)
-        untried = [at for at in inside if at not in skipped]
-        if untried and len(inside) - len(untried) < _MOST_SKIPPED:
-            scale.sample(releases[_next_to_try(inside, skipped)])
+        # Past one release that runs and lies halfway, no pair of neighbours will hold the whole step.
+        gradual = any(at in skipped and releases[at] not in scale.unusable for at in inside)
+        hopeless = gradual or len(skipped.intersection(inside)) >= _MOST_SKIPPED
+        if (pick := _next_to_try(inside, skipped, edges_only=hopeless)) is not None:
+            scale.sample(releases[pick])
             continue
         sides = releases[low], releases[high]
         if all(map(scale.settled, sides)):
-            return tuple(scale.speed(release, sure=True) for release in sides) == _SIDES
+            return tuple(scale.speed(release, sure=True) for release in sides) == ("fast", "slow")
         # Until the slow side is sure, launch both: a slow spell then shows on the fast side too.
         both = not scale.settled(sides[1]) and len(scale.readings.get(sides[1], ())) > 1
         for release in random.sample(sides, 2):
@@ -141,8 +159,9 @@ def _bracket(speeds: Sequence[Speed]) -> tuple[int, int]:
     return max((at for at in range(high) if speeds[at] == "fast"), default=0), high
 
 
-def _next_to_try(inside: range, skipped: set[int]) -> int:
-    """The middle of the longest open run. Unusable releases come in runs, so those at the edges go first."""
+def _next_to_try(inside: range, skipped: set[int], *, edges_only: bool) -> int | None:
+    """The middle of the longest open run. Unusable releases come in runs, so the bracket's edges go first."""
     runs = [list(run) for is_skipped, run in groupby(inside, skipped.__contains__) if not is_skipped]
-    run = max(runs, key=lambda run: (run[0] == inside[0] or run[-1] == inside[-1], len(run)))
-    return run[len(run) // 2]
+    edges = [run for run in runs if run[0] == inside[0] or run[-1] == inside[-1]]
+    longest = max(edges if edges or edges_only else runs, key=len, default=None)
+    return longest[len(longest) // 2] if longest else None
