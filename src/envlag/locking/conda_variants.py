@@ -75,7 +75,11 @@ def on_python(lock: Lock, other: Lock, environment: Environment) -> tuple[CondaP
     def solve(free: Sequence[str]) -> tuple[CondaPackage, ...]:
         specs = [exactly(python) if python else f"python={other.python_minor}"]
         specs += [package.name if package.name in free else _same(package) for package in roots]
-        return solver.solve(specs, keep=list(keep.values()))
+        solved = solver.solve(specs, keep=list(keep.values()))
+        # A library that has to change takes the other side's build, and not a third one.
+        changed = {p.name for p in solved if p.name not in keep or keep[p.name].sha256 != p.sha256}
+        theirs = {package.name: package for package in other.conda if package.name in changed}
+        return solver.solve(specs, keep=list((keep | theirs).values())) if theirs else solved
 
     try:
         conda = solve(free=())

@@ -17,20 +17,23 @@ from typing import Any
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
-from envlag.locking import captures, conda_contents, direct, index_settings, indexes, interpreters, uv
-from envlag.locking.addresses import file_name, without_secrets
-from envlag.locking.downloads import NETWORK_FIX, download
+from envlag.locking import (
+    captures,
+    conda_contents,
+    direct,
+    index_settings,
+    indexes,
+    interpreters,
+    metadata,
+    uv,
+    uv_reports,
+)
+from envlag.locking.addresses import file_name
+from envlag.locking.downloads import download
 from envlag.locking.wheels import File, Target
 from envlag.model.environment import Environment
-from envlag.model.errors import BadInput, BuildFailed, EnvlagError, Unsolvable
+from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, PypiPackage
-
-_NO_EXTRA = re.compile(r"The package `([\w.-]+) @ \S+` does not have an extra")
-_BUILD_FAULT = re.compile(r"Failed to (?:download and )?build|build backend returned an error")
-_NETWORK_FAULT = re.compile(
-    r"Failed to (?:fetch|download) |Failed to fetch:|error sending request|HTTP status|"
-    r"lack of valid authentication|403 Forbidden|network was disabled"
-)
 
 
 @dataclass
@@ -41,7 +44,7 @@ class PypiSolver:
     conda: Sequence[CondaPackage]
     """The Python to build metadata with, should the host's own fail."""
     _python: str = sys.executable
-    _metadata: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    _metadata: dict[tuple[str, str], metadata.Metadata | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._settings = index_settings.read(self.environment.indexes)
@@ -53,19 +56,20 @@ class PypiSolver:
         fixed: Sequence[CondaPackage] = (),
         prefer: Mapping[str, str] = {},
         from_source: Sequence[str] = (),
-        alone: bool = False,
     ) -> tuple[PypiPackage, ...]:
-        """All that `requirements` need beyond what `fixed` provides. `alone` leaves dependencies out."""
+        """All that `requirements` need beyond what `fixed` provides."""
         lines = [line for line in map(self._line, requirements) if line]
         if not lines:
             return ()
         owners = {name: package for package in fixed for name in package.provides}
         extras: dict[str, list[str]] = {}
         while True:
-            done = self._compile(lines, owners, extras, prefer, alone)
+            done = self._compile(lines, owners, extras, prefer)
             if done.returncode:
-                self._recover(done.stderr, owners)
-            elif lacking := set(_NO_EXTRA.findall(done.stderr)) & owners.keys() - extras.keys():
+                if not self._recover(done.stderr):
+                    versions = {name: package.provides[name] for name, package in owners.items()}
+                    raise uv_reports.failure(done.stderr, self.target, self.environment.as_of, versions)
+            elif lacking := set(uv_reports.NO_EXTRA.findall(done.stderr)) & owners.keys() - extras.keys():
                 extras |= {name: self._extras(owners[name], name) for name in lacking}
             else:
                 entries = tomllib.loads(done.stdout).get("packages", [])
@@ -76,7 +80,7 @@ class PypiSolver:
         wanted = direct.parse(requirement)
         if wanted is None:
             return requirement
-        if wanted.marker and not Marker(wanted.marker).evaluate(self.target.markers):
+        if wanted.marker and not self.target.applies(Marker(wanted.marker)):
             return ""
         address = captures.capture(wanted.place, self._settings).as_uri()
         return f"{wanted.name}{wanted.extras} @ {address}" if wanted.name else f"{address}{wanted.extras}"
@@ -87,7 +91,6 @@ class PypiSolver:
         owners: Mapping[str, CondaPackage],
         extras: Mapping[str, list[str]],
         prefer: Mapping[str, str],
-        alone: bool,
     ) -> subprocess.CompletedProcess[str]:
         with tempfile.TemporaryDirectory(prefix="envlag-") as temporary:
             scratch = Path(temporary)
@@ -102,49 +105,55 @@ class PypiSolver:
                 "--python-platform",
                 self.target.uv_platform,
             ]
-            arguments += ["--no-deps"] if alone else []
             if self.environment.as_of:
                 arguments += ["--exclude-newer", _end_of(self.environment.as_of)]
             # uv prefers the versions that its output file already holds.
             (scratch / "pylock.toml").write_text(_earlier_lock(prefer), "utf-8")
             arguments += ["--format", "pylock.toml", "--output-file", str(scratch / "pylock.toml")]
-            return uv.run(arguments, self._settings, python=self._python)
-
-    def _recover(self, errors: str, owners: Mapping[str, CondaPackage]) -> None:
-        """Returns if another try may succeed."""
-        if (
-            _BUILD_FAULT.search(errors)
-            and not _NETWORK_FAULT.search(errors)
-            and self._python == sys.executable
-        ):
-            python = interpreters.on_host(self.conda, self.target.platform, self.environment.channels)
-            if python:
-                self._python = str(python)
-                return
-        raise self._failure(errors, owners)
-
-    def _failure(self, errors: str, owners: Mapping[str, CondaPackage]) -> EnvlagError:
-        lines = [line for line in without_secrets(errors).strip().splitlines() if line.strip()]
-        first = next((number for number, line in enumerate(lines) if line.startswith("error")), 0)
-        undated = [line for line in lines[:first] if "missing an upload date" in line][:1]
-        lines = lines[first:] if len(lines) - first < 30 else [*lines[first : first + 6], "...", *lines[-20:]]
-        text = "\n".join([*lines, *undated]).removeprefix("error: ")
-        if _NETWORK_FAULT.search(errors):
-            return BuildFailed(f"Cannot resolve the pip requirements: {text}", NETWORK_FIX)
-        if _BUILD_FAULT.search(errors):
-            return BuildFailed(
-                f"Cannot read what a source-only package requires: {text}",
-                "Choose a version or a Python that has a wheel, set `as_of` to the package's time, "
-                "or move it to `conda`.",
+            return uv.run(
+                arguments,
+                self._settings,
+                python=self._python,
+                config=self._config(),
+                stop=self._newly_invalid,
             )
-        if "No solution found" not in errors:
-            return BadInput(f"Cannot resolve the pip requirements: {text}", "Correct `pip` or `indexes`.")
-        named = [f"{n} {p.provides[n]}" for n, p in owners.items() if re.search(rf"\b{re.escape(n)}\b", text)]
-        text += f"\nFixed by conda: {', '.join(named)}." if named else ""
-        when = f" as of {self.environment.as_of}" if self.environment.as_of else ""
-        return Unsolvable(
-            f"No pip packages for Python {self.target.python} on {self.target.platform}{when} fit: {text}",
-            f"Check the names, loosen a version, or change `python`{' or `as_of`' if when else ''}.",
+
+    def _recover(self, output: str) -> bool:
+        """Whether another try may succeed."""
+        if uv_reports.is_build_fault(output):
+            if self._python == sys.executable and (
+                python := interpreters.on_host(self.conda, self.target.platform, self.environment.channels)
+            ):
+                self._python = str(python)
+                return True
+            unbuilt = uv_reports.UNBUILT.search(output)
+            return unbuilt is not None and self._read_unbuilt(unbuilt[1], unbuilt[2])
+        invalid = self._newly_invalid(output)
+        for name, version in invalid:
+            self._read_unbuilt(name, version)
+        return bool(invalid)
+
+    def _newly_invalid(self, output: str) -> set[tuple[str, str]]:
+        """uv quietly passes over such a release, so `gym<0.22` would be 0.17 where pip took 0.21."""
+        return set(uv_reports.INVALID_METADATA.findall(output)) - self._metadata.keys()
+
+    def _read_unbuilt(self, name: str, version: str) -> bool:
+        """Takes a release's requirements from its archive, to give to uv in place of its own reading."""
+        if (name, version) in self._metadata:
+            return False
+        self._metadata[name, version] = None
+        if file := self.target.best(indexes.of_version(name, version, self._settings)):
+            found = metadata.read(download(file.address, file.name, file.sha256, self._settings.connection))
+            self._metadata[name, version] = found if found.is_complete else None
+        return self._metadata[name, version] is not None
+
+    def _config(self) -> str:
+        return "".join(
+            f"[[dependency-metadata]]\nname = {json.dumps(name)}\nversion = {json.dumps(version)}\n"
+            f"requires-dist = {json.dumps(list(map(str, found.requirements)))}\n"
+            f"provides-extra = {json.dumps(found.extras)}\n"
+            for (name, version), found in self._metadata.items()
+            if found
         )
 
     def _extras(self, package: CondaPackage, name: str) -> list[str]:

@@ -23,6 +23,7 @@ from envlag.model.lock import CondaPackage, Lock, PypiPackage
 
 DEFAULT_PYTHON = "python<3.12"
 _ROUNDS = 4
+_FRAMEWORKS = ("pytorch", "tensorflow", "jaxlib")
 
 Conda = tuple[CondaPackage, ...]
 Pypi = tuple[PypiPackage, ...]
@@ -38,6 +39,10 @@ def resolve(environment: Environment, platform: str, preferences: Preferences) -
     specs = _conda_specs(environment)
     _check_blas_exists(environment, solver)
     conda = _solve_preferring(solver, specs, [], preferences)
+    if on_cpu := _cpu_builds(environment, conda):
+        with suppress(Unsolvable):
+            on_gpu = [*specs, *(f"{name}=*=cuda*" for name in on_cpu)]
+            specs, conda = on_gpu, _solve_preferring(solver, on_gpu, [], preferences)
     pins: dict[str, tuple[str, str]] = {}
     for _ in range(_ROUNDS):
         try:
@@ -93,6 +98,13 @@ def _conda_specs(environment: Environment) -> list[str]:
                 versions &= requirement.specifier
         specs += [from_pip("numpy", versions), f"libblas=*=*{environment.blas}"]
     return specs
+
+
+def _cpu_builds(environment: Environment, conda: Conda) -> list[str]:
+    """The frameworks that would ignore `cuda`. The solver takes a CPU build whenever that is newer."""
+    asked = {spec_name(spec) for spec in environment.conda if "cpu" in spec}
+    names = [package.name for package in conda if environment.cuda and package.build.startswith("cpu")]
+    return [name for name in names if name in _FRAMEWORKS and not {name, f"{name}-cpu"} & asked]
 
 
 def _check_blas_exists(environment: Environment, solver: CondaSolver) -> None:
@@ -162,6 +174,10 @@ def _complete(
     pypi = _resolve_pip(environment, platform, requirements, conda, _fixed(specs, conda), preferences)
     taken = {package.name for package in pypi}
     conda = tuple(package for package in conda if not taken & package.provides.keys())
+    notes += [
+        f"{name} is a CPU build: no build for CUDA {environment.cuda} fits."
+        for name in _cpu_builds(environment, conda)
+    ]
     today = datetime.now(UTC).date()
     return Lock(
         platform=platform,

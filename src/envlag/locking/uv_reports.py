@@ -1,0 +1,52 @@
+"""What uv's messages mean, and the errors that they become."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+
+from envlag.locking.addresses import without_secrets
+from envlag.locking.downloads import NETWORK_FIX
+from envlag.locking.wheels import Target
+from envlag.model.errors import BadInput, BuildFailed, EnvlagError, Unsolvable
+
+NO_EXTRA = re.compile(r"The package `([\w.-]+) @ \S+` does not have an extra")
+INVALID_METADATA = re.compile(r"`([\w.-]+)==([^`]+)` has invalid metadata")
+UNBUILT = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
+_BUILD_FAULT = re.compile(r"Failed to (?:download and )?build|build backend returned an error")
+_NETWORK_FAULT = re.compile(
+    "Failed to fetch|error sending request|HTTP status|valid authentication|403 Forbidden|network was disabled"
+)
+
+
+def is_build_fault(output: str) -> bool:
+    return bool(_BUILD_FAULT.search(output)) and not _NETWORK_FAULT.search(output)
+
+
+def failure(output: str, target: Target, as_of: date | None, fixed: Mapping[str, str]) -> EnvlagError:
+    text = _summary(output)
+    if _NETWORK_FAULT.search(text):
+        return BuildFailed(f"Cannot resolve the pip requirements: {text}", NETWORK_FIX)
+    if _BUILD_FAULT.search(text):
+        return BuildFailed(
+            f"Cannot read what a source-only package requires: {text}",
+            "Choose a version or a Python that has a wheel, set `as_of` to the package's time, "
+            "or move it to `conda`.",
+        )
+    if "No solution found" not in text:
+        return BadInput(f"Cannot resolve the pip requirements: {text}", "Correct `pip` or `indexes`.")
+    named = [f"{name} {version}" for name, version in fixed.items() if re.search(rf"\b{name}\b", text)]
+    text = re.sub(r"^No solution found[^\n]*\n\s*(cause: )?", "", text)
+    text += f"\nFixed by conda: {', '.join(named)}." if named else ""
+    when = f" as of {as_of}" if as_of else ""
+    return Unsolvable(
+        f"No pip packages fit Python {target.python} on {target.platform}{when}:\n{text}",
+        f"Check the names, loosen a version, or change `python`{' or `as_of`' if as_of else ''}.",
+    )
+
+
+def _summary(output: str) -> str:
+    lines = [line for line in without_secrets(output).strip().splitlines() if line.strip()]
+    first = next((number for number, line in enumerate(lines) if line.startswith("error")), 0)
+    undated = [line for line in lines[:first] if "missing an upload date" in line][:1]
+    lines = lines[first:] if len(lines) - first < 30 else [*lines[first : first + 6], "...", *lines[-20:]]
+    return "\n".join([*lines, *undated]).removeprefix("error: ")
