@@ -17,7 +17,7 @@ def activated(variables: dict[str, str]) -> dict[str, str]:
     prefix = os.path.dirname(os.path.dirname(sys.executable))
     scripts = sorted(glob.glob(os.path.join(glob.escape(prefix), "etc/conda/activate.d/*.sh")))
     shell = shutil.which("bash") or shutil.which("sh")
-    if not scripts or not shell or "CONDA_PREFIX" in variables:
+    if not scripts or not shell or variables.get("CONDA_PREFIX") == prefix:
         return variables
     before = dict(variables, CONDA_PREFIX=prefix)
     show = "import json, os; print(json.dumps(dict(os.environ)))"

@@ -43,7 +43,9 @@ def _variables(request: dict[str, Any], out: str) -> dict[str, str]:
         variables["HOME"] = os.path.join(os.path.dirname(request["folder"]), ".home")
         os.makedirs(variables["HOME"], exist_ok=True)
     hook = os.path.join(os.path.dirname(os.path.abspath(__file__)), "hook")
-    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [hook, variables.get("PYTHONPATH")]))
+    variables["PYTHONPATH"] = os.pathsep.join(
+        filter(None, [hook, variables.get("PYTHONPATH"), request["adapter"]])
+    )
     variables["ENVLAG_CHANNEL"] = f"{out}/channel"
     variables["ENVLAG_PARAMS"] = json.dumps(request["params"])
     if request["profile"]:

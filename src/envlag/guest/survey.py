@@ -64,6 +64,8 @@ def _distribution(folder: str) -> dict[str, Any] | None:
         "requires": re.findall(r"^Requires-Dist: *(.+)", header, re.MULTILINE),
         "tops": sorted(top for top in tops if top not in ("..", "__pycache__") and not top.endswith("-info")),
         "direct": bool(re.search(r'"(dir|vcs|archive)_info"', read(f"{folder}/direct_url.json"))),
+        "by_conda": read(f"{folder}/INSTALLER").strip() not in ("pip", "uv", "envlag")
+        or "/conda" in read(f"{folder}/direct_url.json"),
     }
 
 

@@ -31,6 +31,10 @@ class Plan(Frozen):
     seed: int
     sources: dict[str, str] = {}
     """Scenario name -> digest of its code."""
+    min_gap: float = 1.25
+    """For `why`: the gap that `no_gap` rules out."""
+    newest: bool = False
+    """For `why`: also try the newest release of a package that is a cause."""
 
 
 class Problem(Frozen):

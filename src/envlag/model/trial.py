@@ -8,6 +8,8 @@ from envlag.model.frozen import Frozen
 Ending = Literal["done", "failed", "timed_out", "out_of_memory"]
 Purpose = Literal["warmup", "sample", "profile", "search", "confirm", "release"]
 
+BUSY_CORES = 0.5
+
 
 class Phase(Frozen):
     name: str
@@ -75,6 +77,10 @@ class Outcome(Frozen):
     limits: SeenLimits = SeenLimits()
     facts: dict[str, str] = {}
     """What the scenario chose to record, such as its device."""
+
+    @property
+    def disturbed(self) -> bool:
+        return (self.other_load or 0) >= BUSY_CORES
 
     @property
     def work(self) -> float | None:

@@ -9,11 +9,11 @@ import jinja2
 from envlag.model.quantities import format_size
 from envlag.model.run import Run
 from envlag.model.scenario import Scenario
-from envlag.model.trial import Trial
+from envlag.model.trial import BUSY_CORES, Trial
 from envlag.model.verdict import Comparison
 from envlag.report import charts, facts, grid, sentences, timelines
 from envlag.report.charts import Chart
-from envlag.report.samples import BUSY_CORES, Samples, is_disturbed
+from envlag.report.samples import Samples, is_disturbed
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,9 @@ from envlag.model.trial import Trial
 from envlag.model.verdict import Comparison
 from envlag.report.sentences import format_cost
 
-BUSY_CORES = 0.5
-
 
 def is_disturbed(trial: Trial) -> bool:
-    return (trial.outcome.other_load or 0) >= BUSY_CORES
+    return trial.outcome.disturbed
 
 
 @dataclass(frozen=True)

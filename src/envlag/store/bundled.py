@@ -10,6 +10,7 @@ GUEST = _PACKAGE / "guest"
 IMAGES = _ROOT / "images"
 MATRICES = IMAGES / "matrices"
 SCENARIOS = _ROOT / "scenarios"
+ADAPTER = SCENARIOS / "adapter"
 
 
 def matrix_names() -> list[str]:

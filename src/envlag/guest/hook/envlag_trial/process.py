@@ -30,6 +30,7 @@ def note(in_use: bool = True) -> None:
     send(
         "process",
         pid=os.getpid(),
+        in_use=in_use,
         ray_worker=worker,
         ray_service=not worker and f"{os.sep}ray{os.sep}" in "".join(getattr(sys, "argv", [])[:1]),
         facts=dict(

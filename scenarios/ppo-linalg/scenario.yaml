@@ -1,0 +1,6 @@
+description: RLlib's PPO on an environment whose every step is a matrix product
+script: main.py
+needs: [ray, numpy]
+phases: true
+params: {framework: torch, size: 256, batch: 200, iterations: 3}
+deadline: 10m

@@ -1,0 +1,103 @@
+"""A finished run, as the terminal shows it."""
+
+from collections.abc import Sequence
+from textwrap import indent
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from envlag.cli.terminal import Terminal, nearby
+from envlag.model.difference import Difference
+from envlag.model.quantities import format_duration
+from envlag.model.run import Problem, Run
+from envlag.report import sentences
+from envlag.report.grid import Entry, by_scenario
+from envlag.report.samples import Samples
+from envlag.workflows.concluding import Finished
+
+_STYLES = {"slower": "bold red", "faster": "bold green", "same": "", "inconclusive": "yellow"}
+_DIFFERENCES_SHOWN = 4
+
+
+def table(*headings: str) -> Table:
+    return Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+
+
+def show_run(screen: Terminal, finished: Finished) -> None:
+    run, result = finished.run, finished.run.result
+    screen.line()
+    screen.line(sentences.headline(run), "bold")
+    if run.trials:
+        screen.line()
+        screen.out.print(_verdicts(run))
+    remarks = _remarks(run)
+    screen.line("\n".join(["", *remarks, ""]) if remarks else "")
+    show_problems(screen, result.skipped, result.failed)
+    show_footer(screen, finished)
+
+
+def show_problems(screen: Terminal, skipped: Sequence[Problem], failed: Sequence[Problem]) -> None:
+    for word, problems, style in (("Skipped", skipped, "yellow"), ("Failed", failed, "red")):
+        for problem in problems:
+            first, _, rest = problem.reason.partition("\n")
+            screen.line(f"{word}: {problem.name}. {first}", style)
+            screen.line(indent(rest, "    ") + "\n" if rest else "")
+
+
+def show_footer(screen: Terminal, finished: Finished) -> None:
+    run = finished.run
+    if not run.result.complete:
+        screen.line(f"Continue with: envlag {run.plan.task} --resume {nearby(finished.folder)}")
+    launches = f"{len(run.trials):,} launch{'' if len(run.trials) == 1 else 'es'}"
+    screen.line(f"{launches}, {format_duration(run.result.seconds)}. Report: {nearby(finished.report)}")
+
+
+def _verdicts(run: Run) -> Table:
+    grid = by_scenario(run, Samples(run))
+    metric = sentences.metric_name(run.plan.metric)
+    rows = table("scenario", "environment", "verdict", "ratio", "interval", "rounds", metric)
+    for index, scenario in enumerate(grid.columns):
+        for number, line in enumerate(grid.lines):
+            entry = line.entries[index]
+            rows.add_row(Text("" if number else scenario), Text(line.cell), *_verdict(entry), entry.typical)
+    for column in rows.columns[:2]:
+        column.overflow = "fold"
+    return rows
+
+
+def _verdict(entry: Entry) -> list[Text | str]:
+    if not (comparison := entry.comparison):
+        return [Text("failed", "red") if entry.failed else Text(entry.state, "dim"), "", "", ""]
+    verdict = comparison.verdict
+    word = sentences.verdict_name(comparison) + (" *" if comparison.notes else "")
+    return [
+        Text(word + (", then failed" if entry.failed else ""), _STYLES[verdict.word]),
+        sentences.format_ratio(verdict.ratio),
+        sentences.format_interval(verdict.interval),
+        str(verdict.rounds),
+    ]
+
+
+def _remarks(run: Run) -> list[str]:
+    result = run.result
+    remarks = [f"* {c.candidate} in {c.scenario}: {note}" for c in result.comparisons for note in c.notes]
+    remarks += [
+        sentences.describe(comparison)
+        for comparison in result.also_compared
+        if comparison.metric in ("time", "memory", "startup")
+        and comparison.verdict.word in ("slower", "faster")
+    ]
+    remarks += [f"{cell} also differs in: {_listed(found)}." for cell, found in result.also_changed.items()]
+    if run.plan.task == "compare":
+        for found in result.differences.values():
+            remarks.append(
+                f"They differ in: {_listed(found)}." if found else "The two environments are identical."
+            )
+    return remarks + list(result.notices)
+
+
+def _listed(differences: Sequence[Difference]) -> str:
+    ordered = sorted(differences, key=lambda difference: difference.kind == "package")
+    more = len(ordered) - _DIFFERENCES_SHOWN
+    return "; ".join([*map(str, ordered[:_DIFFERENCES_SHOWN]), *([f"and {more} more"] if more > 0 else [])])

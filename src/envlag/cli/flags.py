@@ -1,0 +1,92 @@
+"""Flags as typed -> checked values. Invoke hands over text, and its own conversions end in tracebacks."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeVar
+
+from envlag.model.errors import BadInput
+from envlag.model.host import RuntimeName
+from envlag.model.quantities import parse_duration
+from envlag.model.run import Metric
+from envlag.model.verdict import Word
+from envlag.store.runs import RunFolder
+from envlag.workflows.opening import Options
+
+_Choice = TypeVar("_Choice", bound=str)
+_RUNTIMES: tuple[RuntimeName, ...] = ("docker", "local")
+_METRICS: tuple[Metric, ...] = ("time", "memory")
+_WORDS: tuple[Word, ...] = ("slower", "faster", "inconclusive")
+
+
+def _choice(flag: str, text: str, choices: Sequence[_Choice]) -> _Choice:
+    for choice in choices:
+        if choice == text.strip().lower():
+            return choice
+    raise BadInput(f"`--{flag}` cannot be {text!r}.", f"Give {', '.join(choices[:-1])} or {choices[-1]}.")
+
+
+def _number(flag: str, text: str, low: float, high: float, example: str) -> float:
+    try:
+        number = float(text.strip().rstrip("x%")) / (100 if text.strip().endswith("%") else 1)
+    except ValueError:
+        number = math.nan
+    if not low < number <= high:
+        raise BadInput(f"`--{flag}` cannot be {text!r}.", f"Give {example}.")
+    return number
+
+
+def options(
+    *,
+    runtime: str = "",
+    budget: str = "",
+    metric: str = "",
+    margin: str = "",
+    refresh: bool = False,
+    min_gap: str = "",
+    newest: bool = False,
+) -> Options:
+    try:
+        seconds = parse_duration(budget) if budget else None
+    except ValueError as error:
+        raise BadInput(f"`--budget`: {error}.") from error
+    usual = Options()
+    return Options(
+        runtime=_choice("runtime", runtime, _RUNTIMES) if runtime else None,
+        budget=seconds,
+        metric=_choice("metric", metric, _METRICS) if metric else usual.metric,
+        margin=_number("margin", margin, 0, 1, "a share, such as 0.05 or 5%") if margin else usual.margin,
+        refresh=refresh,
+        min_gap=_number("min-gap", min_gap, 1, 1e6, "a ratio above 1, such as 1.25")
+        if min_gap
+        else usual.min_gap,
+        newest=newest,
+    )
+
+
+def failing_words(text: str) -> set[Word]:
+    return {_choice("fail-on", word, _WORDS) for word in text.split(",")} if text else set()
+
+
+def required(**flags: str) -> None:
+    if missing := [f"`--{name}`" for name, text in flags.items() if not text]:
+        raise BadInput(
+            f"{' and '.join(missing)} must be given.",
+            "Each takes an environment file, `image:TAG` or `python:PATH`.",
+        )
+
+
+def resumed(text: str, given: Options, metric: str) -> RunFolder:
+    """The stored run says what is measured. Other flags may be repeated, but may not contradict it."""
+    folder = RunFolder.open(text)
+    plan = folder.plan()
+    clashes = {
+        "runtime": given.runtime not in (None, plan.runtime),
+        "metric": metric and given.metric != plan.metric,
+    }
+    for flag, clash in clashes.items():
+        if clash:
+            raise BadInput(
+                f"{text} was run with `--{flag} {getattr(plan, flag)}`.",
+                f"Leave out `--{flag}`, or start a new run.",
+            )
+    return folder

@@ -1,0 +1,140 @@
+"""The bodies of the tasks that launch no scenario."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from invoke.exceptions import Exit
+
+from envlag.cli import documents
+from envlag.cli.answers import show_problems, table
+from envlag.cli.terminal import FAILED, Terminal, nearby
+from envlag.model.errors import BadInput
+from envlag.model.matrix import Cell, Matrix
+from envlag.model.quantities import format_duration, format_size
+from envlag.report.sentences import count
+from envlag.sources.environments import environment_name, load_environment
+from envlag.sources.matrices import load_matrix
+from envlag.sources.scenarios import load_scenario
+from envlag.sources.selection import select
+from envlag.store import bundled, cache
+from envlag.store.runs import RunFolder, all_runs
+from envlag.workflows import steps, stored
+from envlag.workflows.opening import Options
+from envlag.workflows.preparing import Preparation
+
+_RUNS_SHOWN = 10
+
+
+def subject(matrix: str, only: list[str], env: str) -> Matrix:
+    if env and (matrix or only):
+        raise BadInput("`--env` names one environment, so `--matrix` and `--only` do not go with it.")
+    if env:
+        cell = Cell(name=environment_name(env), environment=load_environment(env))
+        return Matrix(name=cell.name, cells=(cell,), scenarios=())
+    return select(load_matrix(matrix or "quick"), only)
+
+
+def lock(screen: Terminal, matrix: Matrix, options: Options, save: bool) -> None:
+    preparation = steps.lock(matrix, options, screen)
+    saved = steps.save_locks(preparation) if save else []
+    lines = [f"Saved {nearby(path)}" for path in saved]
+    locks = {name: lock.model_dump(mode="json") for name, lock in preparation.locks.items()}
+    _show_cells(screen, preparation, {}, lines, {"locks": locks, "saved": saved})
+
+
+def build(screen: Terminal, matrix: Matrix, options: Options) -> None:
+    preparation = steps.build(matrix, options, screen)
+    places = {name: ready.place.name or ready.place.python for name, ready in preparation.ready.items()}
+    _show_cells(screen, preparation, {"built": places}, [], {})
+
+
+def plan(screen: Terminal, matrix: Matrix, options: Options) -> None:
+    forecast = steps.plan(matrix, options, screen)
+    state = {name: "yes" if name in forecast.built else "no" for name in forecast.preparation.locks}
+    scenarios = [scenario.name for scenario in matrix.scenarios]
+    lines = [
+        f"Scenarios: {', '.join(scenarios)}",
+        f"Runtime:   {forecast.preparation.runtimes.name}",
+        f"Download:  {format_size(forecast.download) if forecast.download else 'nothing'}",
+        "Launches:  {} to {}, or as many as fit in {}".format(
+            *forecast.launches, format_duration(forecast.budget)
+        ),
+    ]
+    document = {
+        "scenarios": scenarios,
+        "download_bytes": forecast.download,
+        "fewest_launches": forecast.launches[0],
+        "most_launches": forecast.launches[1],
+        "budget": forecast.budget,
+    }
+    _show_cells(screen, forecast.preparation, {"ready": state}, lines, document)
+
+
+def _show_cells(
+    screen: Terminal,
+    preparation: Preparation,
+    columns: Mapping[str, Mapping[str, str]],
+    lines: Sequence[str],
+    document: Mapping[str, object],
+) -> None:
+    rows, cells = table("environment", "Python", "BLAS", "packages", "size", *columns), []
+    for name, lock in preparation.locks.items():
+        size = sum(package.size for package in lock.packages)
+        extra = {heading: values.get(name) for heading, values in columns.items()}
+        cells.append({"name": name, "python": lock.python, "blas": lock.blas, "bytes": size, **extra})
+        sized = format_size(size) if size else ""
+        rows.add_row(name, lock.python, lock.blas or "", str(len(lock.packages)), sized, *extra.values())
+    screen.out.print(rows)
+    notes = [f"{name}: {note}" for name, lock in preparation.locks.items() for note in lock.notes]
+    screen.line("\n".join(["", *notes, *lines]))
+    show_problems(screen, preparation.skipped, preparation.failed)
+    problems = documents.of_problems(preparation.skipped, preparation.failed)
+    screen.emit({"cells": cells, "runtime": preparation.runtimes.name, **document, **problems})
+    if preparation.failed:
+        raise Exit(code=FAILED)
+
+
+def list_all(screen: Terminal) -> None:
+    matrices = {name: load_matrix(name).description for name in bundled.matrix_names()}
+    scenarios = {name: load_scenario(name, Path.cwd()).description for name in bundled.scenario_names()}
+    runs = {str(run.path): _summary(run) for run in all_runs()}
+    recent = {nearby(Path(path)): text for path, text in list(runs.items())[-_RUNS_SHOWN:]}
+    heading = f"last {_RUNS_SHOWN} of {len(runs)} runs" if len(runs) > _RUNS_SHOWN else "run"
+    for title, entries in (("matrix", matrices), ("scenario", scenarios), (heading, recent)):
+        if entries:
+            rows = table(title, "")
+            rows.columns[0].overflow = "fold"
+            for entry in entries.items():
+                rows.add_row(*entry)
+            screen.out.print(rows)
+            screen.line()
+    images, size = stored.image_tags(stored.engine_or_none()), stored.size_of(cache.own_folders())
+    screen.line(f"{count(len(images), 'image')}, and {format_size(size)} in {cache.root()}.")
+    cached = {"cache": str(cache.root()), "cache_bytes": size}
+    screen.emit({"matrices": matrices, "scenarios": scenarios, "runs": runs, "images": images, **cached})
+
+
+def _summary(run: RunFolder) -> str:
+    try:
+        plan, result = run.plan(), run.result()
+    except BadInput:
+        return "cannot be read"
+    return plan.matrix.name + ("" if result and result.complete else " (unfinished)")
+
+
+def clean(screen: Terminal, downloads: bool, runs: bool, dry: bool) -> None:
+    done = stored.clean(screen, downloads=downloads, runs=runs, dry=dry)
+    leftovers = f", {count(done.containers, 'leftover container')}" if done.containers else ""
+    verb = "Would remove" if dry else "Removed"
+    screen.line(
+        f"{verb} {count(len(done.images), 'image')}{leftovers} and {format_size(done.freed)} of files."
+    )
+    if done.in_use:
+        screen.line(f"Kept, since a container or an image uses them: {', '.join(done.in_use)}")
+    if not done.engine_answered:
+        screen.line("No Docker engine answers, so its images were not looked at.")
+    if kept := [flag for flag, given in (("downloads", downloads), ("runs", runs)) if not given]:
+        screen.line(
+            f"Kept: {' and '.join(kept)}. Add {' or '.join(f'`--{flag}`' for flag in kept)} to remove them."
+        )
+    screen.emit({"images": done.images, "in_use": done.in_use, "folders": done.folders, "bytes": done.freed})

@@ -1,0 +1,64 @@
+"""The bodies of the tasks that measure."""
+
+from invoke.exceptions import Exit
+
+from envlag.cli import answers, documents, flags
+from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal
+from envlag.model.errors import BadInput
+from envlag.model.matrix import Matrix
+from envlag.model.verdict import Word
+from envlag.sources.matrices import load_matrix
+from envlag.sources.scenarios import ScriptFlags, apply_flags, scenario_from_flags
+from envlag.sources.selection import select
+from envlag.store.runs import RunFolder, all_runs, results_folder
+from envlag.workflows.concluding import Finished, render_again
+from envlag.workflows.opening import Options, two_sides
+
+DEFAULT_MATRIX = "quick"
+
+
+def chosen_matrix(
+    name: str, only: list[str], scenarios: list[str], script: ScriptFlags, metric: str
+) -> Matrix:
+    matrix = select(load_matrix(name or DEFAULT_MATRIX), only)
+    own = {scenario.name: scenario for scenario in matrix.scenarios}
+    chosen = [
+        apply_flags(own[text], script, metric) if text in own else scenario_from_flags(text, script, metric)
+        for text in dict.fromkeys(scenarios or ([""] if script.module else own))
+    ]
+    if len({scenario.name for scenario in chosen}) < len(chosen):
+        raise BadInput(
+            "Two of the scenarios have the same name.", "List them in a matrix file, each with a `name`."
+        )
+    return matrix.model_copy(update={"scenarios": tuple(chosen)})
+
+
+def chosen_sides(sides: dict[str, str], scenario: str, script: ScriptFlags, options: Options) -> Matrix:
+    """`sides` maps the two flags to what they were given."""
+    flags.required(**sides)
+    (first, one), (second, other) = sides.items()
+    return two_sides((one, other), (first, second), scenario_from_flags(scenario, script, options.metric))
+
+
+def show(screen: Terminal, finished: Finished) -> None:
+    answers.show_run(screen, finished)
+    screen.emit(documents.of_run(finished))
+
+
+def end(screen: Terminal, finished: Finished, failing: set[Word]) -> None:
+    show(screen, finished)
+    result = finished.run.result
+    if not result.complete:
+        raise Exit(code=INTERRUPTED)
+    if result.failed:
+        raise Exit(code=FAILED)
+    if any(comparison.verdict.word in failing for comparison in result.comparisons):
+        raise Exit(code=FAIL_ON_MET)
+
+
+def report(screen: Terminal, run: str) -> None:
+    if not run and not all_runs():
+        raise BadInput(
+            f"There is no run in {results_folder()}.", "Pass `--run DIR`, or start one with `envlag run`."
+        )
+    show(screen, render_again(RunFolder.open(run) if run else all_runs()[-1]))

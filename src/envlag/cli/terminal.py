@@ -1,0 +1,113 @@
+"""Where output goes, how progress looks, and the one place where errors become exit codes."""
+
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from invoke.exceptions import Exit
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Column
+
+from envlag.model.errors import EnvlagError
+from envlag.model.progress import Advance, Progress
+from envlag.model.quantities import format_duration, format_size
+from envlag.model.verdict import Comparison
+from envlag.report.sentences import describe
+from envlag.report.sharing import printable
+
+FAILED, FAIL_ON_MET, INTERRUPTED = 3, 4, 130
+_LONGEST_SILENCE = 20  # seconds, in a log
+
+
+def _console(stderr: bool) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() or "COLUMNS" in os.environ else 160
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def nearby(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+class Terminal(Progress):
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.log = _console(stderr=True)
+        self.out = self.log if as_json else _console(stderr=False)
+        self._spoke = time.monotonic()
+        self._bars = bars.Progress(
+            bars.SpinnerColumn(),
+            bars.TextColumn("{task.description}", markup=False, table_column=Column(overflow="ellipsis")),
+            bars.TaskProgressColumn(),
+            bars.TimeElapsedColumn(),
+            console=self.log,
+            transient=True,
+            refresh_per_second=2,  # drawing competes with the trial for the host
+            redirect_stdout=False,
+        )
+
+    @contextmanager
+    def step(self, what: str, size: int | None = None, *, quiet: bool = False) -> Iterator[Advance]:
+        label, start = printable(what + (f" {format_size(size)}" if size else "")), time.monotonic()
+        if not self.log.is_terminal:
+            if not quiet or size or start - self._spoke > _LONGEST_SILENCE:
+                self.say(f"{label} ...")
+            yield lambda done: None
+            return
+        task = self._bars.add_task(label, total=size)
+        self._bars.start()
+        try:
+            yield lambda done: self._bars.advance(task, done)
+        finally:
+            self._bars.remove_task(task)
+            if not self._bars.tasks:
+                self._bars.stop()
+        if not quiet:
+            self.log.print(f"{label}: {format_duration(time.monotonic() - start)}", style="dim")
+
+    def say(self, text: str) -> None:
+        self._spoke = time.monotonic()
+        self.log.print(printable(text), soft_wrap=True)
+
+    def decided(self, comparison: Comparison) -> None:
+        self.say(describe(comparison))
+
+    def line(self, text: str = "", style: str | None = None) -> None:
+        """Part of the answer. Never wrapped, so that a path or a command can be copied whole."""
+        self.out.print(printable(text), style=style, soft_wrap=True)
+
+    def emit(self, document: Mapping[str, object]) -> None:
+        if self.as_json:
+            print(json.dumps({"format": 1, **document}, indent=2, allow_nan=False, default=str))
+
+
+@contextmanager
+def terminal(as_json: bool = False) -> Iterator[Terminal]:
+    screen = Terminal(as_json)
+    # A stopped CI job and a closed terminal get the same clearing up as Ctrl-C.
+    stops = [
+        number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL
+    ]
+    for number in stops:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield screen
+    except EnvlagError as error:
+        screen.log.print(printable(f"Error: {error.what}"), style="red", soft_wrap=True)
+        if error.fix:
+            screen.say(error.fix)
+        screen.emit({"error": error.what, "fix": error.fix})
+        raise Exit(code=error.exit_code) from error
+    except KeyboardInterrupt as interrupt:
+        screen.say("Interrupted.")
+        screen.emit({"error": "Interrupted.", "fix": ""})
+        raise Exit(code=INTERRUPTED) from interrupt
+    finally:
+        for number in stops:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,55 @@
+"""The one way to launch a scenario: every launch is counted, charged to the budget and stored."""
+
+import time
+from datetime import UTC, datetime
+
+from envlag.model.progress import Progress
+from envlag.model.quantities import format_duration
+from envlag.model.scenario import Scenario
+from envlag.model.trial import Purpose, Trial
+from envlag.runtimes.trials import Ready
+from envlag.store.runs import RunFolder
+
+_SHORTEST_DEADLINE = 60.0
+
+
+def spent(trials: list[Trial]) -> float:
+    """A cell that hangs or crashes does not take the others' time."""
+    return sum(trial.elapsed for trial in trials if trial.outcome.ending == "done")
+
+
+class Launcher:
+    def __init__(self, folder: RunFolder, budget: float, progress: Progress) -> None:
+        self.folder, self.budget, self._progress = folder, budget, progress
+        self.trials = folder.trials()
+
+    @property
+    def left(self) -> float:
+        return self.budget - spent(self.trials)
+
+    def launch(
+        self, ready: Ready, cell: str, scenario: Scenario, purpose: Purpose, round: int | None = None
+    ) -> Trial:
+        number = self.trials[-1].number + 1 if self.trials else 1
+        deadline = scenario.deadline or max(self.budget, _SHORTEST_DEADLINE + (scenario.duration or 0))
+        stage = f"round {round}" if round else purpose.replace("warmup", "warm-up")
+        left = format_duration(max(0, self.left))
+        with self._progress.step(
+            f"Launch {number}: {scenario.name} in {cell}, {stage}; {left} left", quiet=True
+        ):
+            started, clock = datetime.now(UTC), time.perf_counter()
+            launched = ready.launch(scenario, deadline, profile=purpose == "profile")
+            elapsed = time.perf_counter() - clock
+        trial = Trial(
+            number=number,
+            scenario=scenario.name,
+            cell=cell,
+            purpose=purpose,
+            round=round,
+            started=started,
+            elapsed=elapsed,
+            outcome=launched.outcome,
+        )
+        self.folder.write_trial(trial, launched.log, launched.profile)
+        self.trials.append(trial)
+        return trial

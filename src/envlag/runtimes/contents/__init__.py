@@ -1,0 +1,1 @@
+"""Lock -> files on the host, which become an image's layers or a folder."""

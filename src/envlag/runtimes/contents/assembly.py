@@ -1,0 +1,184 @@
+"""Turns packages into files. Each is unpacked and compiled once, whichever environments hold it."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from envlag.locking import archives, conda_packages
+from envlag.model.environment import Environment
+from envlag.model.frozen import digest
+from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
+from envlag.model.progress import Advance, Progress
+from envlag.runtimes.contents import source_archives, wheels
+from envlag.runtimes.contents.workshop import Tools
+from envlag.store import cache
+
+_FORMAT = 1
+_NEVER_IMPORTED = re.compile(r"/(?:tests|test|idle_test)/")
+
+Files = dict[str, str]
+"""Path under the prefix -> where that file is on the host."""
+
+
+def key(package: Package, lock: Lock) -> str:
+    """Names a package's files. The same wheel gives others under another Python."""
+    varies = isinstance(package, PypiPackage) or package.noarch == "python"
+    built_for = (
+        source_archives.numpy_abi(lock) if isinstance(package, PypiPackage) and package.is_source else ""
+    )
+    return digest(_FORMAT, package.identity, lock.platform, varies and lock.python_minor, built_for)
+
+
+def keyed(lock: Lock) -> dict[str, Package]:
+    """In the order of installation: where two hold the same file, the later wins."""
+    return {key(package, lock): package for package in lock.packages}
+
+
+def listing(package_key: str) -> list[str] | None:
+    """A package's paths under the prefix, if it has been prepared."""
+    try:
+        paths: list[str] = json.loads((cache.folder("prepared") / package_key / "paths.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    return paths
+
+
+def to_download(packages: Iterable[Package]) -> int:
+    return sum(
+        package.size
+        for package in {package.identity: package for package in packages}.values()
+        if not (
+            conda_packages.is_cached(package)
+            if isinstance(package, CondaPackage)
+            else archives.is_cached(package)
+        )
+    )
+
+
+@dataclass(frozen=True)
+class Assembly:
+    lock: Lock
+    environment: Environment
+    tools: Tools
+    progress: Progress
+
+    def files(self, packages: Sequence[Package], folder: Path, workshop: Path) -> Files:
+        """Only conda's own files are put in `folder`. The rest stay in the cache."""
+        lock = self.lock
+        new = [package for package in packages if listing(key(package, lock)) is None]
+        conda = {package.identity: package for package in packages if isinstance(package, CondaPackage)}
+        if conda or new:
+            conda |= {package.identity: package for package in _python_and_its_needs(lock)}
+        wanted = [package for package in new if isinstance(package, PypiPackage)]
+        size = to_download([*conda.values(), *wanted])
+        with self.progress.step("Downloading" if size else "Unpacking", size or None, quiet=True) as advance:
+            installed = self._install(list(conda.values()), folder, advance)
+            fetched = archives.fetch(wanted, self.environment, advance)
+        if new:
+            self._prepare(new, installed, fetched, folder, workshop)
+        files: Files = {}
+        for package in packages:
+            prepared = f"{cache.folder('prepared')}/{key(package, lock)}/files"
+            files |= {path: f"{folder}/{path}" for path in installed.get(package.identity, ())}
+            files |= {path: f"{prepared}/{path}" for path in _walk(prepared)}
+        return files
+
+    def make_folder(self, folder: Path, workshop: Path) -> None:
+        """The whole lock as a folder of links into the cache."""
+        made: set[str] = set()
+        for path, source in self.files(self.lock.packages, folder, workshop).items():
+            target = f"{folder}/{path}"
+            if source == target:
+                continue
+            if (parent := os.path.dirname(target)) not in made:
+                os.makedirs(parent, exist_ok=True)
+                made.add(parent)
+            with suppress(FileNotFoundError):
+                os.unlink(target)
+            try:
+                os.link(source, target)
+            except OSError:
+                shutil.copy2(source, target)
+
+    def _install(
+        self, packages: Sequence[CondaPackage], folder: Path, advance: Advance
+    ) -> dict[str, list[str]]:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not packages:
+            return {}
+        return conda_packages.install(
+            packages,
+            folder,
+            prefix=self.tools.prefix(folder),
+            platform=self.lock.platform,
+            channels=self.environment.channels,
+            progress=advance,
+        )
+
+    def _prepare(
+        self,
+        packages: Sequence[Package],
+        installed: dict[str, list[str]],
+        fetched: dict[str, Path],
+        folder: Path,
+        workshop: Path,
+    ) -> None:
+        jobs = []
+        for package in packages:
+            own = workshop / key(package, self.lock) / "files"
+            own.mkdir(parents=True)
+            if isinstance(package, PypiPackage):
+                with self.progress.step(f"Unpacking {package.name}", quiet=True):
+                    wheel = fetched[package.identity]
+                    if package.is_source:
+                        wheel = self._wheel_from(package, wheel)
+                    wheels.unpack(wheel, own, self.lock.python_minor)
+                paths, where = _walk(str(own)), str(own.relative_to(workshop))
+            else:
+                paths, where = installed[package.identity], self.tools.prefix(folder)
+            for path in filter(_is_module, paths):
+                source = PurePosixPath(path)
+                target = own.relative_to(workshop) / source.parent / f"__pycache__/{source.stem}.{{tag}}.pyc"
+                jobs.append([f"{where}/{path}", str(target), path])
+        if jobs:
+            (workshop / "bytecode.json").write_text(json.dumps(jobs))
+            with self.progress.step(f"Compiling {len(jobs):,} modules", quiet=True):
+                self.tools.run_tool(folder, workshop, "bytecode", "bytecode.json")
+        for package in packages:
+            done = workshop / key(package, self.lock)
+            paths = sorted({*_walk(f"{done}/files"), *installed.get(package.identity, ())})
+            (done / "paths.json").write_text(json.dumps(paths))
+            shutil.rmtree(cache.folder("prepared") / done.name, ignore_errors=True)
+            done.rename(cache.folder("prepared") / done.name)
+
+    def _wheel_from(self, package: PypiPackage, archive: Path) -> Path:
+        def make_builder(lock: Lock, folder: Path, workshop: Path) -> None:
+            Assembly(lock, self.environment, self.tools, self.progress).make_folder(folder, workshop)
+
+        with self.progress.step(f"Building {package.name} {package.version} from source"):
+            target = cache.folder("built-wheels") / key(package, self.lock)
+            return source_archives.build(
+                package, archive, target, self.lock, self.environment, self.tools, make_builder
+            )
+
+
+def _is_module(path: str) -> bool:
+    return path.startswith("lib/python") and path.endswith(".py") and not _NEVER_IMPORTED.search(path)
+
+
+def _walk(folder: str) -> list[str]:
+    return [f"{parent}/{name}"[len(folder) + 1 :] for parent, _, names in os.walk(folder) for name in names]
+
+
+def _python_and_its_needs(lock: Lock) -> list[CondaPackage]:
+    by_name = {package.name: package for package in lock.conda}
+    found = [by_name.pop("python")]
+    for package in found:
+        names = (re.split(r"[\s<>=!~\[]", spec, maxsplit=1)[0] for spec in package.depends)
+        found += [by_name.pop(name) for name in names if name in by_name and name != "pip"]
+    return found

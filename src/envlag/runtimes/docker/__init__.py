@@ -1,0 +1,1 @@
+"""The `docker` runtime: a lock is an image, and a trial is a container."""

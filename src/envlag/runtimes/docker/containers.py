@@ -1,0 +1,88 @@
+"""One container's life. None outlives the call that made it."""
+
+import signal
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import requests
+from docker.errors import APIError, DockerException, NotFound
+
+from envlag.model.errors import CannotRunHere
+from envlag.runtimes.docker.engine import LABEL, Engine
+from envlag.runtimes.runtime import Exit
+
+CONTAINER_LABEL = f"{LABEL}.container"
+
+
+def run(
+    engine: Engine, image: str, command: Sequence[str], timeout: float, host: dict[str, Any], **options: Any
+) -> tuple[int, Exit]:
+    """`host` and `options` are the SDK's. Returns the exit code too."""
+    api = engine.api
+    # Named beforehand, so that it can be removed even if Ctrl-C comes before Docker's reply.
+    name = f"envlag-{uuid.uuid4().hex[:12]}"
+    with engine.talking():
+        try:
+            with _uninterrupted():
+                created = api.create_container(
+                    image,
+                    name=name,
+                    entrypoint=command[0],
+                    command=list(command[1:]),
+                    labels={CONTAINER_LABEL: "1"},
+                    healthcheck={"test": ["NONE"]},
+                    use_config_proxy=False,
+                    host_config=api.create_host_config(init=True, log_config={"type": "json-file"}, **host),
+                    **options,
+                )
+            _refuse_dropped_limits(created.get("Warnings") or [])
+            try:
+                api.start(name)
+            except APIError as error:
+                return 127, Exit(str(error.explanation))
+            with suppress(requests.ConnectionError, requests.Timeout):
+                api.wait(name, timeout=timeout)
+            state = api.inspect_container(name)["State"]
+            output = api.logs(name, tail=60).decode(errors="replace")
+            return state["ExitCode"], Exit(output, out_of_memory=state["OOMKilled"], hung=state["Running"])
+        finally:
+            with _uninterrupted(), suppress(NotFound):
+                api.remove_container(name, force=True, v=True)
+
+
+def remove_leftovers(engine: Engine) -> int:
+    """Of a process that was killed outright. Call it only while holding the host's turn."""
+    with engine.talking():
+        found = engine.api.containers(all=True, filters={"label": CONTAINER_LABEL})
+        ours = [c for c in found if any(name.startswith("/envlag-") for name in c["Names"])]
+        for container in ours:
+            with suppress(DockerException):
+                engine.api.remove_container(container["Id"], force=True, v=True)
+    return len(ours)
+
+
+def _refuse_dropped_limits(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        if "discarded" in warning:
+            raise CannotRunHere(f"This Docker engine cannot apply the environment's limits: {warning}")
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C takes effect at the end of the block."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    handlers = [signal.signal(number, lambda number, frame: received.append(number)) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, handlers, strict=True):
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])

@@ -1,0 +1,160 @@
+"""Lock -> image. A tag names an image's content, so whatever exists is never built again."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from docker.types import Mount
+
+from envlag.model.environment import Environment
+from envlag.model.errors import BuildFailed
+from envlag.model.frozen import digest
+from envlag.model.lock import Lock
+from envlag.model.progress import Progress
+from envlag.runtimes.contents.assembly import Assembly, keyed, listing
+from envlag.runtimes.contents.workshop import workshop
+from envlag.runtimes.docker import bases, containers, layers, stacking
+from envlag.runtimes.docker.engine import REPOSITORY, Engine
+from envlag.runtimes.docker.stacking import PREFIX
+from envlag.runtimes.outcomes import log_tail
+from envlag.runtimes.runtime import Place, guest_call
+from envlag.store import bundled
+
+GUEST_PARENT = "/envlag"
+_TOOL_DEADLINE = 2 * 3600
+_DEEPEST_MIX = 4  # every layer adds a little to each file that a trial opens
+
+
+def guest_mount() -> Mount:
+    return Mount(f"{GUEST_PARENT}/guest", str(bundled.GUEST), type="bind", read_only=True)
+
+
+def _tag(base: str, packages: Collection[str]) -> str:
+    return f"{REPOSITORY}:{digest(base, sorted(packages))}"
+
+
+@dataclass(frozen=True)
+class _ContainerTools:
+    engine: Engine
+    platform: str
+    progress: Progress
+
+    def prefix(self, folder: Path) -> str:
+        return PREFIX
+
+    def run_tool(self, folder: Path, workshop: Path, module: str, argument: str) -> None:
+        mounts = [Mount(PREFIX, str(folder), type="bind", read_only=True), guest_mount()]
+        mounts.append(Mount("/workshop", str(workshop), type="bind"))
+        # What it writes must be the user's own. A rootless engine maps root to the user already.
+        rootless = "rootless" in str(self.engine.info.get("SecurityOptions"))
+        code, ended = containers.run(
+            self.engine,
+            bases.ensure_base(self.engine, self.platform, None, self.progress),
+            [f"{PREFIX}/bin/python", "-I", *guest_call(GUEST_PARENT, module, argument)],
+            _TOOL_DEADLINE,
+            {"mounts": mounts, "network_mode": "none"},
+            user="0:0" if rootless else f"{os.getuid()}:{os.getgid()}",
+            working_dir="/workshop",
+            environment={"HOME": "/tmp", "USER": "envlag", "PYTHONDONTWRITEBYTECODE": "1"},
+        )
+        if code or ended.hung:
+            raise BuildFailed(f"Its log ends:{log_tail(ended.output)}")
+
+
+@dataclass(frozen=True)
+class Images:
+    engine: Engine
+    platform: str
+
+    def find(self, lock: Lock, environment: Environment) -> Place | None:
+        base = bases.base_tag(self.engine, self.platform, environment.base)
+        image = base and self.engine.image(tag := _tag(base, keyed(lock)))
+        return Place(tag, f"{PREFIX}/bin/python", image["Id"]) if image else None
+
+    def build(
+        self, lock: Lock, environment: Environment, siblings: Sequence[Lock], progress: Progress
+    ) -> Place:
+        if place := self.find(lock, environment):
+            return place
+        base = parent = bases.ensure_base(self.engine, self.platform, environment.base, progress)
+        packages = keyed(lock)
+        sizes = {key: package.size for key, package in packages.items()}
+        stages = [*layers.shared_stages(sizes, [keyed(other) for other in siblings]), frozenset(packages)]
+        below: frozenset[str] = frozenset()
+        for stage in stages:
+            if not self.engine.image(_tag(base, stage)):
+                self.derive(
+                    parent, below, _tag(base, stage), stage, self.assembly(lock, environment, progress)
+                )
+            parent, below = _tag(base, stage), stage
+        return self.found(lock, environment)
+
+    def found(self, lock: Lock, environment: Environment) -> Place:
+        if place := self.find(lock, environment):
+            return place
+        raise BuildFailed("Docker reported no error, but the image that it built is missing.")
+
+    def assembly(self, lock: Lock, environment: Environment, progress: Progress) -> Assembly:
+        return Assembly(lock, environment, _ContainerTools(self.engine, self.platform, progress), progress)
+
+    def derive(
+        self,
+        parent: str,
+        below: frozenset[str],
+        tag: str,
+        wanted: frozenset[str],
+        assembly: Assembly,
+        thin: bool = False,
+    ) -> None:
+        """Lays over `parent`, which holds the packages `below`, whatever makes it hold exactly `wanted`."""
+        packages = {key: package for key, package in keyed(assembly.lock).items() if key in wanted}
+        # Without their listings there is no telling which files the packages below have in common with others.
+        added = {key for key in wanted if key not in below or listing(key) is None}
+        with workshop() as shop:
+            files = assembly.files([p for key, p in packages.items() if key in added], shop / "env", shop)
+            paths = {key: listing(key) or [] for key in wanted | below}
+            gone = {path for key in below - wanted for path in paths[key]}
+            touched = gone | files.keys()
+            if overlapping := {key for key in wanted - added if not touched.isdisjoint(paths[key])}:
+                again = [package for key, package in packages.items() if key in added | overlapping]
+                files = {p: s for p, s in assembly.files(again, shop / "again", shop).items() if p in touched}
+            removed = layers.to_remove(gone, (path for key in wanted for path in paths[key]))
+            with assembly.progress.step(f"Storing a layer of {len(files):,} files", quiet=True):
+                load = stacking.prefers_loading(self.engine, thin)
+                stacking.stack(self.engine, parent, tag, files, removed, shop, load)
+
+
+@dataclass
+class ImageMixer:
+    """Builds each mix on whichever image needs the smallest layer, earlier mixes included."""
+
+    images: Images
+    made: list[str] = field(default_factory=list)
+    _parents: dict[tuple[str, frozenset[str]], int] = field(default_factory=dict)
+    """(base, packages) -> how many mixes deep it is."""
+
+    def start_from(self, lock: Lock, environment: Environment) -> None:
+        base = bases.base_tag(self.images.engine, self.images.platform, environment.base)
+        if base and self.images.find(lock, environment):
+            self._parents[base, frozenset(keyed(lock))] = 0
+            if unlisted := [package for key, package in keyed(lock).items() if listing(key) is None]:
+                with workshop() as shop:
+                    self.images.assembly(lock, environment, Progress()).files(unlisted, shop / "env", shop)
+
+    def build(self, lock: Lock, environment: Environment, progress: Progress) -> Place:
+        images = self.images
+        if place := images.find(lock, environment):
+            return place
+        base = bases.ensure_base(images.engine, images.platform, environment.base, progress)
+        packages = keyed(lock)
+        wanted = frozenset(packages)
+        options = [held for (on, held), depth in self._parents.items() if on == base and depth < _DEEPEST_MIX]
+        below = min(options, key=lambda held: sum(packages[key].size for key in wanted - held), default=None)
+        parent = base if below is None else _tag(base, below)
+        self.made.append(tag := _tag(base, wanted))
+        images.derive(
+            parent, below or frozenset(), tag, wanted, images.assembly(lock, environment, progress), True
+        )
+        self._parents[base, wanted] = 0 if below is None else self._parents[base, below] + 1
+        return images.found(lock, environment)

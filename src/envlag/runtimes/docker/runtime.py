@@ -1,0 +1,157 @@
+"""What an environment's limits, mounts and network mean to Docker."""
+
+import os
+import platform
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from docker.types import DeviceRequest, Mount
+
+from envlag.locking.platforms import conda_platform
+from envlag.model.environment import Environment, Existing, Limits
+from envlag.model.errors import BadInput, CannotRunHere, EngineLost
+from envlag.model.host import RuntimeName
+from envlag.model.lock import Lock
+from envlag.model.progress import Progress
+from envlag.runtimes import hardware
+from envlag.runtimes.docker import containers
+from envlag.runtimes.docker.engine import Engine
+from envlag.runtimes.docker.images import GUEST_PARENT, ImageMixer, Images, guest_mount
+from envlag.runtimes.profiles import profiler
+from envlag.runtimes.runtime import DEFAULT_SHM, Exit, Mixer, Paths, Place, guest_call
+from envlag.store import bundled, cache
+
+_LEAST_MEMORY = 6 * 1024**2
+
+
+class DockerRuntime:
+    name: RuntimeName = "docker"
+    notices: tuple[str, ...] = ()
+    enforces_memory = True
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.platform = conda_platform(engine.info["OSType"], engine.info["Architecture"])
+        self._images = Images(engine, self.platform)
+        same_platform = self.platform == conda_platform(platform.system(), platform.machine())
+        self._profiler = profiler() if same_platform else None
+
+    @property
+    def description(self) -> str:
+        return f"Docker {self.engine.info.get('ServerVersion')} on {self.engine.info.get('Driver')}"
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the images are, if that is on this host."""
+        root = self.engine.info.get("DockerRootDir", "")
+        return Path(root) if os.path.isdir(root) else None
+
+    def admit(self, environment: Environment) -> None:
+        limits, info = environment.limits, self.engine.info
+        hardware.admit(limits, info["NCPU"])
+        asked = {"CpuCfsQuota": limits.cpus, "CPUSet": limits.cores, "MemoryLimit": limits.memory}
+        if any(
+            value and (info.get(key) is False or info.get("CgroupDriver") == "none")
+            for key, value in asked.items()
+        ):
+            raise CannotRunHere("This Docker engine cannot apply its limits: it lacks the control groups.")
+        if limits.memory and limits.memory < _LEAST_MEMORY:
+            raise CannotRunHere(
+                "Docker applies no memory limit under 6m.", "Give a unit, as in `memory: 4g`."
+            )
+
+    def is_built(self, lock: Lock, environment: Environment) -> bool:
+        return self._images.find(lock, environment) is not None
+
+    def build(
+        self, lock: Lock, environment: Environment, siblings: Sequence[Lock], progress: Progress
+    ) -> Place:
+        return self._images.build(lock, environment, siblings, progress)
+
+    @contextmanager
+    def mixing(self) -> Iterator[Mixer]:
+        mixer = ImageMixer(self._images)
+        try:
+            yield mixer
+        finally:
+            with suppress(EngineLost):
+                for tag in reversed(mixer.made):
+                    self.engine.remove(tag)
+
+    def open(self, existing: Existing) -> Sequence[Place]:
+        image = self.engine.image(existing.name)
+        if image is None:
+            raise BadInput(
+                f"This Docker engine has no image {existing.name}.",
+                f"Check the tag with `docker images`, or fetch it with `docker pull {existing.name}`.",
+            )
+        return [Place(image["Id"], python, image["Id"], ours=False) for python in ("python3", "python")]
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        # Docker Desktop and snap share the home folder with the engine, but not always the temporary one.
+        folder = Path(tempfile.mkdtemp(dir=cache.folder("workshops")))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def paths(self, scratch: Path, source: Path) -> Paths:
+        return Paths(
+            guest=GUEST_PARENT,
+            adapter=f"{GUEST_PARENT}/adapter",
+            source=f"{GUEST_PARENT}/source",
+            work="/tmp/work",
+            out=f"{GUEST_PARENT}/out",
+            profiler=f"{GUEST_PARENT}/py-spy" if self._profiler else None,
+        )
+
+    def supervise(
+        self,
+        place: Place,
+        environment: Environment,
+        scratch: Path,
+        source: Path,
+        timeout: float,
+        profile: bool,
+    ) -> Exit:
+        paths = self.paths(scratch, source)
+        readable = {paths.source: str(source), paths.adapter: str(bundled.ADAPTER)}
+        readable |= {target: host for host, target in environment.mounts.items()}
+        if profile and paths.profiler:
+            readable[paths.profiler] = str(self._profiler)
+        mounts = [Mount(target, host, type="bind", read_only=True) for target, host in readable.items()]
+        host = _limits(environment.limits, self.engine.info["NCPU"]) | {
+            "mounts": [*mounts, guest_mount(), Mount(paths.out, str(scratch / "out"), type="bind")],
+            "network_mode": "default" if environment.network else "none",
+            "cap_add": ["SYS_PTRACE"] if profile else [],
+        }
+        return containers.run(
+            self.engine,
+            place.name,
+            [place.python, "-I", "-S", *guest_call(paths.guest, "supervise", paths.out)],
+            timeout,
+            host,
+            # Ray looks its own host name up, and without a network only this one resolves.
+            hostname=None if environment.network else "localhost",
+            environment={} if environment.limits.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"},
+        )[1]
+
+
+def _limits(limits: Limits, cores: int) -> dict[str, Any]:
+    host: dict[str, Any] = {"shm_size": limits.shm or DEFAULT_SHM}
+    if limits.cpus:
+        host["nano_cpus"] = round(limits.cpus * 1e9)
+    if limits.cores:
+        usable = [core for core in hardware.usable_cores() if core < cores]
+        chosen = usable[: limits.cores] if len(usable) >= limits.cores else range(limits.cores)
+        host["cpuset_cpus"] = ",".join(map(str, chosen))
+    if limits.memory:
+        host |= {"mem_limit": limits.memory, "memswap_limit": limits.memory}
+    if limits.gpus:
+        host["device_requests"] = [DeviceRequest(count=limits.gpus, capabilities=[["gpu"]])]
+    return host

@@ -1,0 +1,231 @@
+"""The `local` runtime: a lock is a folder on the host, and a trial is a process in its own namespaces."""
+
+import json
+import os
+import platform
+import shutil
+import site
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import psutil
+
+from envlag.locking.platforms import conda_platform
+from envlag.model.environment import Environment, Existing
+from envlag.model.errors import BuildFailed, CannotRunHere
+from envlag.model.frozen import digest
+from envlag.model.host import RuntimeName
+from envlag.model.lock import Lock
+from envlag.model.progress import Progress
+from envlag.runtimes import hardware
+from envlag.runtimes.contents.assembly import Assembly, keyed
+from envlag.runtimes.contents.workshop import workshop
+from envlag.runtimes.outcomes import log_tail
+from envlag.runtimes.profiles import profiler
+from envlag.runtimes.runtime import DEFAULT_SHM, Exit, Mixer, Paths, Place, guest_call
+from envlag.store import bundled, cache
+
+_GUEST_PARENT = str(bundled.GUEST.parent)
+_FINISHED = ".finished"
+_TOOL_DEADLINE = 2 * 3600
+
+
+class LocalRuntime:
+    name: RuntimeName = "local"
+    enforces_memory = False
+
+    def __init__(self) -> None:
+        self.platform = conda_platform(platform.system(), platform.machine())
+
+    @cached_property
+    def isolates(self) -> bool:
+        if sys.platform != "linux":
+            return False
+        with self.scratch() as scratch:
+            command = _isolated([sys.executable, "-I", "-S", "-c", ""], Environment(), scratch, [])
+            return _run(command, {}, scratch, 60)[0] == 0
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        if self.isolates:
+            return ()
+        return (
+            "This host allows no namespaces, so local trials can reach the network, and can change the"
+            " large files beside their script.",
+        )
+
+    def admit(self, environment: Environment) -> None:
+        limits, fix = environment.limits, "Use `--runtime docker`."
+        hardware.admit(limits, len(hardware.usable_cores()))
+        if environment.base:
+            raise CannotRunHere("The local runtime has no images, so it cannot use `base`.", fix)
+        if limits.cpus:
+            raise CannotRunHere("The local runtime cannot apply a CPU quota (`limits.cpus`).", fix)
+        needs = {"mounts": environment.mounts, "limits.cores": limits.cores, "limits.shm": limits.shm}
+        needs["limits.memory"] = sys.platform != "linux" and limits.memory
+        if (key := next((key for key, value in needs.items() if value), None)) and not self.isolates:
+            raise CannotRunHere(f"The local runtime cannot apply `{key}` on this host.", fix)
+
+    def is_built(self, lock: Lock, environment: Environment) -> bool:
+        return (_folder(lock) / _FINISHED).exists()
+
+    def build(
+        self, lock: Lock, environment: Environment, siblings: Sequence[Lock], progress: Progress
+    ) -> Place:
+        folder = _folder(lock)
+        if not self.is_built(lock, environment):
+            shutil.rmtree(folder, ignore_errors=True)
+            with workshop() as shop:
+                Assembly(lock, environment, self, progress).make_folder(folder, shop)
+            (folder / _FINISHED).touch()
+        return Place(str(folder), str(folder / "bin/python"), folder.name)
+
+    @contextmanager
+    def mixing(self) -> Iterator[Mixer]:
+        mixer = _FolderMixer(self)
+        try:
+            yield mixer
+        finally:
+            for folder in mixer.made:
+                (folder / _FINISHED).unlink(missing_ok=True)
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def prefix(self, folder: Path) -> str:
+        return str(folder)
+
+    def run_tool(self, folder: Path, workshop: Path, module: str, argument: str) -> None:
+        command = [str(folder / "bin/python"), "-I", *guest_call(_GUEST_PARENT, module, argument)]
+        if self.isolates:
+            command = _isolated(command, Environment(), workshop, [folder])
+        variables = _variables(folder / "bin", workshop) | {"PYTHONDONTWRITEBYTECODE": "1"}
+        code, output = _run(command, variables, workshop, _TOOL_DEADLINE)
+        if code != 0:
+            raise BuildFailed(f"Its log ends:{log_tail(output)}")
+
+    def open(self, existing: Existing) -> Sequence[Place]:
+        return [Place("", existing.name, None, ours=False)]
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        # A short name, since Ray puts sockets under it and their paths may not pass 107 bytes.
+        with tempfile.TemporaryDirectory(prefix="el", ignore_cleanup_errors=True) as folder:
+            yield Path(folder).resolve()
+
+    def paths(self, scratch: Path, source: Path) -> Paths:
+        program = profiler()
+        return Paths(
+            guest=_GUEST_PARENT,
+            adapter=str(bundled.ADAPTER),
+            source=str(source),
+            work=f"{scratch}/work",
+            out=f"{scratch}/out",
+            profiler=str(program) if program else None,
+        )
+
+    def supervise(
+        self,
+        place: Place,
+        environment: Environment,
+        scratch: Path,
+        source: Path,
+        timeout: float,
+        profile: bool,
+    ) -> Exit:
+        command = [place.python, "-I", "-S", *guest_call(_GUEST_PARENT, "supervise", f"{scratch}/out")]
+        if self.isolates:
+            # A folder of ours is made of links into the cache, which a trial must not change.
+            protected = [source, bundled.GUEST, *([Path(place.name)] if place.ours else [])]
+            command = _isolated(command, environment, scratch, protected)
+        variables = _variables(Path(place.python).parent, scratch)
+        if hardware.gpus():
+            variables["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, range(environment.limits.gpus)))
+        if not place.ours:
+            variables["PYTHONUSERBASE"] = site.getuserbase()
+        code, output = _run(command, variables, scratch, timeout)
+        return Exit(output, hung=code is None)
+
+
+@dataclass
+class _FolderMixer:
+    runtime: LocalRuntime
+    made: list[Path] = field(default_factory=list)
+
+    def start_from(self, lock: Lock, environment: Environment) -> None:
+        """Every folder is links into the cache, so none is a better start than another."""
+
+    def build(self, lock: Lock, environment: Environment, progress: Progress) -> Place:
+        if not self.runtime.is_built(lock, environment):
+            self.made.append(_folder(lock))
+        return self.runtime.build(lock, environment, (), progress)
+
+
+def _folder(lock: Lock) -> Path:
+    # The cache's own path counts, since it is written into the folder's files.
+    return cache.folder("folders") / digest(cache.root(), sorted(keyed(lock)))
+
+
+def _variables(programs: Path, scratch: Path) -> dict[str, str]:
+    (scratch / "home").mkdir(exist_ok=True)
+    path = f"{programs}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+    return {"PATH": path, "HOME": str(scratch / "home"), "TMPDIR": str(scratch), "LANG": "C.UTF-8"}
+
+
+def _isolated(
+    command: list[str], environment: Environment, scratch: Path, protected: list[Path]
+) -> list[str]:
+    limits = environment.limits
+    (scratch / "root").mkdir(exist_ok=True)
+    settings = {
+        "network": environment.network,
+        "shm": limits.shm or DEFAULT_SHM,
+        "cores": hardware.usable_cores()[: limits.cores or 0],
+        "scratch": str(scratch),
+        "root": str(scratch / "root"),
+        "read_only": [str(folder) for folder in protected],
+        "mounts": environment.mounts,
+    }
+    return [sys.executable, "-I", "-S", *guest_call(_GUEST_PARENT, "isolate", json.dumps(settings), *command)]
+
+
+def _run(
+    command: list[str], variables: Mapping[str, str], folder: Path, timeout: float
+) -> tuple[int | None, str]:
+    """The exit code, or None if it had to be ended, and its output."""
+    with tempfile.TemporaryFile() as output:
+        try:
+            process = subprocess.Popen(
+                command,
+                env=variables,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return 127, f"{command[0]}: {error.strerror}"
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(timeout)
+            code = process.returncode
+        finally:
+            _end(process)
+        output.seek(0)
+        return code, output.read().decode(errors="replace")
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        with suppress(psutil.Error):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    child.kill()
+        with suppress(OSError):
+            os.kill(process.pid, 9)
+    process.wait()

@@ -1,0 +1,132 @@
+"""Looks into an image or an interpreter, and checks that a build holds what its lock says."""
+
+import json
+from contextlib import suppress
+
+from packaging.version import InvalidVersion, Version
+
+from envlag.locking.platforms import conda_platform
+from envlag.model.environment import Environment
+from envlag.model.errors import BadInput, BuildFailed, EnvlagError
+from envlag.model.frozen import digest
+from envlag.model.lock import CondaPackage, Lock, PypiPackage
+from envlag.model.scenario import Scenario
+from envlag.model.survey import Survey
+from envlag.runtimes.runtime import Runtime, guest_call
+from envlag.runtimes.trials import Ready
+from envlag.store import atomic, cache
+
+_FORMAT = 1
+_DEADLINE = 300
+
+
+def survey(ready: Ready) -> Survey:
+    """Raises BuildFailed where Python does not run."""
+    declared = ready.environment
+    # Limits could only make it fail, and what envlag built is checked apart from any variable.
+    plain = Environment() if ready.place.ours else Environment(env=declared.env, mounts=declared.mounts)
+    key = digest(_FORMAT, ready.place.content, ready.place.python, plain.env)
+    file = cache.folder("surveys") / f"{key}.json"
+    lasting = ready.place.content and not plain.mounts
+    if lasting:
+        with suppress(OSError, ValueError):
+            return Survey.model_validate_json(file.read_bytes())
+    launched = Ready(ready.runtime, ready.place, plain).launch(
+        Scenario(name="survey", folder=cache.folder("empty")),
+        _DEADLINE,
+        arguments=lambda paths: guest_call(paths.guest, "survey"),
+    )
+    outcome = launched.outcome
+    if "survey" not in outcome.facts:
+        raise BuildFailed(f"Python does not run in it. {outcome.reason}")
+    found = Survey(**json.loads(outcome.facts["survey"]), numpy=next(iter(outcome.processes), None))
+    if lasting:
+        atomic.write_text(file, found.model_dump_json())
+    return found
+
+
+def open_existing(runtime: Runtime, environment: Environment) -> tuple[Ready, Survey]:
+    assert environment.existing
+    failures: list[EnvlagError] = []
+    for place in runtime.open(environment.existing):
+        ready = Ready(runtime, place, environment)
+        try:
+            return ready, survey(ready)
+        except BuildFailed as failure:
+            failures.append(failure)
+    raise BadInput(
+        f"{environment.existing}: {failures[0].what}",
+        "envlag needs Python 3.7 or later, on the PATH of an image.",
+    )
+
+
+def lock_of(found: Survey) -> Lock:
+    """What is installed, as a lock without files or hashes."""
+    versions = {name: distribution.version for name, distribution in found.distributions.items()}
+    conda = tuple(
+        CondaPackage(
+            name=package.name,
+            version=package.version,
+            build=package.build,
+            depends=package.depends,
+            provides={
+                name: versions[name]
+                for name in package.provides
+                # pip may have replaced it since, and conda's record would not know.
+                if name in versions and found.distributions[name].by_conda
+            },
+        )
+        for package in found.conda
+    )
+    provided = {name for package in conda for name in package.provides}
+    blas = found.numpy.blas if found.numpy else None
+    return Lock.model_validate(
+        {
+            "platform": conda_platform(found.system, found.machine),
+            "python": found.python,
+            "blas": blas
+            if blas in ("pip", "openblas", "mkl", "blis", "netlib", "none", "accelerate")
+            else None,
+            "cuda": found.cuda,
+            "conda": conda,
+            "pypi": [
+                PypiPackage(name=name, version=version, origin="installed")
+                for name, version in sorted(versions.items())
+                if name not in provided
+            ],
+        }
+    )
+
+
+def check(found: Survey, lock: Lock) -> None:
+    """Raises BuildFailed where the build is not what was asked for."""
+    if found.numpy_error:
+        raise BuildFailed(f"numpy does not import: {found.numpy_error}")
+    calls = found.numpy.blas if found.numpy else "a library that cannot be identified"
+    if lock.blas and calls != lock.blas:
+        raise BuildFailed(f"Its BLAS should be {lock.blas}, but numpy calls {calls}.")
+    if not _same(found.python, lock.python):
+        raise BuildFailed(f"Its Python should be {lock.python}, but is {found.python}.")
+    if lock.cuda and "torch" in found.distributions and not _same_cuda(found.cuda, lock.cuda):
+        built = f"CUDA {found.cuda}" if found.cuda else "the CPU alone"
+        raise BuildFailed(f"Its CUDA should be {lock.cuda}, but torch was built for {built}.")
+    for package in lock.pypi:
+        held = found.distributions.get(package.name)
+        if not held or not _same(held.version, package.version):
+            instead = held.version if held else "none"
+            raise BuildFailed(f"It should hold {package.name} {package.version}, but holds {instead}.")
+    expected = lock.distributions.keys() | {name for package in found.conda for name in package.provides}
+    if extra := sorted(found.distributions.keys() - expected):
+        raise BuildFailed(f"It holds {', '.join(extra)}, which its lock does not.")
+
+
+def _same(one: str, other: str) -> bool:
+    try:
+        return Version(one).public == Version(other).public or Version(one) == Version(other)
+    except InvalidVersion:
+        return one == other
+
+
+def _same_cuda(built: str | None, asked: str) -> bool:
+    """A build runs on any later minor release of its CUDA, and conda-forge relies on that."""
+    return built is not None and built.split(".")[0] == asked.split(".")[0]

@@ -1,0 +1,142 @@
+"""A run's folder. Each file is written whole as its event happens, so a crash loses one trial at most."""
+
+import itertools
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from envlag.model.errors import BadInput
+from envlag.model.frozen import Frozen
+from envlag.model.host import Host
+from envlag.model.lock import Lock
+from envlag.model.run import Plan, Result, Run
+from envlag.model.survey import Profile
+from envlag.model.trial import Trial
+from envlag.store import atomic, formats
+
+_CREDENTIALS = re.compile(r"(?<=://)[^\s/]+@|(?<=/)t/[\w-]+/")
+
+
+def results_folder() -> Path:
+    return Path(os.environ.get("ENVLAG_RESULTS") or "results").expanduser().absolute()
+
+
+def all_runs() -> list["RunFolder"]:
+    """Oldest first."""
+    plans = sorted(results_folder().glob("*/run.json"), key=lambda path: path.stat().st_mtime)
+    return [RunFolder(path.parent) for path in plans]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @staticmethod
+    def create(plan: Plan, host: Host) -> "RunFolder":
+        stem = f"{plan.started:%Y-%m-%dT%H%M}-{plan.task}"
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        folder = next(RunFolder(path) for name in names if _claim(path := results_folder() / name))
+        folder._write("host.json", host)
+        folder._write("run.json", _without_credentials(plan))
+        # It holds the environments' variables, which resuming needs and which may be secret.
+        (folder.path / "run.json").chmod(0o600)
+        return folder
+
+    @staticmethod
+    def open(text: str) -> "RunFolder":
+        path = Path(text).expanduser()
+        for candidate in (path, results_folder() / path, *([path.parent] if os.path.isfile(path) else [])):
+            if os.path.isfile(candidate / "run.json"):
+                return RunFolder(candidate.absolute())
+        raise BadInput(f"{text} is not a run's folder: it has no run.json.", "`envlag list` shows the runs.")
+
+    def plan(self) -> Plan:
+        return formats.read(Plan, self.path / "run.json")
+
+    def host(self) -> Host:
+        return formats.read(Host, self.path / "host.json")
+
+    def locks(self, plan: Plan) -> dict[str, Lock]:
+        files = {cell.name: self.path / _lock_file(plan, cell.name) for cell in plan.matrix.cells}
+        return {name: formats.read(Lock, file) for name, file in files.items() if file.exists()}
+
+    def trials(self) -> list[Trial]:
+        files = sorted(self.path.glob("trials/[0-9]*.json"), key=lambda file: (len(file.name), file.name))
+        return [formats.read(Trial, file) for file in files]
+
+    def profile(self, trial: Trial) -> Profile | None:
+        file = self.path / f"profiles/{trial.number:04}.json"
+        return formats.read(Profile, file) if file.exists() else None
+
+    def result(self) -> Result | None:
+        file = self.path / "result.json"
+        return formats.read(Result, file) if file.exists() else None
+
+    def load(self, result: Result) -> Run:
+        plan = self.plan()
+        return Run(
+            plan=plan, host=self.host(), locks=self.locks(plan), trials=tuple(self.trials()), result=result
+        )
+
+    def write_lock(self, plan: Plan, cell: str, lock: Lock) -> None:
+        self._write(_lock_file(plan, cell), lock)
+
+    def write_trial(self, trial: Trial, log: str, profile: Profile | None = None) -> None:
+        self.write_text(f"trials/{trial.number:04}.log", log)
+        if profile:
+            self._write(f"profiles/{trial.number:04}.json", profile)
+        self._write(f"trials/{trial.number:04}.json", trial)
+
+    def write_result(self, result: Result) -> None:
+        self._write("result.json", result)
+
+    def drop_result(self) -> None:
+        """For when more trials are coming, which it would not cover."""
+        (self.path / "result.json").unlink(missing_ok=True)
+
+    def write_text(self, name: str, text: str) -> Path:
+        try:
+            atomic.write_text(self.path / name, text)
+        except OSError as error:
+            raise BadInput(
+                f"Cannot write {self.path / name}: {error.strerror}.",
+                f"Make room or fix the permissions, then continue with `--resume {self.path}`.",
+            ) from error
+        return self.path / name
+
+    def _write(self, name: str, content: Frozen) -> None:
+        self.write_text(name, content.model_dump_json(indent=1) + "\n")
+
+
+def _claim(path: Path) -> bool:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if os.path.lexists(path):
+            return False
+        path.mkdir()
+    except OSError as error:
+        raise BadInput(
+            f"Cannot write results in {path.parent}: {error.strerror}.",
+            "Set ENVLAG_RESULTS to a folder of yours.",
+        ) from error
+    return True
+
+
+def _lock_file(plan: Plan, cell: str) -> str:
+    position = [each.name for each in plan.matrix.cells].index(cell) + 1
+    return f"locks/{position}-{re.sub(r'[^A-Za-z0-9.=,-]+', '_', cell)[-60:]}.json"
+
+
+def _without_credentials(plan: Plan) -> Plan:
+    cells = []
+    for cell in plan.matrix.cells:
+        addresses = {
+            key: tuple(
+                _CREDENTIALS.sub("", text) if "://" in text else text
+                for text in getattr(cell.environment, key)
+            )
+            for key in ("indexes", "channels", "pip")
+        }
+        cells.append(cell.model_copy(update={"environment": cell.environment.model_copy(update=addresses)}))
+    return plan.model_copy(update={"matrix": plan.matrix.model_copy(update={"cells": tuple(cells)})})

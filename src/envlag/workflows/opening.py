@@ -1,0 +1,132 @@
+"""Opens a run, new or resumed, as far as its locks. Bad input stops here, before any folder is made."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import version
+from typing import Literal
+
+from envlag.measure.launcher import Launcher
+from envlag.measure.turn import host_turn
+from envlag.model.errors import BadInput
+from envlag.model.host import RuntimeName
+from envlag.model.matrix import Cell, Matrix
+from envlag.model.progress import Progress
+from envlag.model.run import Metric, Plan
+from envlag.model.scenario import Scenario
+from envlag.runtimes.choice import Runtimes
+from envlag.sources.environments import environment_name, load_environment
+from envlag.store.runs import RunFolder
+from envlag.workflows.preparing import Preparation
+
+DEFAULT_BUDGET = 600.0
+Task = Literal["run", "compare", "why"]
+
+
+@dataclass(frozen=True)
+class Options:
+    runtime: RuntimeName | None = None
+    budget: float | None = None
+    metric: Metric = "time"
+    margin: float = 0.1
+    refresh: bool = False
+    min_gap: float = 1.25
+    newest: bool = False
+
+
+@dataclass(frozen=True)
+class OpenRun:
+    plan: Plan
+    folder: RunFolder
+    preparation: Preparation
+    launcher: Launcher
+    clock_start: float
+    """As if the run had never been interrupted."""
+
+
+def two_sides(texts: tuple[str, str], roles: tuple[str, str], scenario: Scenario) -> Matrix:
+    environments, names = (
+        [load_environment(text) for text in texts],
+        [environment_name(text) for text in texts],
+    )
+    if names[0] == names[1]:
+        names = list(roles)
+    cells = tuple(Cell(name=name, environment=each) for name, each in zip(names, environments, strict=True))
+    return Matrix(name=" and ".join(names), cells=cells, scenarios=(scenario,))
+
+
+@contextmanager
+def opened(
+    task: Task, subject: Matrix | RunFolder, options: Options, progress: Progress
+) -> Iterator[OpenRun]:
+    """`subject` is what to measure, or the run to resume."""
+    stored = subject.plan() if isinstance(subject, RunFolder) else None
+    matrix = subject if isinstance(subject, Matrix) else subject.plan().matrix
+    runtimes = Runtimes(stored.runtime if stored else options.runtime, [c.environment for c in matrix.cells])
+    for notice in runtimes.notices:
+        progress.say(notice)
+    preparation = Preparation(matrix, runtimes, progress, needs_all=task != "run")
+    with host_turn(progress):
+        start = time.monotonic()
+        if isinstance(subject, RunFolder):
+            folder, plan = subject, subject.plan()
+            _check_resumable(task, folder, plan, runtimes)
+            preparation.lock(folder.locks(plan))
+            preparation.check_needs()
+            before = folder.result()
+            start -= before.seconds if before else sum(trial.elapsed for trial in folder.trials())
+            folder.drop_result()
+        else:
+            preparation.lock(refresh=options.refresh)
+            preparation.check_needs()
+            plan = _plan(task, matrix, options, runtimes.name)
+            folder = RunFolder.create(plan, runtimes.host())
+        for cell, lock in preparation.locks.items():
+            folder.write_lock(plan, cell, lock)
+        yield OpenRun(
+            plan, folder, preparation, Launcher(folder, options.budget or plan.budget, progress), start
+        )
+
+
+def _plan(task: Task, matrix: Matrix, options: Options, runtime: RuntimeName) -> Plan:
+    return Plan(
+        task=task,
+        envlag=version("envlag"),
+        started=datetime.now().astimezone(),
+        runtime=runtime,
+        matrix=matrix,
+        metric=options.metric,
+        margin=options.margin,
+        budget=options.budget or matrix.budget or DEFAULT_BUDGET,
+        seed=secrets.randbits(32),
+        sources={scenario.name: _code_digest(scenario) for scenario in matrix.scenarios},
+        min_gap=options.min_gap,
+        newest=options.newest,
+    )
+
+
+def _check_resumable(task: Task, folder: RunFolder, plan: Plan, runtimes: Runtimes) -> None:
+    if plan.task != task:
+        raise BadInput(f"{folder.path} was made by `{plan.task}`.", f"Use `envlag {plan.task} --resume`.")
+    anew = "Start a new run: its samples could not be pooled with the stored ones."
+    if folder.host().id != runtimes.host().id:
+        raise BadInput(f"{folder.path} was measured on another host.", anew)
+    for scenario in plan.matrix.scenarios:
+        if _code_digest(scenario) != plan.sources.get(scenario.name):
+            raise BadInput(f"The code of {scenario.name} in {scenario.folder} has changed or moved.", anew)
+
+
+def _code_digest(scenario: Scenario) -> str:
+    """The script, and the modules beside it that it names."""
+    entry = scenario.folder / (scenario.script or f"{(scenario.module or '').replace('.', '/')}.py")
+    code = b""
+    with suppress(OSError):
+        script = code = entry.read_bytes()
+        for module in sorted(entry.parent.glob("*.py")):
+            if module != entry and module.stem.encode() in script:
+                code += module.read_bytes()
+    return hashlib.sha256(code).hexdigest()[:16]

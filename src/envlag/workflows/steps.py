@@ -1,0 +1,81 @@
+"""The steps of `run`, each on its own."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from envlag.locking.locks import save
+from envlag.measure.turn import host_turn
+from envlag.model.errors import BadInput
+from envlag.model.matrix import Matrix
+from envlag.model.progress import Progress
+from envlag.runtimes.choice import Runtimes
+from envlag.runtimes.contents.assembly import to_download
+from envlag.stats.verdict import FEWEST_ROUNDS, MOST_ROUNDS
+from envlag.workflows.opening import DEFAULT_BUDGET, Options
+from envlag.workflows.preparing import Preparation, locks_beside
+
+
+@dataclass(frozen=True)
+class Forecast:
+    preparation: Preparation
+    built: frozenset[str]
+    download: int
+    """Bytes."""
+    launches: tuple[int, int]
+    """If every verdict came at the first look, and at the last. The budget may end it sooner."""
+    budget: float
+
+
+def lock(matrix: Matrix, options: Options, progress: Progress) -> Preparation:
+    preparation = _preparation(matrix, options, progress)
+    preparation.lock(refresh=options.refresh, admit=False)
+    return preparation
+
+
+def save_locks(preparation: Preparation) -> list[Path]:
+    matrix = preparation.matrix
+    if not (folder := locks_beside(matrix)):
+        raise BadInput("`--save` keeps locks beside a matrix file, and there is none.", "Pass `--matrix`.")
+    cells = (
+        cell for cell in matrix.cells if cell.name in preparation.locks and not cell.environment.existing
+    )
+    return sorted({save(cell.environment, preparation.locks[cell.name], folder) for cell in cells})
+
+
+def build(matrix: Matrix, options: Options, progress: Progress) -> Preparation:
+    preparation = _preparation(matrix, options, progress)
+    with host_turn(progress):
+        preparation.lock(refresh=options.refresh)
+        preparation.build()
+    return preparation
+
+
+def plan(matrix: Matrix, options: Options, progress: Progress) -> Forecast:
+    preparation = _preparation(matrix, options, progress)
+    preparation.lock(refresh=options.refresh)
+    preparation.check_needs()
+    locks, builder = preparation.locks, preparation.runtimes.builder
+    built = frozenset(
+        cell.name
+        for cell in matrix.cells
+        if cell.name in locks
+        and (cell.environment.existing or builder.is_built(locks[cell.name], cell.environment))
+    )
+    lacking = [problem.scenario for problem in preparation.skipped]
+    trials = {scenario.name: len(locks) - lacking.count(scenario.name) for scenario in matrix.scenarios}
+    warm_ups = sum(trials[scenario.name] for scenario in matrix.scenarios if not scenario.phases)
+    most = MOST_ROUNDS if len(matrix.cells) > 1 else FEWEST_ROUNDS
+    return Forecast(
+        preparation,
+        built,
+        to_download(package for name in locks.keys() - built for package in locks[name].packages),
+        (warm_ups + FEWEST_ROUNDS * sum(trials.values()), warm_ups + most * sum(trials.values())),
+        options.budget or matrix.budget or DEFAULT_BUDGET,
+    )
+
+
+def _preparation(matrix: Matrix, options: Options, progress: Progress) -> Preparation:
+    runtimes = Runtimes(options.runtime, [cell.environment for cell in matrix.cells])
+    for notice in runtimes.notices:
+        progress.say(notice)
+    return Preparation(matrix, runtimes, progress)

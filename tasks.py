@@ -1,0 +1,59 @@
+"""envlag's tasks, and those for working on it."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from invoke import Context, Exit, task
+
+from envlag.cli.program import main
+from envlag.cli.tasks import collection
+
+
+def _call(*commands: list[str]) -> None:
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    here, variables = Path(__file__).parent, os.environ | {"PATH": path}
+    codes = [subprocess.call(command, cwd=here, env=variables) for command in commands]
+    raise Exit(code=next(filter(None, codes), 0))
+
+
+@task(
+    auto_shortflags=False,
+    help={"fast": "Leave out the tests that download or build.", "match": "pytest's -k."},
+)
+def test(_: Context, fast: bool = False, match: str = "") -> None:
+    """Run the tests. Those that need Docker are skipped where no engine answers, except in CI."""
+    _call(
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "-k",
+            match,
+            "-m",
+            "not engine and not packages" if fast else "",
+        ]
+    )
+
+
+@task
+def lint(_: Context) -> None:
+    """Check style, types and the direction of imports."""
+    _call(["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
+
+
+@task(auto_shortflags=False, iterable=["only"], help={"only": "One benchmark's name. May be repeated."})
+def bench(_: Context, only: list[str] | None = None) -> None:
+    """Measure envlag against its targets. Takes about an hour, on a host with nothing else to do."""
+    _call([sys.executable, "-m", "benchmarks", *(only or [])])
+
+
+namespace = collection()
+for own in (test, lint, bench):
+    namespace.add_task(own)
+
+if __name__ == "__main__":
+    main(namespace, binary="./inv")
