@@ -8,7 +8,6 @@ import traceback
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar, cast
 
-from envlag.locking import channels
 from envlag.locking.addresses import without_secrets
 from envlag.model.errors import BuildFailed, EnvlagError
 
@@ -41,7 +40,6 @@ def _serve() -> int:
         os.dup2(2, 1)
         try:
             function, args, kwargs = pickle.load(sys.stdin.buffer)
-            os.environ.update(channels.connection().variables())
             pickle.dump(function(*args, **kwargs), answer)
         except EnvlagError as error:
             pickle.dump(type(error)(without_secrets(error.what), without_secrets(error.fix)), answer)

@@ -1,6 +1,7 @@
 """Solves and queries conda channels. It takes much memory, so it is used through `child`."""
 
 import asyncio
+import os
 import re
 from collections.abc import Coroutine, Sequence
 from datetime import UTC, date, datetime, time
@@ -40,10 +41,7 @@ class CondaSolver:
         self.as_of = as_of
         self._names: dict[str, str] = {}
         self._virtual = _virtual_packages(platform, glibc, cuda)
-        unchecked = conda_channels.connection().trusted_hosts
-        self._client = rattler.Client.from_config(
-            rattler.Config.from_toml("tls-no-verify = true" if unchecked else ""), timeout=180
-        )
+        self._client = _client()
         self._gateway = rattler.Gateway(cache.folder("repodata"), client=self._client)
         for channel in self.channels:
             self._address(channel)
@@ -137,6 +135,18 @@ class CondaSolver:
             f"No conda packages for {self.platform}{when} satisfy {names}:" + "\n".join(["", *lines]),
             f"Check the names, or loosen a version{' or move `as_of`' if self.as_of else ''}.",
         )
+
+
+def _client() -> rattler.Client:
+    connection, before = conda_channels.connection(), dict(os.environ)
+    # rattler takes these only from variables, as it makes the client. uv must not inherit them.
+    os.environ.update(connection.variables())
+    try:
+        config = rattler.Config.from_toml("tls-no-verify = true" if connection.trusted_hosts else "")
+        return rattler.Client.from_config(config, timeout=180)
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
 
 
 def _finished(work: Coroutine[Any, Any, Result]) -> Result:

@@ -37,6 +37,11 @@ def files(name: str, settings: IndexSettings) -> Iterator[File]:
             raise BuildFailed(f"Cannot read the index at {shown}: {reason(error)}", NETWORK_FIX) from None
 
 
+def check_access(name: str, settings: IndexSettings) -> None:
+    """uv takes a refused login for a missing project, and goes on to the next index."""
+    list(files(name, settings))
+
+
 def of_version(name: str, version: str, settings: IndexSettings) -> list[File]:
     wanted = canonicalize_version(version)
     return [file for file in files(name, settings) if canonicalize_version(file.version) == wanted]

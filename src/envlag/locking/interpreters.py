@@ -1,6 +1,7 @@
 """A lock's own Python on the host, for old `setup.py` files that run on no other."""
 
 import shutil
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -31,4 +32,9 @@ def on_host(conda: Sequence[CondaPackage], platform: str, channels: Sequence[str
                 progress=lambda _: None,
             )
             (folder / ".complete").touch()
-    return folder / "bin/python"
+    python = folder / "bin/python"
+    try:
+        subprocess.run([python, "-I", "-c", ""], capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return python

@@ -61,6 +61,8 @@ class PypiSolver:
         lines = [line for line in map(self._line, requirements) if line]
         if not lines:
             return ()
+        if len(self._settings.indexes) > 1:
+            indexes.check_access("pip", self._settings)
         owners = {name: package for package in fixed for name in package.provides}
         extras: dict[str, list[str]] = {}
         while True:
@@ -128,6 +130,8 @@ class PypiSolver:
                 return True
             unbuilt = uv_reports.UNBUILT.search(output)
             return unbuilt is not None and self._read_unbuilt(unbuilt[1], unbuilt[2])
+        if missing := uv_reports.NOT_FOUND.search(output):
+            indexes.check_access(missing[1], self._settings)
         invalid = self._newly_invalid(output)
         for name, version in invalid:
             self._read_unbuilt(name, version)

@@ -12,6 +12,8 @@ from uv import find_uv_bin
 from envlag.locking.index_settings import IndexSettings
 from envlag.store import cache
 
+# A build backend may run on another Python than ours, which our paths would break.
+_DROPPED = ("UV_", "PYTHONPATH", "PYTHONHOME")
 _KEPT = ("UV_HTTP_", "UV_CONCURRENT_", "UV_KEYRING_", "UV_OFFLINE")
 
 
@@ -24,7 +26,7 @@ def run(
     stop: Callable[[str], object] = lambda line: False,
 ) -> subprocess.CompletedProcess[str]:
     """Ends uv, as a failure, at the first line of its messages for which `stop` is true."""
-    variables = {k: v for k, v in os.environ.items() if not k.startswith("UV_") or k.startswith(_KEPT)}
+    variables = {k: v for k, v in os.environ.items() if not k.startswith(_DROPPED) or k.startswith(_KEPT)}
     # Addresses go in variables because anyone on the host can read a command line, passwords included.
     chosen = {
         "UV_INDEX": " ".join(settings.indexes[:-1]),

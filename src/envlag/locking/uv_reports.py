@@ -11,10 +11,11 @@ from envlag.model.errors import BadInput, BuildFailed, EnvlagError, Unsolvable
 
 NO_EXTRA = re.compile(r"The package `([\w.-]+) @ \S+` does not have an extra")
 INVALID_METADATA = re.compile(r"`([\w.-]+)==([^`]+)` has invalid metadata")
+NOT_FOUND = re.compile(r"([\w.-]+) was not found in the package registry")
 UNBUILT = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
 _BUILD_FAULT = re.compile(r"Failed to (?:download and )?build|build backend returned an error")
 _NETWORK_FAULT = re.compile(
-    "Failed to fetch|error sending request|HTTP status|valid authentication|403 Forbidden|network was disabled"
+    "Failed to fetch|error sending request|HTTP status|valid authentication|network was disabled"
 )
 
 
