@@ -4,10 +4,12 @@ from datetime import datetime
 from typing import Literal
 
 from envlag.model.difference import Difference
+from envlag.model.explanation import Explanation
 from envlag.model.frozen import Frozen
 from envlag.model.host import Host, RuntimeName
 from envlag.model.lock import Lock
 from envlag.model.matrix import Matrix
+from envlag.model.survey import Profile
 from envlag.model.trial import Trial
 from envlag.model.verdict import Comparison
 
@@ -64,6 +66,8 @@ class Result(Frozen):
     skipped: tuple[Problem, ...] = ()
     failed: tuple[Problem, ...] = ()
     notices: tuple[str, ...] = ()
+    explanation: Explanation | None = None
+    """Of `why`, whose first cell is the fast side and whose second is the slow one."""
 
 
 class Run(Frozen):
@@ -73,3 +77,5 @@ class Run(Frozen):
     """By cell name."""
     trials: tuple[Trial, ...]
     result: Result
+    profiles: dict[str, Profile] = {}
+    """By cell name."""

@@ -74,10 +74,11 @@ class RunFolder:
         return formats.read(Result, file) if file.exists() else None
 
     def load(self, result: Result) -> Run:
-        plan = self.plan()
-        return Run(
-            plan=plan, host=self.host(), locks=self.locks(plan), trials=tuple(self.trials()), result=result
-        )
+        plan, trials = self.plan(), tuple(self.trials())
+        profiled = (trial for trial in trials if trial.purpose == "profile")
+        profiles = {trial.cell: profile for trial in profiled if (profile := self.profile(trial))}
+        locks = self.locks(plan)
+        return Run(plan=plan, host=self.host(), locks=locks, trials=trials, result=result, profiles=profiles)
 
     def write_lock(self, plan: Plan, cell: str, lock: Lock) -> None:
         self._write(_lock_file(plan, cell), lock)

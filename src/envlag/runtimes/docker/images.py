@@ -109,7 +109,7 @@ class Images:
     ) -> None:
         """Lays over `parent`, which holds the packages `below`, whatever makes it hold exactly `wanted`."""
         packages = {key: package for key, package in keyed(assembly.lock).items() if key in wanted}
-        # Without their listings there is no telling which files the packages below have in common with others.
+        # Without their listings there is no telling which files the packages below share with others.
         added = {key for key in wanted if key not in below or listing(key) is None}
         with workshop() as shop:
             files = assembly.files([p for key, p in packages.items() if key in added], shop / "env", shop)

@@ -1,18 +1,19 @@
-"""Each flag's line of help, by its name or by `TASK NAME`."""
+"""Each flag's line of help, where it means the same in every task."""
 
-_ENV = "an environment file, image:TAG or python:PATH"
+ENV = "an environment file, image:TAG or python:PATH"
+SCENARIOS = "In place of the matrix's scenarios: a .py file, a folder or a name. May be repeated."
 
 HELP = {
     "args": "The script's arguments, split as a shell would.",
-    "baseline": f"What to compare with: {_ENV}.",
+    "baseline": f"What to compare with: {ENV}.",
     "budget": "Time to spend on trials, such as 90s or 1h. Default: the matrix's, or 10m.",
-    "candidate": f"What may be slower: {_ENV}.",
+    "candidate": f"What may be slower: {ENV}.",
     "cost": "A regular expression for a number in the output, lower being better.",
     "count": "How many lines must match --until. Default: 1.",
     "deadline": "A trial that takes longer has timed out. Default: the budget, and at least 1m.",
     "downloads": "Remove the downloaded and unpacked packages too.",
     "dry_run": "Only say what would be removed.",
-    "env": f"One environment in place of a matrix: {_ENV}.",
+    "env": f"One environment in place of a matrix: {ENV}.",
     "fail_on": "Exit with 4 on this verdict: slower, faster, inconclusive, or several with commas.",
     "for_": "End the script after this long. Needs --cost, --rate or --metric memory.",
     "json": "Print one JSON object, and everything else to standard error.",
@@ -29,7 +30,5 @@ HELP = {
     "runtime": "docker or local. Default: docker, if an engine answers.",
     "save": "Keep the locks beside the matrix file, where later runs find them first.",
     "scenario": "A .py file, a scenario folder or a bundled name.",
-    "run scenario": "In place of the matrix's scenarios: a .py file, a folder or a name. May be repeated.",
     "until": "A regular expression. End the script at a line that matches.",
 }
-HELP["plan scenario"] = HELP["run scenario"]

@@ -1,0 +1,94 @@
+"""The tasks that launch scenarios."""
+
+from invoke.context import Context
+
+from envlag.cli.tasks.help import SCENARIOS
+from envlag.cli.tasks.registry import task
+
+
+@task(scenario=SCENARIOS)
+def run(
+    _: Context,
+    matrix: str = "",
+    only: list[str] | None = None,
+    scenario: list[str] | None = None,
+    args: str = "",
+    module: str = "",
+    cost: str = "",
+    rate: str = "",
+    until: str = "",
+    count: str = "",
+    for_: str = "",
+    deadline: str = "",
+    metric: str = "",
+    margin: str = "",
+    budget: str = "",
+    runtime: str = "",
+    refresh: bool = False,
+    resume: str = "",
+    fail_on: str = "",
+    json: bool = False,
+) -> None:
+    """Lock, build and measure a matrix, and say which environments are slower.
+
+    Example: envlag run --matrix blas --only netlib
+    """
+    from envlag.cli import flags, measuring, terminal
+    from envlag.sources.scenarios import ScriptFlags
+    from envlag.workflows import run
+
+    with terminal.terminal(json) as screen:
+        options = flags.options(runtime=runtime, budget=budget, metric=metric, margin=margin, refresh=refresh)
+        failing = flags.failing_words(fail_on)
+        script = ScriptFlags(args, module, cost, rate, until, count, for_, deadline)
+        subject = (
+            flags.resumed(resume, options, metric)
+            if resume
+            else measuring.chosen_matrix(matrix, only or [], scenario or [], script, options.metric)
+        )
+        measuring.end(screen, run.run("run", subject, options, screen), failing)
+
+
+@task()
+def compare(
+    _: Context,
+    baseline: str = "",
+    candidate: str = "",
+    scenario: str = "",
+    args: str = "",
+    module: str = "",
+    cost: str = "",
+    rate: str = "",
+    until: str = "",
+    count: str = "",
+    for_: str = "",
+    deadline: str = "",
+    metric: str = "",
+    margin: str = "",
+    budget: str = "",
+    runtime: str = "",
+    refresh: bool = False,
+    resume: str = "",
+    fail_on: str = "",
+    json: bool = False,
+) -> None:
+    """Say whether one environment is slower than another.
+
+    Example: envlag compare --baseline laptop.yaml --candidate image:trainer --scenario train.py
+    """
+    from envlag.cli import flags, measuring, terminal
+    from envlag.sources.scenarios import ScriptFlags
+    from envlag.workflows import run
+
+    with terminal.terminal(json) as screen:
+        options = flags.options(runtime=runtime, budget=budget, metric=metric, margin=margin, refresh=refresh)
+        failing = flags.failing_words(fail_on)
+        script = ScriptFlags(args, module, cost, rate, until, count, for_, deadline)
+        subject = (
+            flags.resumed(resume, options, metric)
+            if resume
+            else measuring.chosen_sides(
+                {"baseline": baseline, "candidate": candidate}, scenario, script, options
+            )
+        )
+        measuring.end(screen, run.run("compare", subject, options, screen), failing)

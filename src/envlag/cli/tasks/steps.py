@@ -1,0 +1,93 @@
+"""The steps of `run` as tasks, and those that look after what is stored."""
+
+from invoke.context import Context
+
+from envlag.cli.tasks.help import SCENARIOS
+from envlag.cli.tasks.registry import task
+
+
+@task()
+def lock(
+    _: Context,
+    matrix: str = "",
+    only: list[str] | None = None,
+    env: str = "",
+    runtime: str = "",
+    refresh: bool = False,
+    save: bool = False,
+    json: bool = False,
+) -> None:
+    """Resolve each cell to exact packages with hashes."""
+    from envlag.cli import flags, listings, terminal
+
+    with terminal.terminal(json) as screen:
+        options = flags.options(runtime=runtime, refresh=refresh)
+        listings.lock(screen, listings.subject(matrix, only or [], env), options, save)
+
+
+@task()
+def build(
+    _: Context,
+    matrix: str = "",
+    only: list[str] | None = None,
+    env: str = "",
+    runtime: str = "",
+    refresh: bool = False,
+    json: bool = False,
+) -> None:
+    """Build each cell's image or folder, and check that it holds what was asked for."""
+    from envlag.cli import flags, listings, terminal
+
+    with terminal.terminal(json) as screen:
+        options = flags.options(runtime=runtime, refresh=refresh)
+        listings.build(screen, listings.subject(matrix, only or [], env), options)
+
+
+@task(scenario=SCENARIOS)
+def plan(
+    _: Context,
+    matrix: str = "",
+    only: list[str] | None = None,
+    scenario: list[str] | None = None,
+    metric: str = "",
+    budget: str = "",
+    runtime: str = "",
+    json: bool = False,
+) -> None:
+    """List a run's cells, downloads and launches, without doing any."""
+    from envlag.cli import flags, listings, measuring, terminal
+    from envlag.sources.scenarios import ScriptFlags
+
+    with terminal.terminal(json) as screen:
+        options = flags.options(runtime=runtime, budget=budget, metric=metric)
+        chosen = measuring.chosen_matrix(matrix, only or [], scenario or [], ScriptFlags(), options.metric)
+        listings.plan(screen, chosen, options)
+
+
+@task()
+def report(_: Context, run: str = "", json: bool = False) -> None:
+    """Show a stored run, and write its report again."""
+    from envlag.cli import measuring, terminal
+
+    with terminal.terminal(json) as screen:
+        measuring.report(screen, run)
+
+
+@task()
+def list_(_: Context, json: bool = False) -> None:
+    """List the bundled matrices and scenarios, and what is stored."""
+    from envlag.cli import listings, terminal
+
+    with terminal.terminal(json) as screen:
+        listings.list_all(screen)
+
+
+@task()
+def clean(
+    _: Context, downloads: bool = False, runs: bool = False, dry_run: bool = False, json: bool = False
+) -> None:
+    """Free disk: remove the images and folders that envlag built, and nothing else."""
+    from envlag.cli import listings, terminal
+
+    with terminal.terminal(json) as screen:
+        listings.clean(screen, downloads, runs, dry_run)

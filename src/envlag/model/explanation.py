@@ -1,0 +1,90 @@
+"""What `why` concluded, and how it got there."""
+
+from typing import Literal
+
+from envlag.model.difference import Difference
+from envlag.model.frozen import Frozen
+from envlag.model.verdict import Verdict
+
+
+class Releases(Frozen):
+    """Where a package turned slow, going from the fast side's version to the slow side's."""
+
+    last_fast: str
+    first_slow: str
+    exact: bool
+    """False where usable releases may lie between the two."""
+    unusable: tuple[str, ...] = ()
+    """Releases between the two that do not install or run."""
+    newest: str | None = None
+    """The newest release, where it was asked about."""
+    newest_speed: Literal["fast", "slow", "unknown"] | None = None
+
+
+class Cause(Frozen):
+    difference: Difference
+    share: float
+    """Of the gap in cost, linear."""
+    coupled: tuple[Difference, ...] = ()
+    """Those that can only be installed with it, so that no mix can tell them apart from it."""
+    carried: tuple[Difference, ...] = ()
+    """Those that it cannot be installed without, and that were not shown to matter themselves."""
+    only_with: tuple[Difference, ...] = ()
+    """The other causes without which it is not slow."""
+    releases: Releases | None = None
+
+
+class Check(Frozen):
+    """One arm of the confirmation."""
+
+    role: Literal["fast", "slow", "fast_with", "slow_without", "left_out", "alone", "control"]
+    """`fast_with` and `slow_without` are about all the causes. `left_out` is `fast_with` less one."""
+    cause: Difference | None = None
+    """The one that a `left_out`, `alone` or `control` arm is about."""
+    cell: str
+    ratio: float
+    """Cost over the fast side's."""
+    rounds: int
+
+
+class TriedMix(Frozen):
+    cell: str
+    """The name that its trials carry."""
+    taken: tuple[str, ...]
+    """The keys of the differences that it takes from the slow side."""
+    release: str | None = None
+    """`NAME VERSION`, where it tries another release of a package."""
+    problem: str = ""
+    """Why it could not be built. Then it has no trials."""
+    seconds: float = 0.0
+    """To build and check it."""
+
+
+class Lead(Frozen):
+    """Why a difference was tried early. It proves nothing."""
+
+    difference: Difference
+    reasons: tuple[str, ...]
+
+
+class Explanation(Frozen):
+    outcome: Literal["found", "no_gap", "inconclusive"]
+    reason: str = ""
+    """Whole sentences: why there was no search, or what stood in its way."""
+    gap: Verdict | None = None
+    differences: int = 0
+    causes: tuple[Cause, ...] = ()
+    """Largest share first. Each was confirmed."""
+    explained: float = 0.0
+    checks: tuple[Check, ...] = ()
+    suspects: tuple[Difference, ...] = ()
+    """Neither confirmed nor cleared, likeliest first."""
+    unswappable: tuple[str, ...] = ()
+    """What differs, or may, and cannot be put in a mix."""
+    commands: tuple[str, ...] = ()
+    """To paste on the slow side."""
+    fix: str | None = None
+    """The name, in the run's folder, of the slow environment with only the causes undone."""
+    leads: tuple[Lead, ...] = ()
+    mixes: tuple[TriedMix, ...] = ()
+    """In the order first tried. The two sides are not among them."""
