@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
+from envlag.model.explanation import Explanation
 from envlag.model.quantities import format_duration, format_size
 from envlag.model.run import Run
 from envlag.model.verdict import Comparison
@@ -14,6 +15,8 @@ _NEAR_ONE = 1.495
 """Below this a ratio gets a second decimal."""
 _HUGE = 1000
 """Two rounds can give an interval of many orders of magnitude, whose digits say nothing."""
+NEARLY_ALL = 0.9
+"""Causes that explain less of the gap than this are not called the whole of it."""
 
 
 def format_number(value: float) -> str:
@@ -34,6 +37,10 @@ def format_ratio(ratio: float | None) -> str:
     if ratio < 0.1:
         return f"{ratio:.2g}x"
     return f"{ratio:,.{2 if ratio < _NEAR_ONE else 1 if ratio < 9.95 else 0}f}x"
+
+
+def format_share(share: float) -> str:
+    return "under 1%" if share < 0.005 else f"{min(share, 1):.0%}"
 
 
 def format_interval(interval: tuple[float, float] | None) -> str:
@@ -108,6 +115,8 @@ def headline(run: Run) -> str:
 def headline_sentences(run: Run) -> list[str]:
     """The run's answer, then what it leaves open."""
     result = run.result
+    if result.explanation:
+        return _explained(run, result.explanation)
     answer = _answer(result.comparisons) if result.comparisons else [_without_comparisons(run)]
     caveats = [] if result.complete else ["The run was interrupted"]
     undecided = sum(comparison.verdict.word == "inconclusive" for comparison in result.comparisons)
@@ -119,6 +128,27 @@ def headline_sentences(run: Run) -> list[str]:
         names = list(dict.fromkeys(problem.name for problem in result.skipped))
         caveats.append(f"{listed(names)} {'was' if len(names) == 1 else 'were'} skipped")
     return answer + _sentence(caveats)
+
+
+def gap_sentence(run: Run) -> str:
+    """How the two sides of `why` compare. Empty where they were not compared."""
+    verdict = run.result.explanation and run.result.explanation.gap
+    if not verdict:
+        return ""
+    fast, slow = (cell.name for cell in run.plan.matrix.cells[:2])
+    gap = Comparison(scenario="", metric=run.plan.metric, baseline=fast, candidate=slow, verdict=verdict)
+    return describe(gap)
+
+
+def _explained(run: Run, explanation: Explanation) -> list[str]:
+    gap, names = gap_sentence(run), [str(cause.difference) for cause in explanation.causes]
+    if not names:
+        lead = "There is no gap to explain." if explanation.outcome == "no_gap" else "No cause was confirmed."
+    elif explanation.explained < NEARLY_ALL:
+        lead = f"{format_share(explanation.explained)} of the gap comes from {listed(names)}."
+    else:
+        lead = f"The {'cause is' if len(names) == 1 else 'causes are'} {listed(names)}."
+    return list(filter(None, [lead, gap, "" if run.result.complete else "The run was interrupted."]))
 
 
 def _sentence(clauses: Sequence[str]) -> list[str]:
@@ -148,20 +178,21 @@ def _claim(comparison: Comparison) -> str:
     word = comparison.verdict.word
     ratio, interval = _spoken(comparison)
     place = comparison.scenario
+    where = f" in {place}" if place else ""
     if word == "inconclusive":
         subject = "" if metric == "time" else f" for {metric_name(metric)}"
         rounds = count(comparison.verdict.rounds, "round")
         return (
-            f"{candidate} against {baseline} in {place} is inconclusive{subject} "
+            f"{candidate} against {baseline}{where} is inconclusive{subject} "
             f"after {rounds}: {ratio} ({interval})"
         )
     if metric == "memory":
         amount = "the same memory as" if word == "same" else f"{ratio} the memory of"
-        return f"{candidate} uses {amount} {baseline} in {place} ({interval})"
+        return f"{candidate} uses {amount} {baseline}{where} ({interval})"
     if metric != "time":
-        place = f"{metric_name(metric)} of {place}" if metric != "startup" else f"the start-up of {place}"
+        where = f" in {'the start-up' if metric == 'startup' else metric_name(metric)} of {place}"
     speed = "the same speed as" if word == "same" else f"{ratio} {word} than"
-    return f"{candidate} is {speed} {baseline} in {place} ({interval})"
+    return f"{candidate} is {speed} {baseline}{where} ({interval})"
 
 
 def _answer(comparisons: Sequence[Comparison]) -> list[str]:
