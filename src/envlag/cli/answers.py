@@ -11,12 +11,13 @@ from envlag.cli.terminal import Terminal, nearby
 from envlag.model.difference import Difference
 from envlag.model.quantities import format_duration
 from envlag.model.run import Problem, Run
-from envlag.report import sentences
+from envlag.report import causes, sentences
 from envlag.report.grid import Entry, by_scenario
 from envlag.report.samples import Samples
 from envlag.workflows.concluding import Finished
 
 _STYLES = {"slower": "bold red", "faster": "bold green", "same": "", "inconclusive": "yellow"}
+_ANSWER_STYLES = {"headline": "bold", "cause": "bold red", "fix": "bold green"}
 _DIFFERENCES_SHOWN = 4
 
 
@@ -32,6 +33,21 @@ def show_run(screen: Terminal, finished: Finished) -> None:
         screen.line()
         screen.out.print(_verdicts(run))
     remarks = _remarks(run)
+    screen.line("\n".join(["", *remarks, ""]) if remarks else "")
+    show_problems(screen, result.skipped, result.failed)
+    show_footer(screen, finished)
+
+
+def show_causes(screen: Terminal, finished: Finished) -> None:
+    result = finished.run.result
+    screen.line()
+    for text, style in causes.answer(finished.run):
+        screen.line(text, _ANSWER_STYLES.get(style))
+    if result.explanation and result.explanation.fix:
+        screen.line(
+            f"The slow environment with only that undone: {nearby(finished.folder / result.explanation.fix)}"
+        )
+    remarks = [*(note for comparison in result.comparisons for note in comparison.notes), *result.notices]
     screen.line("\n".join(["", *remarks, ""]) if remarks else "")
     show_problems(screen, result.skipped, result.failed)
     show_footer(screen, finished)

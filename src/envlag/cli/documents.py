@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from envlag.model.difference import Difference
+from envlag.model.explanation import Cause, Explanation
 from envlag.model.run import Problem
 from envlag.model.verdict import Comparison
 from envlag.report.sentences import headline
@@ -61,3 +63,54 @@ def of_run(finished: Finished) -> Document:
         cell: [difference.model_dump() for difference in found] for cell, found in result.also_changed.items()
     }
     return document | common(finished)
+
+
+def of_why(finished: Finished) -> Document:
+    result = finished.run.result
+    explanation = result.explanation
+    assert explanation
+    gap = of_comparison(result.comparisons[0]) if result.comparisons else {}
+    return {
+        "answer": headline(finished.run),
+        "outcome": explanation.outcome,
+        "reason": explanation.reason,
+        **{key: gap.get(key) for key in ("verdict", "ratio", "interval")},
+        "causes": [_of_cause(cause) for cause in (*explanation.causes, *_partners(explanation))],
+        "explained": explanation.explained,
+        "differences": explanation.differences,
+        "suspects": [_of_difference(difference) for difference in explanation.suspects],
+        "unswappable": explanation.unswappable,
+        "commands": explanation.commands,
+        "fix": explanation.fix and str(finished.folder / explanation.fix),
+    } | common(finished)
+
+
+def _partners(explanation: Explanation) -> list[Cause]:
+    """A package that is in use and moves with a cause is as much to blame. The first holds their share."""
+    in_use = {lead.difference for lead in explanation.leads}
+    return [
+        Cause(difference=partner, share=0, coupled=(cause.difference,))
+        for cause in explanation.causes
+        for partner in cause.coupled
+        if partner in in_use and cause.difference.kind == "package"
+    ]
+
+
+def _of_difference(difference: Difference) -> Document:
+    return {
+        "kind": difference.kind,
+        "name": difference.name,
+        "fast": difference.before,
+        "slow": difference.after,
+    }
+
+
+def _of_cause(cause: Cause) -> Document:
+    releases = cause.releases
+    entry = _of_difference(cause.difference) | {"share": cause.share}
+    for key in ("coupled", "carried", "only_with"):
+        entry[key] = [_of_difference(difference) for difference in getattr(cause, key)]
+    if cause.difference.kind == "package":
+        keys = ("last_fast", "first_slow", "exact", "newest", "newest_speed")
+        entry |= {key: getattr(releases, key) if releases else None for key in keys}
+    return entry

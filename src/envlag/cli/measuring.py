@@ -41,8 +41,12 @@ def chosen_sides(sides: dict[str, str], scenario: str, script: ScriptFlags, opti
 
 
 def show(screen: Terminal, finished: Finished) -> None:
-    answers.show_run(screen, finished)
-    screen.emit(documents.of_run(finished))
+    if finished.run.result.explanation:
+        answers.show_causes(screen, finished)
+        screen.emit(documents.of_why(finished))
+    else:
+        answers.show_run(screen, finished)
+        screen.emit(documents.of_run(finished))
 
 
 def end(screen: Terminal, finished: Finished, failing: set[Word]) -> None:

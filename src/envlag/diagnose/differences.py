@@ -17,6 +17,10 @@ from envlag.model.quantities import exact_size
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|AUTH)(?:_|$)", re.I
 )
+_NVIDIA = re.compile(
+    r"nvidia-(?!ml-py)|conda:(cuda-|cudnn|nccl|libcu(blas|dnn|dss|fft|file|rand|solver|sparse)|libnv)"
+)
+_FRAMEWORK = re.compile(r"torch(vision|audio)?|conda:libtorch|triton|tensorflow|jaxlib")
 _PASSWORD = re.compile(r"(?<=://)[^\s/]+(?=@)")
 
 
@@ -42,6 +46,7 @@ def changes(before: Side, after: Side) -> list[Change]:
     blas, cuda = slots.blas_slots(*locks), slots.cuda_slots(*locks)
     found = [*_python(before, after), *_blas(before, after, blas)]
     if before.lock.cuda != after.lock.cuda:
+        cuda |= _follow_cuda(before, after)
         found.append(Change(_difference("cuda", "cuda", before.lock.cuda, after.lock.cuda), cuda))
         blas |= cuda
     found += _packages(before, after, blas | slots.PYTHON)
@@ -106,6 +111,20 @@ def _blas(before: Side, after: Side, names: frozenset[str]) -> Iterator[Change]:
             for side, text in zip((before, after), spelled, strict=True)
         )
         yield Change(_difference("blas", "blas", *sides), names)
+
+
+def _follow_cuda(before: Side, after: Side) -> set[str]:
+    """NVIDIA's libraries, and the frameworks that differ only in what they were built for."""
+
+    def release(side: Side, slot: str) -> str | None:
+        return slots.version(side.slots[slot]).partition("+")[0] if slot in side.slots else None
+
+    return {
+        slot
+        for slot in before.slots.keys() | after.slots.keys()
+        if _NVIDIA.match(slot)
+        or (_FRAMEWORK.fullmatch(slot) and release(before, slot) == release(after, slot))
+    }
 
 
 def _packages(before: Side, after: Side, apart: frozenset[str]) -> Iterator[Change]:

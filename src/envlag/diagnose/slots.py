@@ -2,6 +2,7 @@
 
 import re
 
+from envlag.locking.specs import spec_name
 from envlag.model.lock import CondaPackage, Lock, Package
 
 PYTHON = frozenset({"conda:python", "conda:python_abi", "conda:cpython", "conda:python-gil"})
@@ -37,17 +38,13 @@ def version(package: Package) -> str:
     return package.version
 
 
-def needed_name(spec: str) -> str:
-    return re.split(r"[\s<>=!~\[]", spec, maxsplit=1)[0]
-
-
 def blas_slots(*locks: Lock) -> frozenset[str]:
     """The BLAS packages, and the libraries that nothing else needs on any of these sides."""
     packages = [package for lock in locks for package in lock.conda]
     needed_by: dict[str, set[str]] = {}
     for package in packages:
         for spec in package.depends:
-            needed_by.setdefault(needed_name(spec), set()).add(package.name)
+            needed_by.setdefault(spec_name(spec), set()).add(package.name)
     libraries = {package.name for package in packages} - {p.name for p in packages if p.provides}
     names = {name for name in libraries if _BLAS.fullmatch(name)}
     while more := {name for name in libraries - names if name in needed_by and needed_by[name] <= names}:

@@ -21,6 +21,7 @@ from envlag.model.lock import CondaPackage, Lock, PypiPackage
 __all__ = [
     "conda_releases",
     "pin_installed",
+    "refitted",
     "release",
     "releases",
     "requirements",
@@ -86,7 +87,7 @@ def with_python(lock: Lock, other: Lock, environment: Environment) -> Lock:
         python = next(package.version for package in conda if package.name == "python")
         moved = lock.model_copy(update={"python": python, "conda": conda})
         with ThreadPoolExecutor(4) as pool:
-            pypi = tuple(pool.map(lambda package: _refitted(package, moved, other, environment), lock.pypi))
+            pypi = tuple(pool.map(lambda package: refitted(package, moved, other, environment), lock.pypi))
         return moved.model_copy(update={"pypi": pypi})
 
     sources = Request.of(environment.model_copy(update={"pip": ()})).sources
@@ -94,7 +95,8 @@ def with_python(lock: Lock, other: Lock, environment: Environment) -> Lock:
     return locks.cached(f"{lock.platform}-python-{key}", resolve)
 
 
-def _refitted(package: PypiPackage, moved: Lock, other: Lock, environment: Environment) -> PypiPackage:
+def refitted(package: PypiPackage, moved: Lock, other: Lock, environment: Environment) -> PypiPackage:
+    """The same version for `moved`'s Python, as `other`'s file where it has one. Raises Unsolvable."""
     target = Target(moved.python, moved.platform)
     if package.filename and target.rank(package.filename) is not None:
         stored = archives.is_cached(package) and stored_at(package.sha256, package.filename)

@@ -60,6 +60,13 @@ class TriedMix(Frozen):
     """To build and check it."""
 
 
+class TriedMixes(Frozen):
+    """Stored as they are named, so that a resumed run knows whose trials are whose."""
+
+    format: Literal[1] = 1
+    mixes: tuple[TriedMix, ...] = ()
+
+
 class Lead(Frozen):
     """Why a difference was tried early. It proves nothing."""
 

@@ -42,8 +42,8 @@ class Profile(Frozen):
     format: Literal[1] = 1
     modules: tuple[str, ...] = ()
     """Top-level names that were imported."""
-    variables: tuple[str, ...] = ()
-    """Names that Python code looked up."""
+    variables: dict[str, tuple[str, ...]] = {}
+    """Names that Python code looked up -> the top-level modules that did."""
     libraries: tuple[str, ...] = ()
     stacks: dict[str, float] = {}
     """Frames from the outermost, joined by `;` -> seconds."""

@@ -29,9 +29,13 @@ def read(sent: Sequence[Message], libraries: Sequence[str], raw: str, complaint:
         if count.isdigit() and frames != [""]:
             samples[";".join(map(_frame, frames))] += int(count)
     last_words = next((line for line in complaint.splitlines() if "Error" in line or "denied" in line), "")
+    readers: dict[str, tuple[str, ...]] = {}
+    for text in sorted({m["name"] for m in sent if m["kind"] == "variable"}):
+        name, _, reader = text.rpartition("=")
+        readers[name] = (*readers.get(name, ()), reader)
     return Profile(
         modules=tuple(sorted({m["name"] for m in sent if m["kind"] == "module"})),
-        variables=tuple(sorted({m["name"] for m in sent if m["kind"] == "variable"})),
+        variables=readers,
         libraries=tuple(sorted({_shortened(path) for path in libraries})),
         stacks={stack: count / RATE for stack, count in samples.items()},
         missing="" if samples else last_words or ("it took no sample" if complaint else "it cannot run here"),

@@ -1,8 +1,8 @@
 """What the two runtimes have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -27,6 +27,8 @@ class Place:
     content: str | None
     """Changes whenever what it holds does. None where that cannot be known."""
     ours: bool = True
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Those that an existing image sets."""
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import itertools
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from envlag.model.errors import BadInput
+from envlag.model.explanation import TriedMix, TriedMixes
 from envlag.model.frozen import Frozen
 from envlag.model.host import Host
 from envlag.model.lock import Lock
@@ -69,6 +71,10 @@ class RunFolder:
         file = self.path / f"profiles/{trial.number:04}.json"
         return formats.read(Profile, file) if file.exists() else None
 
+    def mixes(self) -> tuple[TriedMix, ...]:
+        file = self.path / "mixes.json"
+        return formats.read(TriedMixes, file).mixes if file.exists() else ()
+
     def result(self) -> Result | None:
         file = self.path / "result.json"
         return formats.read(Result, file) if file.exists() else None
@@ -88,6 +94,9 @@ class RunFolder:
         if profile:
             self._write(f"profiles/{trial.number:04}.json", profile)
         self._write(f"trials/{trial.number:04}.json", trial)
+
+    def write_mixes(self, mixes: Iterable[TriedMix]) -> None:
+        self._write("mixes.json", TriedMixes(mixes=tuple(mixes)))
 
     def write_result(self, result: Result) -> None:
         self._write("result.json", result)

@@ -92,3 +92,49 @@ def compare(
             )
         )
         measuring.end(screen, run.run("compare", subject, options, screen), failing)
+
+
+@task()
+def why(
+    _: Context,
+    fast: str = "",
+    slow: str = "",
+    scenario: str = "",
+    args: str = "",
+    module: str = "",
+    cost: str = "",
+    rate: str = "",
+    until: str = "",
+    count: str = "",
+    for_: str = "",
+    deadline: str = "",
+    metric: str = "",
+    min_gap: str = "",
+    newest: bool = False,
+    budget: str = "",
+    runtime: str = "",
+    refresh: bool = False,
+    resume: str = "",
+    fail_on: str = "",
+    json: bool = False,
+) -> None:
+    """Find the difference that makes one environment slower, and say what to change.
+
+    Example: envlag why --fast laptop.yaml --slow image:trainer --scenario train.py
+    """
+    from envlag.cli import flags, measuring, terminal
+    from envlag.sources.scenarios import ScriptFlags
+    from envlag.workflows import why
+
+    with terminal.terminal(json) as screen:
+        options = flags.options(
+            runtime=runtime, budget=budget, metric=metric, min_gap=min_gap, newest=newest, refresh=refresh
+        )
+        failing = flags.failing_words(fail_on)
+        script = ScriptFlags(args, module, cost, rate, until, count, for_, deadline)
+        subject = (
+            flags.resumed(resume, options, metric)
+            if resume
+            else measuring.chosen_sides({"fast": fast, "slow": slow}, scenario, script, options)
+        )
+        measuring.end(screen, why.why(subject, options, screen), failing)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from envlag.locking import archives, conda_packages
+from envlag.locking.specs import needed
 from envlag.model.environment import Environment
 from envlag.model.frozen import digest
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
@@ -176,9 +177,5 @@ def _walk(folder: str) -> list[str]:
 
 
 def _python_and_its_needs(lock: Lock) -> list[CondaPackage]:
-    by_name = {package.name: package for package in lock.conda}
-    found = [by_name.pop("python")]
-    for package in found:
-        names = (re.split(r"[\s<>=!~\[]", spec, maxsplit=1)[0] for spec in package.depends)
-        found += [by_name.pop(name) for name in names if name in by_name and name != "pip"]
-    return found
+    names = needed(["python"], lock.conda, without="pip")
+    return [package for package in lock.conda if package.name in names]

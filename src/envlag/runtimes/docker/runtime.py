@@ -89,7 +89,8 @@ class DockerRuntime:
                 f"This Docker engine has no image {existing.name}.",
                 f"Check the tag with `docker images`, or fetch it with `docker pull {existing.name}`.",
             )
-        return [Place(image["Id"], python, image["Id"], ours=False) for python in ("python3", "python")]
+        variables = dict(text.partition("=")[::2] for text in (image.get("Config") or {}).get("Env") or ())
+        return [Place(image["Id"], python, image["Id"], False, variables) for python in ("python3", "python")]
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -34,7 +34,14 @@ def watch() -> None:
 
     def read_and_note(self: Any, key: Any) -> Any:
         if isinstance(key, str) and sys._getframe(1).f_code.co_name not in ("__iter__", "copy"):
-            _once("variable", key)
+            frame: Any = sys._getframe(1)
+            while frame.f_back and frame.f_globals.get("__name__") in (
+                "os",
+                "collections.abc",
+                "_collections_abc",
+            ):
+                frame = frame.f_back
+            _once("variable", f"{key}={str(frame.f_globals.get('__name__')).partition('.')[0]}")
         return read(self, key)
 
     variables.__getitem__ = read_and_note

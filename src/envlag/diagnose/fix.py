@@ -1,0 +1,206 @@
+"""What to change on the slow side: commands to paste, and its environment with only the causes undone."""
+
+import re
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from envlag.diagnose import slots
+from envlag.diagnose.differences import Change, Side
+from envlag.diagnose.mixes import Mixes
+from envlag.locking.locks import lock_for
+from envlag.model.difference import Difference
+from envlag.model.environment import CONDA_BLAS, Environment
+from envlag.model.errors import EnvlagError
+from envlag.model.lock import CondaPackage, Package, PypiPackage
+
+_DOCKER_FLAGS = {"cpus": "--cpus", "memory": "--memory", "shm": "--shm-size", "gpus": "--gpus"}
+
+
+def environment(mixes: Mixes, undone: Collection[str], original: Environment) -> Environment:
+    """`original` is the slow side as the user gave it."""
+    fixed = mixes.mix(mixes.changes.keys() - set(undone))
+    settings = {
+        key: getattr(fixed.environment, key) for key in ("env", "limits", "params", "mounts", "network")
+    }
+    changes = [mixes.changes[key] for key in undone]
+    if not any(change.slots for change in changes):
+        if "base" in undone:
+            grounds = mixes.fast.environment if original.existing or fixed.environment.existing else original
+            return grounds.model_copy(update=settings | {"base": fixed.environment.base})
+        # A file cannot unset what an image sets, so then only a rebuilt one will do.
+        if not original.existing or mixes.slow.environment.env.keys() <= {
+            *original.env,
+            *fixed.environment.env,
+        }:
+            return original.model_copy(update=settings)
+    start = mixes.slow.environment.model_copy(update=settings | {"base": fixed.environment.base})
+    if not original.existing:
+        edited = _edited(mixes, start, changes, fixed)
+        with suppress(EnvlagError):
+            if lock_for(edited, fixed.lock.platform).distributions == fixed.lock.distributions:
+                return edited
+    return _pinned(mixes, start, fixed)
+
+
+def _edited(mixes: Mixes, start: Environment, changes: Sequence[Change], fixed: Side) -> Environment:
+    """The user's own file with a pin for each cause, and a date that keeps the rest where it was."""
+    update: dict[str, Any] = {"as_of": start.as_of or mixes.slow.lock.resolved}
+    pip, conda = list(start.pip), list(start.conda)
+    for change in changes:
+        kind = change.difference.kind
+        if kind == "python":
+            same_minor = fixed.lock.python_minor == mixes.slow.lock.python_minor
+            update["python"] = fixed.lock.python if same_minor else fixed.lock.python_minor
+        elif kind in ("blas", "cuda"):
+            update[kind] = getattr(fixed.lock, kind)
+        elif kind == "package":
+            (slot,) = change.slots
+            names = {side.slots[slot].name for side in (mixes.fast, mixes.slow) if slot in side.slots}
+            spec = _spec(fixed.slots[slot], mixes) if slot in fixed.slots else None
+            pip, conda = ([text for text in specs if _name(text) not in names] for specs in (pip, conda))
+            if spec:
+                (conda if isinstance(fixed.slots[slot], CondaPackage) else pip).append(spec)
+    return start.model_copy(update=update | {"pip": tuple(pip), "conda": tuple(conda)})
+
+
+def _pinned(mixes: Mixes, start: Environment, fixed: Side) -> Environment:
+    """Every package pinned, for where one pin would let the solver move others."""
+    dates = [side.environment.as_of or side.lock.resolved for side in (mixes.fast, mixes.slow)]
+    wanted = {_name(text) for text in start.conda}
+    return start.model_copy(
+        update={
+            "python": fixed.lock.python,
+            "blas": fixed.lock.blas,
+            "cuda": start.cuda and fixed.lock.cuda,
+            "as_of": max(filter(None, dates)) if all(dates) else None,
+            "conda": tuple(
+                _spec(package, mixes)
+                for package in fixed.lock.conda
+                if package.provides
+                or (package.name in wanted and f"conda:{package.name}" not in slots.PYTHON)
+            ),
+            "pip": tuple(_spec(package, mixes) for package in fixed.lock.pypi),
+        }
+    )
+
+
+def _name(spec: str) -> str:
+    """Of a requirement, a conda spec, or a local wheel or project."""
+    if spec.startswith("/"):
+        return canonicalize_name(re.split(r"-\d|\[", spec.rstrip("/").rpartition("/")[2])[0])
+    return canonicalize_name(re.split(r"[^\w.-]", spec, maxsplit=1)[0])
+
+
+def _spec(package: Package, mixes: Mixes) -> str:
+    if isinstance(package, CondaPackage):
+        rivals = (p for side in (mixes.fast, mixes.slow) for p in side.lock.conda if p.name == package.name)
+        same_python = mixes.fast.lock.python_minor == mixes.slow.lock.python_minor
+        by_build = same_python and any(
+            p.version == package.version and p.build != package.build for p in rivals
+        )
+        return (
+            f"{package.name}={package.version}={package.build}"
+            if by_build
+            else f"{package.name}=={package.version}"
+        )
+    asked = [text for text in mixes.sources.pip if _name(text) == package.name]
+    if package.origin == "local":
+        own = (mixes.fast if package in mixes.fast.lock.pypi else mixes.slow).environment.pip
+        paths = [text for text in own if text.startswith("/") or "://" in text]
+        return next(
+            (text for text in paths if text in asked or package.filename in text),
+            paths[0] if paths else package.name,
+        )
+    extras = next((match[0] for text in asked if (match := re.search(r"\[.*?\]", text))), "")
+    return f"{package.name}{extras}=={package.version}"
+
+
+def commands(mixes: Mixes, undone: Sequence[str]) -> tuple[str, ...]:
+    fast, slow = mixes.fast, mixes.slow
+    changes = [mixes.changes[key] for key in undone]
+    conda: list[str] = []
+    pip: list[str] = []
+    gone, rest = [], list[str]()
+    for change in changes:
+        difference = change.difference
+        if difference.kind == "package":
+            (slot,) = change.slots
+            if slot in fast.slots:
+                spec = _spec(fast.slots[slot], mixes)
+                (conda if isinstance(fast.slots[slot], CondaPackage) else pip).append(spec)
+            elif not slot.startswith("conda:") or len(changes) == 1:
+                gone.append(slow.slots[slot])
+        else:
+            rest += _setting(difference, mixes)
+    if any(change.difference.kind in ("python", "blas") for change in changes):
+        conda = [
+            spec for spec in conda if f"conda:{_name(spec)}" not in fast.slots
+        ]  # conda brings its libraries
+    by_tool = {
+        "conda install": conda,
+        "pip install": pip,
+        "conda remove": [package.name for package in gone if isinstance(package, CondaPackage)],
+        "pip uninstall": [package.name for package in gone if isinstance(package, PypiPackage)],
+    }
+    installs = (f"{tool} {' '.join(map(_quoted, specs))}" for tool, specs in by_tool.items() if specs)
+    return (*rest, *installs)
+
+
+def _quoted(text: str) -> str:
+    text = re.sub(r"(?<=://)[^\s/]+(?=@)", "***", text)
+    return (
+        f'"{text}"'
+        if re.fullmatch(r"[\w=.*\[\],+-]+", text) and re.search(r"[=*\[]", text)
+        else shlex.quote(text)
+    )
+
+
+def _setting(difference: Difference, mixes: Mixes) -> Iterator[str]:
+    kind, name, value = difference.kind, difference.name, difference.before
+    fast, slow = mixes.fast.lock, mixes.slow.lock
+    if kind == "env":
+        yield (
+            f"unset {shlex.quote(name)}"
+            if value is None
+            else f"export {shlex.quote(name)}={shlex.quote(value)}"
+        )
+    elif kind == "python":
+        version = fast.python if fast.python_minor == slow.python_minor else fast.python_minor
+        yield f'conda install "python={version}"'
+    elif kind == "blas":
+        yield _blas(mixes)
+    elif kind == "cuda":
+        yield f'conda install "cuda-version={value}"' if value else "# install the framework's CPU build"
+    elif kind == "limit" and name in _DOCKER_FLAGS:
+        flag = _DOCKER_FLAGS[name]
+        usual = "--shm-size 2g ..." if name == "shm" else f"...  # without {flag}"
+        yield f"docker run {flag} {value} ..." if value else f"docker run {usual}"
+    elif kind == "limit" and name == "cores":
+        yield (
+            f"docker run --cpuset-cpus 0-{int(value) - 1} ..."
+            if value
+            else "docker run ...  # without --cpuset-cpus"
+        )
+    elif kind == "base":
+        yield f"# start from {value}" if value else f"# start from another base than {difference.after}"
+    else:
+        label = " ".join(f"parameter {name}".split()) if kind == "param" else name
+        yield f"# leave out {label}" if value is None else f"# set {label} to {' '.join(value.split())}"
+
+
+def _blas(mixes: Mixes) -> str:
+    fast, slow = mixes.fast, mixes.slow
+    numpy = f"numpy=={slow.lock.distributions.get('numpy') or fast.lock.distributions.get('numpy')}"
+    if fast.lock.blas == slow.lock.blas:
+        libraries = ("conda:libopenblas", "conda:mkl", "conda:blis", "conda:libblas")
+        specs = [_spec(fast.slots[slot], mixes) for slot in libraries if slot in fast.slots]
+        return f"conda install {' '.join(map(_quoted, specs[:1]))}"
+    if fast.lock.blas in CONDA_BLAS:
+        also = "" if slow.lock.blas in CONDA_BLAS else f' "{numpy}"'
+        return f'conda install -c conda-forge "libblas=*=*{fast.lock.blas}"{also}'
+    source = "--no-binary" if fast.lock.blas == "none" else "--only-binary"
+    return f'pip install --force-reinstall --no-deps {source} numpy "{numpy}"'
