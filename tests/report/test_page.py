@@ -9,7 +9,8 @@ from playwright.sync_api import sync_playwright
 
 from envlag.report.files import write
 from envlag.report.sentences import headline
-from tests.report.made_up import HOSTILE, KINDS
+from tests.report.made_up import HOSTILE, KINDS, with_result
+from tests.report.made_up_why import HUNTS
 
 
 @pytest.fixture(scope="module")
@@ -121,3 +122,65 @@ def test_dark_is_for_screens_and_paper_is_unfolded(show):
     page.emulate_media(media="print")
     assert page.evaluate(paper) == "rgb(255, 255, 255)"
     assert page.evaluate(unfolded)
+
+
+def test_a_long_note_shows_its_opening_and_unfolds(show):
+    run = KINDS["rate"]()
+    noted = run.result.comparisons[0].model_copy(
+        update={"notes": ("The host was busy: in 3 of 4 launches.",)}
+    )
+    page = show(with_result(run, comparisons=(noted,)))
+    assert page.inner_text("#verdicts td .note").strip() == "The host was busy"
+    page.click("#verdicts td summary")
+    assert "in 3 of 4 launches" in page.inner_text("#verdicts td .note")
+
+
+@pytest.mark.parametrize("kind", HUNTS)
+def test_a_hunt_never_scrolls_sideways_and_holds_no_markup_from_names(show, kind):
+    page = show(HUNTS[kind]())
+    assert page.locator("script, img, blink, [onerror]").count() == 0
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    for width in (1200, 660, 340):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_cause_its_fix_and_its_confirmation_are_on_the_first_screen(show, tmp_path):
+    page = show(HUNTS["one-cause"]())
+    assert page.inner_text("h1").startswith("The cause is BLAS openblas → netlib.")
+    for selector, text in (
+        (".cause", "97%"),
+        ("#fix", "libblas=*=*openblas"),
+        ("#confirmation", "3.9x slower"),
+    ):
+        assert text in page.inner_text(selector)
+        assert page.locator(selector).bounding_box()["y"] < 600
+    assert page.text_content("#reproduction pre") == (tmp_path / "reproduction.md").read_text(
+        encoding="utf-8"
+    )
+
+
+def test_the_flame_graph_is_as_wide_as_the_time_and_red_where_it_grew(show):
+    page = show(HUNTS["one-cause"]())
+    flame = page.locator(".flame").first
+    grew, level = (flame.locator(f"svg svg:has-text('{name}') rect") for name in ("dgemm_ ", "area"))
+    assert (grew.get_attribute("class"), level.get_attribute("class")) == ("more-3", "level")
+    assert grew.bounding_box()["width"] / flame.bounding_box()["width"] == pytest.approx(7 / 8, abs=0.01)
+    assert "importlib" not in flame.text_content()
+    assert page.locator(".flame .less-3").count() == 1
+    assert page.locator(".libraries .label").all_text_contents()[:2] == ["libblas", "libopenblas"]
+
+
+def test_a_side_without_stacks_says_why_and_nothing_is_called_a_change(show):
+    page = show(HUNTS["inconclusive"]())
+    assert "no stacks for laptop: permission denied" in page.inner_text("#profiles")
+    assert page.locator(".flame rect").count() == page.locator(".flame rect.level").count() > 0
+
+
+def test_the_path_has_every_launch_and_a_failed_mix_is_no_failure_of_the_run(show):
+    run = HUNTS["one-cause"]()
+    page = show(run)
+    rows = page.locator(".path tbody tr").all_inner_texts()
+    assert [int(row.split()[0]) for row in rows] == [trial.number for trial in run.trials]
+    assert any("mix 3: all but BLAS" in row and "failed" in row for row in rows)
+    assert page.locator("#problems").count() == 0

@@ -19,7 +19,9 @@ def processes(trial: Trial) -> list[tuple[str, str, str]]:
 
 
 def _blas(process: ProcessFacts) -> str:
-    name = " ".join(filter(None, [PurePosixPath(process.blas).name, process.blas_version]))
+    # `pip 0.3.31` would read as a version of pip.
+    word = "the wheel's BLAS" if process.blas == "pip" else PurePosixPath(process.blas).name
+    name = " ".join(filter(None, [word, process.blas_version]))
     details = ", ".join(filter(None, [process.blas_kernel, PurePosixPath(process.library or "").name]))
     return f"{name} ({details})" if details else name
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from envlag.model.run import Run
-from envlag.report import markdown, page, sheets
+from envlag.report import markdown, page, reproduction, sheets
 from envlag.report.sharing import printable, shareable
 
 
@@ -16,6 +16,11 @@ def write(run: Run, folder: Path) -> Path:
         "report.md": markdown.render,
         "report.html": page.render,
     }
+    if run.result.explanation and run.result.explanation.causes:
+        renderers["reproduction.md"] = reproduction.render
+    else:
+        # A resumed run may conclude less than it did before.
+        (folder / "reproduction.md").unlink(missing_ok=True)
     folder.mkdir(parents=True, exist_ok=True)
     for name, render in renderers.items():
         (folder / name).write_text(printable(render(run)), encoding="utf-8", newline="\n")

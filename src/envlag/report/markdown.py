@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from envlag.model.explanation import Explanation
 from envlag.model.run import Problem, Run
-from envlag.report import facts, grid, sentences
+from envlag.report import causes, facts, grid, sentences
 from envlag.report.samples import Samples
 
 _FOLD_ABOVE = 12
@@ -31,14 +32,21 @@ def _blocks(run: Run) -> Iterator[str]:
     result, samples = run.result, Samples(run)
     yield f"# envlag {run.plan.task}: {escape(run.plan.matrix.name)}"
     yield escape(sentences.headline(run))
-    yield _bullets(result.notices)
+    if explanation := result.explanation:
+        yield escape(explanation.reason)
+        yield from findings(run, explanation)
+        if explanation.commands:
+            yield "## Fix"
+            yield fenced("\n".join(explanation.commands), "sh")
+    yield bullets(result.notices)
     yield from _problems("Failed", result.failed)
     yield from _problems("Skipped", result.skipped)
     yield "## Verdicts"
     verdicts = grid.by_scenario(run, samples)
     yield _grid(verdicts)
     yield "A ratio is cost over the baseline's cost, so above 1 is worse. Its interval is in brackets."
-    yield _bullets(
+    yield bullets(f"{c.candidate} in {c.scenario}: {note}" for c in result.comparisons for note in c.notes)
+    yield bullets(
         f"In {line.cell}, this also changed: {'; '.join(map(str, line.also_changed))}"
         for line in verdicts.lines
         if line.also_changed
@@ -53,21 +61,45 @@ def _blocks(run: Run) -> Iterator[str]:
         yield _folded("difference", [str(difference) for difference in differences]) or "None found."
     if notes := facts.lock_notes(run):
         yield "## Lock notes"
-        yield _bullets(f"{cells}: {note}" for note, cells in notes.items())
+        yield bullets(f"{cells}: {note}" for note, cells in notes.items())
     yield "## Host and run"
-    yield _bullets(f"{name}: {value}" for name, value in (facts.host(run) | facts.settings(run)).items())
+    yield bullets(f"{name}: {value}" for name, value in (facts.host(run) | facts.settings(run)).items())
     yield escape(", ".join(facts.summary(run)) + ".")
 
 
-def _bullets(lines: Iterable[str]) -> str:
+def findings(run: Run, explanation: Explanation) -> Iterator[str]:
+    """The causes with their confirmation, and what stays open."""
+    yield bullets(
+        f"{cause.difference} explains {sentences.format_share(cause.share)} of the gap. "
+        + " ".join(causes.details(run, cause))
+        for cause in explanation.causes
+    )
+    yield escape(causes.remainder(explanation))
+    if arms := causes.arms(run):
+        head = ["Environment", f"Against {causes.sides(run)[0]}", "Rounds"]
+        yield _table([head, *([arm.label, arm.effect, str(arm.check.rounds)] for arm in arms)])
+    if explanation.suspects:
+        yield "Suspects, not proven, likeliest first:"
+        yield _folded("suspect", [str(suspect) for suspect in explanation.suspects])
+    if explanation.unswappable:
+        yield "Cannot be swapped, so not tested:"
+        yield bullets(explanation.unswappable)
+
+
+def fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {escape(line)}" for line in lines)
 
 
 def _folded(noun: str, lines: Sequence[str]) -> str:
     if len(lines) <= _FOLD_ABOVE:
-        return _bullets(lines)
+        return bullets(lines)
     return (
-        f"<details><summary>{sentences.count(len(lines), noun)}</summary>\n\n{_bullets(lines)}\n\n</details>"
+        f"<details><summary>{sentences.count(len(lines), noun)}</summary>\n\n{bullets(lines)}\n\n</details>"
     )
 
 
@@ -78,12 +110,15 @@ def _problems(title: str, problems: Sequence[Problem]) -> Iterator[str]:
         first, _, log = problem.reason.partition("\n")
         yield escape(f"{problem.name}: {first}")
         if log.strip():
-            fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", log))])
-            yield f"{fence}text\n{log.rstrip()}\n{fence}"
+            yield fenced(log.rstrip(), "text")
 
 
 def _grid(verdicts: grid.Grid) -> str:
-    rows = [["Environment", *verdicts.columns], *([v.cell, *map(_entry, v.entries)] for v in verdicts.lines)]
+    lines = ([line.cell, *map(_entry, line.entries)] for line in verdicts.lines)
+    return _table([["Environment", *verdicts.columns], *lines])
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
     head, *body = (f"| {' | '.join(map(escape, row))} |" for row in rows)
     return "\n".join([head, "|" + " --- |" * len(rows[0]), *body])
 
@@ -94,5 +129,9 @@ def _entry(entry: grid.Entry) -> str:
         verdict = comparison.verdict
         ratio = f"{sentences.format_ratio(verdict.ratio)} ({sentences.format_interval(verdict.interval)})"
         rounds = sentences.count(verdict.rounds, "round")
-        parts = [f"{sentences.verdict_name(comparison)}: {ratio}", rounds, *comparison.notes]
+        parts = [
+            f"{sentences.verdict_name(comparison)}: {ratio}",
+            rounds,
+            "see below" if comparison.notes else "",
+        ]
     return ", ".join(filter(None, ["failed" if entry.failed else "", *parts]))

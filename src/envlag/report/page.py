@@ -11,7 +11,7 @@ from envlag.model.run import Run
 from envlag.model.scenario import Scenario
 from envlag.model.trial import BUSY_CORES, Trial
 from envlag.model.verdict import Comparison
-from envlag.report import charts, facts, grid, sentences, timelines
+from envlag.report import causes, charts, facts, flames, grid, reproduction, search, sentences, timelines
 from envlag.report.charts import Chart
 from envlag.report.samples import Samples, is_disturbed
 
@@ -43,6 +43,7 @@ def render(run: Run) -> str:
         for scenario in run.plan.matrix.scenarios
     ]
     levels = {c.verdict.confidence for c in run.result.comparisons if c.verdict.confidence}
+    why = run.plan.task == "why"
     template = _templates().get_template("report.html")
     return template.render(
         run=run,
@@ -50,6 +51,11 @@ def render(run: Run) -> str:
         grid=grid.by_scenario(run, samples),
         sections=sections,
         confidence=min(levels, default=None),
+        why=why,
+        explanation=run.result.explanation,
+        profiles=flames.profiles(run) if why else None,
+        search=search.path(run) if why else None,
+        reproduction=reproduction.render(run),
     )
 
 
@@ -100,11 +106,13 @@ def _templates() -> jinja2.Environment:
         ratio=sentences.format_ratio,
         interval=sentences.format_interval,
         cost=sentences.format_cost,
+        share=sentences.format_share,
+        listed=sentences.listed,
         counted=sentences.count,
         metric_name=sentences.metric_name,
         verdict_name=sentences.verdict_name,
         size=format_size,
     )
     templates.tests["disturbed"] = is_disturbed
-    templates.globals.update(facts=facts, busy_cores=BUSY_CORES)
+    templates.globals.update(causes=causes, facts=facts, busy_cores=BUSY_CORES)
     return templates

@@ -2,21 +2,29 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from envlag.model.difference import Difference
+from envlag.model.explanation import Explanation
 from envlag.model.frozen import Frozen
 from envlag.model.run import Problem, Run
+from envlag.model.survey import Profile
 from envlag.model.trial import Trial
 from envlag.model.verdict import Comparison
 
 _Model = TypeVar("_Model", bound=Frozen)
+_Prose = Callable[[str], str]
 
 # The kernel's folders are the same everywhere, and advice names them (/dev/shm).
 _PATH = re.compile(r"""(?<![\w./~<)\]…-])/(?!(?:dev|proc|sys)/)(?:[^\s/"'`<>|:,;()]+/)+[^\s/"'`<>|:,;()]*""")
 # An installer's error may quote an index's address, or conda's `/t/TOKEN/` form of a channel's.
 _CREDENTIALS = re.compile(r"(?<=://)[^\s/]+(?=@)|(?<=/t/)[\w-]+(?=/)")
+_SECRET_FLAG = re.compile(
+    r"-{0,2}(?:[\w.-]*[_.-])?(?:api[_-]?key|key|token|secret|passw(?:or)?d|pass|credentials?|auth)(?:[_-][\w-]*)?",
+    re.I,
+)
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Control characters, overrides of the writing direction, and halves of characters that UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -87,29 +95,118 @@ def shareable(run: Run) -> Run:
         description=prose(matrix.description),
         cells=tuple(_with(cell, name=cells[cell.name]) for cell in matrix.cells),
         scenarios=tuple(
-            _with(s, name=scenarios[s.name], description=prose(s.description)) for s in matrix.scenarios
+            _with(
+                s,
+                name=scenarios[s.name],
+                description=prose(s.description),
+                args=tuple(map(prose, _masked(s.args))),
+            )
+            for s in matrix.scenarios
         ),
     )
     result = _with(
         result,
         comparisons=tuple(map(comparison, result.comparisons)),
         also_compared=tuple(map(comparison, result.also_compared)),
-        differences={cells.get(name, name): found for name, found in result.differences.items()},
-        also_changed={cells.get(name, name): found for name, found in result.also_changed.items()},
+        differences={
+            cells.get(name, name): _differences(found, prose) for name, found in result.differences.items()
+        },
+        also_changed={
+            cells.get(name, name): _differences(found, prose) for name, found in result.also_changed.items()
+        },
         skipped=tuple(map(problem, result.skipped)),
         failed=tuple(map(problem, result.failed)),
         notices=tuple(map(prose, result.notices)),
+        explanation=result.explanation and _explanation(result.explanation, cells, prose),
     )
     return _with(
         run,
         plan=_with(run.plan, matrix=matrix),
         result=result,
         trials=tuple(map(trial, run.trials)),
+        profiles={cells.get(name, name): _profile(profile, prose) for name, profile in run.profiles.items()},
         locks={
             cells.get(name, name): _with(lock, notes=tuple(map(prose, lock.notes)))
             for name, lock in run.locks.items()
         },
     )
+
+
+def _masked(args: Sequence[str]) -> Iterator[str]:
+    """Hides the value in `--token VALUE`, `--token=VALUE` and `token=VALUE`."""
+    previous = ""
+    for arg in args:
+        name, equals, _ = arg.partition("=")
+        if previous.startswith("-") and _SECRET_FLAG.fullmatch(previous) and not arg.startswith("--"):
+            yield "***"
+        else:
+            yield f"{name}=***" if equals and _SECRET_FLAG.fullmatch(name) else arg
+        previous = arg
+
+
+def _difference(difference: Difference, prose: _Prose) -> Difference:
+    before, after = (side and prose(side) for side in (difference.before, difference.after))
+    return _with(difference, before=before, after=after)
+
+
+def _differences(found: Iterable[Difference], prose: _Prose) -> tuple[Difference, ...]:
+    return tuple(_difference(difference, prose) for difference in found)
+
+
+def _explanation(explanation: Explanation, cells: Mapping[str, str], prose: _Prose) -> Explanation:
+    moved = [d for cause in explanation.causes for d in (cause.difference, *cause.coupled, *cause.carried)]
+    secrets = [difference.name for difference in moved if difference.before == "***"]
+
+    def command(text: str) -> str:
+        # The terminal's command may hold a value that the difference masks.
+        for name in secrets:
+            text = re.sub(rf"(?<=\b{re.escape(name)}=).*", "***", text, flags=re.S)
+        return prose(text)
+
+    return _with(
+        explanation,
+        reason=prose(explanation.reason),
+        causes=tuple(
+            _with(
+                cause,
+                difference=_difference(cause.difference, prose),
+                coupled=_differences(cause.coupled, prose),
+                carried=_differences(cause.carried, prose),
+                only_with=_differences(cause.only_with, prose),
+            )
+            for cause in explanation.causes
+        ),
+        checks=tuple(
+            _with(c, cell=cells.get(c.cell, c.cell), cause=c.cause and _difference(c.cause, prose))
+            for c in explanation.checks
+        ),
+        suspects=_differences(explanation.suspects, prose),
+        unswappable=tuple(map(prose, explanation.unswappable)),
+        commands=tuple(map(command, explanation.commands)),
+        leads=tuple(
+            _with(
+                lead, difference=_difference(lead.difference, prose), reasons=tuple(map(prose, lead.reasons))
+            )
+            for lead in explanation.leads
+        ),
+        mixes=tuple(_with(mix, problem=prose(mix.problem)) for mix in explanation.mixes),
+    )
+
+
+def _profile(profile: Profile, prose: _Prose) -> Profile:
+    # A profile has millions of frames but few distinct ones, and hardly ever one with a path.
+    frames: set[str] = set()
+    for stack in profile.stacks:
+        frames.update(stack.split(";"))
+    short = {frame: text for frame in frames if "/" in frame and (text := prose(frame)) != frame}
+    stacks = profile.stacks
+    if short:
+        stacks = {}
+        for stack, seconds in profile.stacks.items():
+            shortened = ";".join([short.get(frame, frame) for frame in stack.split(";")])
+            stacks[shortened] = stacks.get(shortened, 0) + seconds
+    libraries = tuple(map(prose, profile.libraries))
+    return _with(profile, stacks=stacks, libraries=libraries, missing=prose(profile.missing))
 
 
 def _with(model: _Model, **changes: object) -> _Model:

@@ -1,0 +1,40 @@
+import pytest
+
+from envlag.report import stacks
+from envlag.report.files import write
+from tests.report.made_up_why import big_profile, one_cause
+
+
+@pytest.mark.parametrize(
+    ("stack", "owner"),
+    [
+        ("f (run.py);dot (numpy/core/numeric.py)", "numpy"),
+        ("f (numpy/a.py);dgemm_ (libblas.so.3);memcpy (libc.so.6)", "libblas"),
+        ("native (libopenblasp-r0.3.28.so)", "libopenblas"),
+        ("native (numpy.libs/libscipy_openblas64_-32a4b2a6.so)", "libscipy_openblas"),
+        ("native (shapely.libs/libgeos-e5cd5c4b.so.3.11.4)", "libgeos"),
+        ("native (libmkl_avx2.so.2)", "libmkl_avx2"),
+        ("f (sympy/a.py);deepcopy (copy.py);native (libpython3.11.so.1.0)", "sympy"),
+        ("f (numpy/a.py);operator() (loops.c);g (_umath.cpython-311-x86_64-linux-gnu.so)", "numpy"),
+        ("f (google/protobuf/message.py)", "google/protobuf"),
+        ("f (profile.py);loads (json/__init__.py)", "profile.py"),
+        ("run (threading.py);bare", stacks.INTERPRETER),
+    ],
+)
+def test_time_goes_to_the_innermost_library(stack, owner):
+    assert stacks.by_library({stack: 2}, "profile.py") == {owner: 2}
+
+
+def test_a_frame_is_not_confused_with_one_whose_name_it_begins():
+    tree = stacks.Tree({"a": 1, "a;b": 2, "a b": 4, "a;b;c": 8, "a;bb": 16, "a.": 32})
+    nodes = dict(tree.children(""))
+    assert {stacks.last_frame(node): s for node, s in nodes.items()} == {"a": 27, "a b": 4, "a.": 32}
+    first = next(iter(nodes))
+    assert [seconds for _, seconds in tree.children(first)] == [10, 16]
+    assert (tree.seconds(), tree.seconds(first)) == (63, 27)
+
+
+def test_big_profiles_make_a_small_report(tmp_path):
+    profile = big_profile(1)
+    run = one_cause(profiles={"laptop": profile, "cluster": profile})
+    assert write(run, tmp_path).stat().st_size < 500_000
