@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from envlag.model.captured import CapturedHost
 from envlag.model.frozen import Frozen
 
 Blas = Literal["pip", "openblas", "mkl", "blis", "netlib", "none", "accelerate"]
@@ -54,3 +55,5 @@ class Environment(Frozen):
     mounts: dict[str, str] = {}
     """Absolute path on the host -> absolute path in the trial, read-only."""
     network: bool = False
+    host: CapturedHost | None = None
+    """Where `capture` found it."""

@@ -40,10 +40,10 @@ def dump_environment(environment: Environment) -> str:
     fields: dict[str, Any] = {"format": FORMAT} | environment.model_dump(exclude_defaults=True)
     if environment.existing:
         fields["existing"] = str(environment.existing)
-    for name in ("memory", "shm"):
-        if size := getattr(environment.limits, name):
-            spelled = exact_size(size)
-            fields["limits"][name] = f"{spelled}b" if spelled.isdigit() else spelled
+    for sizes in (fields.get("limits", {}), fields.get("host", {})):
+        for name in sizes.keys() & {"memory", "shm"}:
+            spelled = exact_size(sizes[name])
+            sizes[name] = f"{spelled}b" if spelled.isdigit() else spelled
     return yaml.dump(fields, Dumper=_Dumper, sort_keys=False, width=1_000_000)
 
 

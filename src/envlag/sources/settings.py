@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from envlag.model.environment import Environment
-from envlag.sources import locations, requirements, values
+from envlag.sources import hosts, locations, requirements, values
 from envlag.sources.nodes import Node, check_key, shown
 from envlag.sources.requirements import Wanted
 
@@ -29,6 +29,7 @@ _READERS: dict[str, _Reader] = {
     "indexes": requirements.read_indexes,
     "mounts": locations.read_mounts,
     "network": values.read_boolean,
+    "host": hosts.read_host,
 }
 _LIMITS: dict[str, _Reader] = {
     "cpus": values.read_cpus,
