@@ -100,10 +100,14 @@ def _package(name: str, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
             yield 0.2, "its library is loaded"
     elif any(not tops.isdisjoint(side.profile.modules) for side in sides):
         yield 1.0, "it is imported"
-        compiled = [any(_top(path) in tops for path in side.profile.libraries) for side in sides]
-        if compiled == [True, False]:
+        if _lost_compiled_code(tops, fast, slow):
             yield 1.0, "only the fast side loads its compiled code"
     yield _hot(tops, "it", fast, slow)
+
+
+def _lost_compiled_code(tops: set[str], fast: Evidence, slow: Evidence) -> bool:
+    loads = [any(_top(path) in tops for path in side.profile.libraries) for side in (fast, slow)]
+    return loads == [True, False]
 
 
 def _variable(name: str, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
@@ -114,6 +118,8 @@ def _variable(name: str, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
     readers = {reader for side in (fast, slow) for reader in side.profile.variables.get(name, ())}
     if readers:
         yield 1.2, f"{', '.join(sorted(readers))} reads it"
+        if _lost_compiled_code(readers, fast, slow):
+            yield 1.0, "only the fast side loads that compiled code"
         yield _hot(readers, "the code that reads it", fast, slow)
 
 

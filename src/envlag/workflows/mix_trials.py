@@ -30,14 +30,14 @@ class MixTrials:
 
     def __post_init__(self) -> None:
         self.tried = {(mix.taken, mix.release): mix for mix in self.current.folder.mixes()}
-        self._ready: dict[str, Ready | None] = dict(self.current.preparation.ready)
+        self._ready: dict[str, Ready | None] = {}
         self._stored: dict[tuple[str, Purpose], deque[Trial]] = {}
         self._rounds: Counter[str] = Counter()
         for trial in self.current.launcher.trials:
             self._stored.setdefault((trial.cell, trial.purpose), deque()).append(trial)
 
     def side(self, cell: str, purpose: Purpose) -> Trial:
-        trial = self._trial(cell, purpose, lambda: self._ready[cell])
+        trial = self._trial(cell, purpose, lambda: self.current.preparation.ready[cell])
         assert trial
         return trial
 
