@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from envlag.model.explanation import Cause, Releases, TriedMix
-from envlag.report.causes import answer
+from envlag.report.causes import answer, arms
 from envlag.report.sentences import headline
 from tests.report.made_up_why import BLAS, HUNTS, OTHERS, SHAPELY, check, one_cause
 
@@ -60,6 +60,21 @@ def test_a_control_says_whether_it_holds_the_cause():
         checks=(check("control", "mix 1", 1, BLAS),), mixes=(TriedMix(cell="mix 1", taken=("a",)),)
     )
     assert "control without netlib" in text(run)
+
+
+def test_an_arm_that_keeps_what_a_cause_needs_is_not_called_alone():
+    run = one_cause(
+        causes=(Cause(difference=BLAS, share=0.5, carried=OTHERS[:1]), Cause(difference=SHAPELY, share=0.5)),
+        checks=(check("left_out", "mix 1", 2, BLAS), check("control", "mix 2", 1.13, BLAS)),
+        mixes=(
+            TriedMix(cell="mix 1", taken=(SHAPELY.key, OTHERS[0].key)),
+            TriedMix(cell="mix 2", taken=(OTHERS[0].key,)),
+        ),
+    )
+    assert [(arm.label, arm.effect) for arm in arms(run)] == [
+        ("laptop with shapely 2.1.1 and what netlib needs", "2.0x slower"),
+        ("laptop with only what netlib needs", "1.13x"),
+    ]
 
 
 def test_memory_is_never_slow():

@@ -25,6 +25,24 @@ def test_time_goes_to_the_innermost_library(stack, owner):
     assert stacks.by_library({stack: 2}, "profile.py") == {owner: 2}
 
 
+def test_a_c_file_belongs_to_the_extension_of_its_name():
+    stack = "<module> (run.py);unpackb (_cmsgpack.c);execute (unpack.h);unicode_hash (python3.11)"
+    loaded = ["msgpack/_cmsgpack.cpython-311-x86_64-linux-gnu.so"]
+    assert stacks.by_library({stack: 1}, "run.py", loaded) == {"msgpack": 1}
+
+
+def test_a_call_is_one_node_however_far_its_stack_was_unwound():
+    tree = stacks.Tree({"_start (python3.11);main (libc.so.6);f (run.py)": 1, "f (run.py)": 2})
+    assert [seconds for _, seconds in tree.children("")] == [3]
+
+
+def test_an_upgrade_does_not_make_native_frames_new():
+    stack = "f (numpy/_umath.cpython-{}-x86_64-linux-gnu.so);dgemm (libopenblasp-r0.3.{}.so)"
+    tree = stacks.Tree({stack.format(311, 28): 1, stack.format(312, 29): 2})
+    ((outer, _),) = tree.children("")
+    assert [seconds for _, seconds in tree.children(outer)] == [3]
+
+
 def test_a_frame_is_not_confused_with_one_whose_name_it_begins():
     tree = stacks.Tree({"a": 1, "a;b": 2, "a b": 4, "a;b;c": 8, "a;bb": 16, "a.": 32})
     nodes = dict(tree.children(""))

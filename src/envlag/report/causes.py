@@ -30,7 +30,7 @@ def answer(run: Run) -> list[tuple[str, str]]:
         return [(sentences.headline(run), "headline")]
     opening = [sentences.gap_sentence(run)]
     if not explanation.causes:
-        opening.append(sentences.headline_sentences(run)[0])
+        opening = list(dict.fromkeys([*opening, sentences.headline_sentences(run)[0]]))
     blocks = [
         [(" ".join(filter(None, opening)), "headline"), *_plain(explanation.reason.splitlines())],
         list(_causes(run, explanation)),
@@ -163,18 +163,19 @@ def _label(run: Run, explanation: Explanation, check: Check) -> str:
     if check.role == "alone":
         return f"{fast} with {one} alone"
     taken = next((mix.taken for mix in explanation.mixes if mix.cell == check.cell), None)
-    if check.role == "left_out":
-        kept = [d for d in causes if d != about and (taken is None or d.key in taken)]
-        if len(causes) == 1:
-            return f"the same, but with {setting(about, about.before)}"
-        if len(kept) == 1:
-            return f"{fast} with {setting(kept[0], kept[0].after)} alone"
-        return f"{fast} with all causes but {one}" if len(kept) == len(causes) - 1 else f"mix without {one}"
-    return (
-        f"control for {one}"
-        if taken is None
-        else f"control {'with' if about.key in taken else 'without'} {one}"
-    )
+    if taken is None:
+        return f"{'mix without' if check.role == 'left_out' else 'control for'} {one}"
+    held = [setting(d, d.after) for d in causes if d.key in taken]
+    # What a cause carries stays in when it is left out, so that only the cause can take the blame.
+    carried = {d.key for cause in explanation.causes if cause.difference == about for d in cause.carried}
+    needs = [f"what {one} needs"] if about.key not in taken and carried.intersection(taken) else []
+    if check.role == "left_out" and len(held) == len(causes) - 1 > 1:
+        return f"{fast} with all causes but {one}"
+    if needs:
+        return f"{fast} with {listed(held + needs) if held else f'only {needs[0]}'}"
+    if check.role == "left_out" and len(held) == 1:
+        return f"{fast} with {held[0]}, without {one}"
+    return f"control {'with' if about.key in taken else 'without'} {one}"
 
 
 def _every(causes: Sequence[Difference]) -> str:
@@ -184,7 +185,8 @@ def _every(causes: Sequence[Difference]) -> str:
 def _effect(run: Run, ratio: float) -> str:
     if run.plan.metric == "memory":
         return f"{format_ratio(ratio)} the memory"
-    return format_ratio(ratio) + (" slower" if ratio > 1 + run.plan.margin else "")
+    # An arm has few rounds and no interval, so a small excess is not called slower.
+    return format_ratio(ratio) + (" slower" if ratio >= run.plan.min_gap else "")
 
 
 def _suspects(explanation: Explanation) -> list[str]:

@@ -62,7 +62,8 @@ def profiles(run: Run) -> Profiles:
             missing[cell] = (profile.missing or "it took no sample") if profile else "it was not profiled"
     trees = {cell: Tree(seconds) for cell, seconds in found.items()}
     flames = [Flame(cell, _flame(cell, trees, script)) for cell in reversed(trees)]
-    return Profiles(flames, _libraries(found, sides(run)[0], script) if found else None, missing)
+    spent = {cell: stacks.by_library(found[cell], script, run.profiles[cell].libraries) for cell in found}
+    return Profiles(flames, _libraries(spent, sides(run)[0]) if spent else None, missing)
 
 
 def _flame(cell: str, trees: Mapping[str, Tree], script: str) -> Markup:
@@ -123,8 +124,7 @@ def _tone(seconds: Sequence[float], noise: float) -> str:
     return f"{'more' if change > 0 else 'less'}-{1 if strength < 0.5 else 2 if strength < 0.8 else 3}"
 
 
-def _libraries(found: Mapping[str, Mapping[str, float]], fast: str, script: str) -> Chart:
-    spent = {cell: stacks.by_library(seconds, script) for cell, seconds in found.items()}
+def _libraries(spent: Mapping[str, Mapping[str, float]], fast: str) -> Chart:
     names = {name for seconds in spent.values() for name in seconds}
     lines = {name: [seconds.get(name, 0) for seconds in spent.values()] for name in names}
     ordered = sorted(lines, key=lambda name: (-max(lines[name]), name))
@@ -143,7 +143,7 @@ def _libraries(found: Mapping[str, Mapping[str, float]], fast: str, script: str)
         drawing = svg.strip([*svg.rules(scale), *bars], 10 + 13 * len(line), f"{name}: {', '.join(said)}")
         if len(line) == 2:
             rows.append(
-                Row(name, drawing, f"{line[1] - line[0]:+.2f} s", f"{line[0]:.2f} s → {line[1]:.2f} s")
+                Row(name, drawing, f"{line[1] - line[0]:+z.2f} s", f"{line[0]:.2f} s → {line[1]:.2f} s")
             )
         else:
             rows.append(Row(name, drawing, f"{line[0]:.2f} s"))

@@ -17,6 +17,9 @@ from envlag.model.run import Run
 from envlag.report.causes import sides
 from envlag.report.sentences import listed
 
+_PROBED = ("sitecustomize", "usercustomize", "org", "backports_abc", "cython_runtime")
+"""Python and Cython try to import these whether or not they are installed."""
+
 
 @dataclass(frozen=True)
 class Minimal:
@@ -51,7 +54,7 @@ def _needed(run: Run, environment: Environment, lock: Lock) -> tuple[set[str], l
     """The packages to keep, and the imported modules that no package's name gave away."""
     script = (run.plan.matrix.scenarios[0].script or "").removesuffix(".py")
     modules = {module for profile in run.profiles.values() for module in profile.modules}
-    modules -= {*sys.stdlib_module_names, script, "sitecustomize", "usercustomize", "cython_runtime"}
+    modules -= {*sys.stdlib_module_names, script, *_PROBED}
     installed = lock.distributions
     kept, unknown = set(run.plan.matrix.scenarios[0].needs), []
     for module in sorted(module for module in modules if not module.startswith(("_", "envlag"))):

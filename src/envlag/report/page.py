@@ -1,10 +1,12 @@
 """The HTML report: gathers what each part shows, and fills in the templates."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import jinja2
+from markupsafe import Markup, escape
 
 from envlag.model.quantities import format_size
 from envlag.model.run import Run
@@ -93,6 +95,11 @@ def _section(
     )
 
 
+def _with_code(text: str) -> Markup:
+    """Messages put flags and commands in backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 @cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
@@ -106,6 +113,7 @@ def _templates() -> jinja2.Environment:
         ratio=sentences.format_ratio,
         interval=sentences.format_interval,
         cost=sentences.format_cost,
+        code=_with_code,
         share=sentences.format_share,
         listed=sentences.listed,
         counted=sentences.count,

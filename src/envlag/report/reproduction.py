@@ -26,7 +26,8 @@ def _blocks(run: Run, explanation: Explanation) -> Iterator[str]:
     names = sentences.listed([str(cause.difference) for cause in explanation.causes])
     effect = "raises the peak memory of" if run.plan.metric == "memory" else "slows down"
     effect = effect if len(explanation.causes) == 1 else effect.replace("s ", " ", 1)
-    yield f"# {escape(f'{names} {effect} {scenario.name}')}"
+    subject = scenario.name if _is_bundled(scenario) else scenario.script or scenario.name
+    yield f"# {escape(f'{names} {effect} {subject}')}"
     medians = [
         f"{typical} in {side}"
         for side in causes.sides(run)

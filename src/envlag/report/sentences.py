@@ -143,8 +143,7 @@ def gap_sentence(run: Run) -> str:
 def _explained(run: Run, explanation: Explanation) -> list[str]:
     gap, names = gap_sentence(run), [str(cause.difference) for cause in explanation.causes]
     if not names:
-        word = explanation.gap and explanation.gap.word
-        no_gap = "The gap is too small to search." if word == "slower" else "There is nothing to explain."
+        no_gap = "" if gap else "There is nothing to explain."
         lead = no_gap if explanation.outcome == "no_gap" else "No cause was confirmed."
     elif explanation.explained < NEARLY_ALL:
         lead = f"{format_share(explanation.explained)} of the gap comes from {listed(names)}."

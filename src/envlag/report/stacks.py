@@ -4,14 +4,13 @@ import re
 import sys
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
 
 INTERPRETER = "Python itself"
 _END = "\0"
 """Ends each frame. It sorts first, so the stacks that begin with the same frames are neighbours."""
-_MACHINERY = re.compile(r"(?:^|(?<=;))\w+ \(<frozen importlib[\w.]*>\);")
 _RUNTIME = re.compile(r"lib(c|m|dl|rt|pthread|python.*|gcc_s|stdc\+\+|ffi)|ld(-.*)?|python[\d.]*t?")
 _NAMESPACES = ("google", "azure", "nvidia")
 
@@ -29,9 +28,7 @@ def library(frame: str, script: str = "") -> str | None:
     *folders, name = file.split("/")
     if file and file == script:
         return file
-    if shared := re.match(r"(lib[^.]+)(?:\.[\d.]*)?(?:-\w+)?\.(?:so|dylib)", name):
-        # Versions and wheels' hashes go, so that both sides give a library the same name.
-        stem = re.sub(r"(?<=openblas)(?:p|64_).*|-r?\d.*|-[0-9a-f]{8}.*", "", shared[1])
+    if stem := _shared(name):
         return None if _RUNTIME.fullmatch(stem) else stem
     top = folders[0] if folders else name.partition(".")[0]
     if top in sys.stdlib_module_names or top in ("lib-dynload", "") or _RUNTIME.fullmatch(top):
@@ -39,19 +36,33 @@ def library(frame: str, script: str = "") -> str | None:
     if folders:
         return "/".join(folders[:2]) if top in _NAMESPACES else top
     # Without a folder, an extension or a C file does not say whose it is.
-    return name if name.endswith(".py") else None
+    return name if name.endswith(".py") and top != "__init__" else None
 
 
-def by_library(stacks: Mapping[str, float], script: str) -> dict[str, float]:
+def by_library(stacks: Mapping[str, float], script: str, loaded: Sequence[str] = ()) -> dict[str, float]:
     """Each stack's seconds go to the innermost library in it."""
+    # An extension with debug symbols is named by its source file, whose stem is usually the extension's.
+    extensions = {
+        _stem(path): path.partition("/")[0] for path in loaded if "/" in path and ".cpython" in path
+    }
     seconds: dict[str, float] = defaultdict(float)
     for stack, spent in stacks.items():
         owner = None
         while stack and not owner:
             stack, _, frame = stack.rpartition(";")
-            owner = library(frame, script)
+            owner = library(frame, script) or extensions.get(_stem(split_frame(frame)[1]))
         seconds[owner or INTERPRETER] += spent
     return seconds
+
+
+def _shared(name: str) -> str | None:
+    """A shared library's name without its version or a wheel's hash, so that both sides call it the same."""
+    match = re.match(r"(lib[^.]+)(?:\.[\d.]*)?(?:-\w+)?\.(?:so|dylib)", name)
+    return re.sub(r"(?<=openblas)(?:p|64_).*|-r?\d.*|-[0-9a-f]{8}.*", "", match[1]) if match else None
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[0]
 
 
 class Tree:
@@ -90,6 +101,23 @@ def last_frame(node: str) -> str:
 
 
 def _path(stack: str) -> str:
-    # Each nested import adds five frames of importlib, which would be most of the graph's height.
-    lean = _MACHINERY.sub("", stack) if "<frozen importlib" in stack else stack
-    return lean.replace(";", _END) + _END
+    *callers, innermost = stack.split(";")
+    return _END.join([*map(_unversioned, [*filter(_is_telling, callers), innermost]), ""])
+
+
+@lru_cache(maxsize=1 << 16)
+def _unversioned(frame: str) -> str:
+    """Otherwise every native frame would look new after an upgrade."""
+    function, file = split_frame(frame)
+    if stem := _shared(file.rpartition("/")[2]):
+        return f"{function} ({stem}.so)"
+    return re.sub(r"\.cpython-[\w-]+(?=\.so\)$)|(?<=\(python)3[\d.]*(?=\)$)", "", frame)
+
+
+@lru_cache(maxsize=1 << 16)
+def _is_telling(caller: str) -> bool:
+    """importlib's frames would be most of the graph's height. The interpreter's and the C runtime's are
+    unwound in some stacks and builds only, so the same call would land in different boxes."""
+    file = split_frame(caller)[1]
+    native = not file.endswith(".py") and _RUNTIME.fullmatch(_stem(file))
+    return not (native or file.startswith("<frozen importlib"))
