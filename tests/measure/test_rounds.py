@@ -1,0 +1,156 @@
+"""The measuring loop, on a simulated machine."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from random import Random
+
+import pytest
+
+from envlag.measure import launcher as launcher_module
+from envlag.measure.launcher import Launcher
+from envlag.measure.rounds import Rounds
+from envlag.model.environment import Environment
+from envlag.model.matrix import Cell, Matrix
+from envlag.model.progress import Progress
+from envlag.model.run import Plan
+from envlag.model.scenario import Scenario
+from envlag.model.trial import Outcome
+from envlag.runtimes import hardware
+from envlag.runtimes.trials import Launched
+from envlag.store.runs import RunFolder
+from envlag.workflows.concluding import conclude
+
+
+class Machine:
+    """Every launch takes ten seconds of the budget. A cell whose cost is None crashes."""
+
+    def __init__(self, tmp_path, monkeypatch, costs, scenarios=("a",), phases=True, metric="time", load=0.0):
+        self.costs, self.load, self.clock, self.random, self.stop_at = costs, load, 0.0, Random(1), None
+        monkeypatch.setattr(launcher_module, "time", self)
+        matrix = Matrix(
+            name="m",
+            cells=tuple(Cell(name=name, environment=Environment()) for name in costs),
+            scenarios=tuple(
+                Scenario(name=n, folder=tmp_path, script="x.py", phases=phases) for n in scenarios
+            ),
+        )
+        self.plan = Plan(
+            task="run",
+            envlag="1",
+            started=datetime.now(UTC),
+            runtime="local",
+            matrix=matrix,
+            budget=1,
+            seed=7,
+            metric=metric,
+        )
+        self.folder = RunFolder.create(self.plan, hardware.describe(None))
+
+    def perf_counter(self):
+        return self.clock
+
+    def ready(self, cell):
+        def launch(scenario, deadline, profile):
+            if self.clock == self.stop_at:
+                self.stop_at = None
+                raise KeyboardInterrupt
+            self.clock += 10
+            if self.costs[cell] is None:
+                return Launched(Outcome(ending="failed", reason="It crashed.\nthe tail"), "")
+            cost = self.costs[cell] * self.random.lognormvariate(0, 0.03)
+            return Launched(
+                Outcome(ending="done", cost=cost, peak_memory=round(1e9 / cost), other_load=self.load), ""
+            )
+
+        return type("Ready", (), {"launch": staticmethod(launch)})
+
+    def measure(self, budget=1e9):
+        cells = {scenario.name: list(self.costs) for scenario in self.plan.matrix.scenarios}
+        launcher = Launcher(self.folder, budget, Progress())
+        Rounds(
+            self.plan, {cell: self.ready(cell) for cell in self.costs}, cells, launcher, Progress()
+        ).measure()
+        self.trials = self.folder.trials()
+        self.result = conclude(self.plan, {}, cells, self.trials)
+        return {(c.scenario, c.candidate): c.verdict.word for c in self.result.comparisons}
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    return lambda *costs, **keys: Machine(tmp_path, monkeypatch, *costs, **keys)
+
+
+def test_each_cell_is_launched_only_until_its_verdict_is_in(machine):
+    it = machine({"base": 1, "twin": 1, "slow": 3, "fast": 0.4})
+    assert it.measure() == {("a", "twin"): "same", ("a", "slow"): "slower", ("a", "fast"): "faster"}
+    launches = Counter(trial.cell for trial in it.trials)
+    assert launches["slow"] <= 4 and launches["twin"] == 12
+
+
+def test_rounds_are_shuffled(machine):
+    it = machine({"base": 1, "twin": 1})
+    it.measure()
+    assert {trial.cell for trial in it.trials[::2]} == {"base", "twin"}
+
+
+def test_a_tight_budget_decides_every_large_gap_before_any_near_equal(machine):
+    it = machine({"base": 1, "twin": 1, "slow": 3}, scenarios="abc")
+    verdicts = it.measure(budget=330)
+    assert [verdicts[name, "slow"] for name in "abc"] == ["slower"] * 3
+    assert [verdicts[name, "twin"] for name in "abc"] == ["inconclusive"] * 3
+    assert it.clock <= 330
+
+
+def test_a_begun_comparison_gets_the_two_rounds_that_an_interval_needs(machine):
+    it = machine({"base": 1, "slow": 3}, scenarios="ab")
+    assert it.measure(budget=1) == {("a", "slow"): "inconclusive"}
+    assert it.result.comparisons[0].verdict.interval
+
+
+def test_memory_is_judged_when_asked_for(machine):
+    assert machine({"base": 1, "slow": 3}, metric="memory").measure() == {("a", "slow"): "faster"}
+
+
+def test_a_plain_script_is_warmed_up_once_in_each_cell_and_that_is_no_sample(machine):
+    it = machine({"base": 1, "slow": 3}, phases=False)
+    it.measure()
+    assert [trial.purpose for trial in it.trials] == ["warmup"] * 2 + ["sample"] * 2 * it.result.comparisons[
+        0
+    ].verdict.rounds
+
+
+@pytest.mark.parametrize("phases", [True, False])
+def test_a_crashing_cell_is_launched_once_and_the_others_finish(machine, phases):
+    it = machine({"base": 1, "broken": None, "slow": 3}, phases=phases)
+    assert it.measure() == {("a", "slow"): "slower"}
+    assert [trial.cell for trial in it.trials].count("broken") == 1
+    assert it.result.failed[0].name == "a in broken" and it.result.failed[0].reason.endswith("the tail")
+
+
+def test_where_the_baseline_crashes_the_next_cell_stands_in(machine):
+    it = machine({"base": None, "next": 1, "slow": 3})
+    assert it.measure() == {("a", "slow"): "slower"}
+    assert it.result.comparisons[0].baseline == "next"
+    assert "next is the baseline there" in it.result.notices[0]
+
+
+@pytest.mark.parametrize("stop_at", [10, 30, 50, 70, 80])
+def test_a_resumed_run_launches_exactly_what_an_unbroken_one_would(machine, stop_at):
+    costs = {"base": 1, "twin": 1, "slow": 3}
+    whole = machine(costs, phases=False)
+    whole.measure()
+    broken = machine(costs, phases=False)
+    broken.stop_at = stop_at
+    with pytest.raises(KeyboardInterrupt):
+        broken.measure()
+    broken.measure()
+    assert [(t.cell, t.round, t.outcome) for t in broken.trials] == [
+        (t.cell, t.round, t.outcome) for t in whole.trials
+    ]
+
+
+@pytest.mark.parametrize(("load", "noted"), [(0.1, False), (1.2, True)])
+def test_a_busy_host_is_noted_beside_the_verdict(machine, load, noted):
+    it = machine({"base": 1, "slow": 3}, load=load)
+    it.measure()
+    assert any("host was busy" in note for note in it.result.comparisons[0].notes) == noted

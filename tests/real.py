@@ -1,0 +1,36 @@
+"""Real environments, built once for all tests and kept in the usual cache."""
+
+import functools
+
+from envlag.model.environment import Environment
+from envlag.model.matrix import Cell, Matrix
+from envlag.model.progress import Progress
+from envlag.runtimes.choice import Runtimes
+from envlag.sources.matrices import load_matrix
+from envlag.workflows.preparing import Preparation
+
+
+def prepared(environment, runtime="docker", path=None):
+    matrix = Matrix(name="test", path=path, cells=(Cell(name="it", environment=environment),), scenarios=())
+    preparation = Preparation(matrix, Runtimes(runtime, [environment]), Progress())
+    preparation.lock()
+    preparation.build()
+    return preparation
+
+
+def built(environment, runtime="docker", path=None):
+    """Its Ready, lock and survey."""
+    preparation = prepared(environment, runtime, path)
+    assert not preparation.failed, preparation.failed[0].reason
+    return preparation.ready["it"], preparation.locks["it"], preparation.surveys["it"]
+
+
+@functools.cache
+def bundled(matrix, cell, runtime="docker"):
+    loaded = load_matrix(matrix)
+    return built(next(c.environment for c in loaded.cells if c.name == cell), runtime, loaded.path)
+
+
+def dated(**keys):
+    """The same Python as the bundled matrices, so that nothing more is downloaded for it."""
+    return Environment(python="3.11", as_of=load_matrix("blas").cells[0].environment.as_of, **keys)

@@ -1,0 +1,239 @@
+import sys
+import textwrap
+
+import psutil
+import pytest
+
+from envlag.model.environment import Environment, Existing, Limits
+from envlag.model.scenario import Scenario
+from envlag.runtimes.local import LocalRuntime
+from envlag.runtimes.trials import Ready
+from tests import real
+
+MIB = 1024**2
+
+
+@pytest.fixture(scope="module", params=["local", pytest.param("docker", marks=pytest.mark.engine)])
+def ready(request):
+    if request.param == "docker":
+        return real.bundled("blas", "openblas")[0]
+    runtime = LocalRuntime()
+    return Ready(runtime, runtime.open(Existing(kind="python", name=sys.executable))[0], Environment())
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "my projé").mkdir()
+    return tmp_path / "my projé"
+
+
+@pytest.fixture
+def launch(ready, folder):
+    def launch(code, environment=None, deadline=60, profile=False, **keys):
+        (folder / "main.py").write_text(textwrap.dedent(code))
+        scenario = Scenario(name="it", folder=folder, script="main.py", **keys)
+        return Ready(ready.runtime, ready.place, environment or Environment()).launch(
+            scenario, deadline, profile=profile
+        )
+
+    return launch
+
+
+@pytest.fixture
+def isolated(ready):
+    if ready.runtime.notices:
+        pytest.skip("this host allows no namespaces")
+
+
+def test_a_plain_scripts_cost_is_its_wall_time_and_its_arguments_arrive_whole(launch):
+    done = launch("import sys; print(sys.argv[1:])", args=("a b", "$(id)", "--json"))
+    assert done.outcome.ending == "done"
+    assert done.outcome.cost == done.outcome.wall > 0
+    assert done.log == "['a b', '$(id)', '--json']\n"
+
+
+def test_a_crash_is_no_sample_and_shows_the_end_of_its_log(launch):
+    outcome = launch("raise ValueError('the reason')").outcome
+    assert (outcome.ending, outcome.exit_code, outcome.value("time")) == ("failed", 1, None)
+    assert outcome.reason.endswith("ValueError: the reason")
+
+
+def test_a_script_that_forks_and_hangs_ends_at_its_deadline_and_leaves_nothing(launch):
+    code = """
+        import subprocess, sys, time
+        subprocess.Popen([sys.executable, "-c", "import time; time.sleep(987654)"], start_new_session=True)
+        time.sleep(600)
+    """
+    assert launch(code, deadline=1).outcome.ending == "timed_out"
+    assert not [
+        p
+        for p in psutil.process_iter(["cmdline"])
+        if "import time; time.sleep(987654)" in (p.info["cmdline"] or ())
+    ]
+
+
+def test_only_declared_variables_arrive(launch, monkeypatch):
+    monkeypatch.setenv("SHELLS_OWN", "1")
+    done = launch(
+        "import os; print(os.getenv('SHELLS_OWN'), os.getenv('GIVEN'))", Environment(env={"GIVEN": "a'b"})
+    )
+    assert done.log == "None a'b\n"
+
+
+def test_a_script_reads_and_writes_beside_itself_without_changing_the_users_files(launch, folder):
+    (folder / "data").mkdir()
+    (folder / "data/kept.txt").write_text("original")
+    (folder / "helper.py").write_text("WORD = 'imported'")
+    code = """
+        import helper
+        print(helper.WORD, open("data/kept.txt").read())
+        open("data/kept.txt", "w").write("changed")
+        open("new.txt", "w").write("new")
+    """
+    done = launch(code)
+    assert (done.outcome.ending, done.log) == ("done", "imported original\n")
+    assert (folder / "data/kept.txt").read_text() == "original"
+    assert sorted(path.name for path in folder.iterdir()) == ["data", "helper.py", "main.py"]
+
+
+@pytest.mark.usefixtures("isolated")
+def test_large_files_and_mounts_are_readable_and_read_only(launch, folder, tmp_path):
+    with (folder / "large.bin").open("wb") as file:
+        file.truncate(100 * MIB)
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/rows.csv").write_text("1,2")
+    code = """
+        import errno, os
+        for path in ("large.bin", "/data/set/rows.csv"):
+            try:
+                open(path, "a")
+            except OSError as error:
+                print(os.path.getsize(path), errno.errorcode[error.errno])
+    """
+    done = launch(code, Environment(mounts={str(tmp_path / "set"): "/data/set"}))
+    assert done.log == f"{100 * MIB} EROFS\n3 EROFS\n"
+
+
+@pytest.mark.usefixtures("isolated")
+def test_there_is_no_route_out_and_the_host_name_resolves(launch):
+    code = """
+        import socket
+        print(open("/proc/net/route").readlines()[1:], socket.gethostbyname(socket.gethostname()))
+    """
+    assert launch(code).log == "[] 127.0.0.1\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows the process tree")
+def test_cpu_and_memory_cover_processes_that_are_never_waited_for(launch):
+    code = """
+        import subprocess, sys, time
+        child = '''if True:
+            import time
+            held = b"x" * (100 << 20)
+            while time.process_time() < 0.4: pass
+            print(flush=True); time.sleep(60)'''
+        children = [subprocess.Popen([sys.executable, "-c", child], stdout=subprocess.PIPE) for _ in range(2)]
+        for each in children: each.stdout.readline()
+        time.sleep(2.2)
+    """
+    outcome = launch(code).outcome
+    assert outcome.cpu >= 0.8
+    assert 200 * MIB < outcome.peak_memory < 300 * MIB
+    assert max(point.memory for point in outcome.usage) > 200 * MIB
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux applies the limit")
+def test_filling_the_memory_limit_is_out_of_memory(launch):
+    code = "import time; held = b'x' * (400 << 20); time.sleep(30)"
+    assert launch(code, Environment(limits=Limits(memory=100 * MIB))).outcome.ending == "out_of_memory"
+
+
+@pytest.mark.usefixtures("isolated")
+def test_limits_are_recorded_as_seen_inside(launch, ready):
+    cpus = 0.5 if ready.runtime.name == "docker" else None
+    seen = launch("", Environment(limits=Limits(cores=1, shm=128 * MIB, cpus=cpus))).outcome.limits
+    assert (seen.cores, seen.shm) == (1, 128 * MIB)
+    assert not cpus or seen.cpus == cpus
+
+
+def test_an_endless_script_is_ended_at_the_nth_line_and_its_first_number_is_warm_up(launch):
+    code = """
+        import itertools, time
+        for rate in itertools.chain(["1", "1,000", "2e3", "4000.0"], itertools.repeat("9")):
+            print(f"\\x1b[32m{rate} steps/s\\x1b[0m")
+            time.sleep(0.01)
+    """
+    outcome = launch(code, rate=r"^(\S+) steps/s", until="steps", count=4).outcome
+    assert (outcome.ending, outcome.unit, outcome.cost) == ("done", "1/rate", 1 / 2000)
+
+
+def test_for_ends_a_script_and_keeps_what_it_had_not_flushed(launch):
+    outcome = launch("import time; print('loss 7'); time.sleep(600)", cost=r"loss (\d+)", duration=3).outcome
+    assert (outcome.ending, outcome.cost) == ("done", 7)
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({"cost": "took (.+)"}, "Nothing in its output matches"),
+        ({"cost": "loss (.+)"}, "above zero"),
+        ({"until": "loss", "count": 3}, "after 1 of the 3 lines"),
+        ({"phases": True}, "no phase"),
+    ],
+)
+def test_a_script_that_gives_no_cost_has_failed(launch, keys, reason):
+    outcome = launch("print('loss 0')", **keys).outcome
+    assert outcome.ending == "failed"
+    assert reason in outcome.reason
+
+
+def test_phases_give_steady_seconds_per_unit_of_work(launch):
+    code = """
+        from envlag_trial import params, phase
+        with phase("import"): pass
+        with phase("train", unit="frame") as train: train.work = params()["frames"]
+    """
+    outcome = launch(code, Environment(params={"frames": 8}), params={"frames": 1}, phases=True).outcome
+    assert [phase.name for phase in outcome.phases] == ["import", "train"]
+    assert (outcome.unit, outcome.cost) == ("s/frame", outcome.phases[1].seconds / 8)
+
+
+def test_a_flood_of_output_keeps_its_start_and_its_end(launch):
+    log = launch("print('first'); print('x' * 30_000_000); print('last')").log
+    assert log.startswith("first\n") and log.endswith("last\n") and "bytes left out" in log
+    assert len(log) < 1.1 * MIB
+
+
+def test_the_blas_is_recorded_in_each_process_that_imports_numpy(launch, ready):
+    code = """
+        import numpy, os, subprocess, sys
+        subprocess.run([sys.executable, "-c", "import numpy"], env=dict(os.environ, OMP_NUM_THREADS="1"))
+    """
+    driver, child = launch(code).outcome.processes
+    assert (driver.role, driver.omp_num_threads, child.role, child.omp_num_threads) == (
+        "driver",
+        None,
+        "child",
+        "1",
+    )
+    assert driver.blas == child.blas in (("openblas",) if ready.place.ours else ("pip", "accelerate"))
+
+
+def test_the_environments_own_sitecustomize_still_runs(launch, folder):
+    (folder / "site").mkdir()
+    (folder / "site/sitecustomize.py").write_text("print('theirs')")
+    assert launch("", Environment(env={"PYTHONPATH": "site"})).log == "theirs\n"
+
+
+def test_a_profiled_launch_shows_modules_variables_and_stacks(launch):
+    code = """
+        import colorsys, os, time
+        os.getenv("KNOB"); os.environ.copy()
+        def spin():
+            while time.process_time() < 1.5: sum(range(1000))
+        spin()
+    """
+    profile = launch(code, Environment(env={"KNOB": "1", "UNREAD": "1"}), profile=True).profile
+    assert "colorsys" in profile.modules
+    assert profile.variables["KNOB"] == ("__main__",) and "UNREAD" not in profile.variables
+    assert any("spin (main.py)" in stack for stack in profile.stacks) or "ermi" in profile.missing
