@@ -9,6 +9,7 @@ from rich.text import Text
 
 from envlag.cli.terminal import Terminal, nearby
 from envlag.model.difference import Difference
+from envlag.model.finding import Finding
 from envlag.model.quantities import format_duration
 from envlag.model.run import Problem, Run
 from envlag.report import causes, sentences
@@ -34,6 +35,7 @@ def show_run(screen: Terminal, finished: Finished) -> None:
         screen.out.print(_verdicts(run))
     remarks = _remarks(run)
     screen.line("\n".join(["", *remarks, ""]) if remarks else "")
+    show_findings(screen, result.findings)
     show_problems(screen, result.skipped, result.failed)
     show_footer(screen, finished)
 
@@ -49,8 +51,19 @@ def show_causes(screen: Terminal, finished: Finished) -> None:
         )
     remarks = [*(note for comparison in result.comparisons for note in comparison.notes), *result.notices]
     screen.line("\n".join(["", *remarks, ""]) if remarks else "")
+    show_findings(screen, result.findings)
     show_problems(screen, result.skipped, result.failed)
     show_footer(screen, finished)
+
+
+def show_findings(screen: Terminal, findings: Sequence[Finding]) -> None:
+    if findings:
+        screen.line("Hints, not proven:")
+    for finding in findings:
+        screen.line(f"  {finding.label}: {finding.summary}")
+        screen.line(indent(finding.fix, "      "), "green")
+    if findings:
+        screen.line()
 
 
 def show_problems(screen: Terminal, skipped: Sequence[Problem], failed: Sequence[Problem]) -> None:

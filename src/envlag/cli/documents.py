@@ -42,6 +42,7 @@ def common(finished: Finished) -> Document:
     run, result = finished.run, finished.run.result
     return of_problems(result.skipped, result.failed) | {
         "notices": result.notices,
+        "findings": [finding.model_dump() for finding in result.findings],
         "complete": result.complete,
         "launches": len(run.trials),
         "seconds": round(result.seconds, 1),
@@ -80,6 +81,7 @@ def of_why(finished: Finished) -> Document:
         "differences": explanation.differences,
         "suspects": [_of_difference(difference) for difference in explanation.suspects],
         "unswappable": explanation.unswappable,
+        "host_differences": explanation.host_differences,
         "commands": explanation.commands,
         "fix": explanation.fix and str(finished.folder / explanation.fix),
     } | common(finished)

@@ -7,7 +7,8 @@ import signal
 import subprocess
 from contextlib import suppress
 
-from .tree import Process, read
+from .text import read
+from .tree import Process
 
 RATE = 50
 

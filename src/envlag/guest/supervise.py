@@ -71,6 +71,7 @@ class _Launch:
         output = Output(
             log, request["number"], request["until"], request["count"], lambda: self._end("until")
         )
+        throttled = limits.throttled()
         self._busy, own_cpu = host_busy_seconds(), time.process_time()
         began, self._start = time.time(), time.perf_counter()
         self._script = subprocess.Popen(
@@ -107,6 +108,7 @@ class _Launch:
             "lines_wanted": output.lines_wanted,
             "cpu": tree.cpu(),
             "others_cpu": None if self._busy is None else max(0, self._busy - tree.cpu() - own_cpu),
+            "throttled": None if throttled is None else (limits.throttled() or throttled) - throttled,
             "peak_memory": tree.peak_memory(),
             "usage": tree.usage(),
             "libraries": sorted(self._profiler.libraries) if self._profiler else [],

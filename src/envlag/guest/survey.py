@@ -10,33 +10,43 @@ import re
 import sys
 from typing import Any
 
-from .tree import read
+from .text import read
 
 
 def main() -> None:
     """Runs as the script of a trial, so that numpy is imported as a scenario would import it."""
-    found: dict[str, Any] = {
-        "python": platform.python_version(),
-        "system": platform.system(),
-        "machine": platform.machine(),
-        "distributions": _distributions(),
-        "conda": _conda_packages(),
-        "cuda": None,
-        "numpy_error": None,
-    }
+    found = contents()
     if "numpy" in found["distributions"]:
         try:
             numpy = __import__("numpy")
             numpy.ones((8, 8)).dot(numpy.ones((8, 8)))
         except Exception as error:
             found["numpy_error"] = f"{type(error).__name__}: {error}"
-    for entry in sys.path:
-        # Importing torch takes seconds, and it only reads this from the file.
-        match = re.search(r"^cuda\b.*= *['\"]([\d.]+)", read(f"{entry}/torch/version.py"), re.MULTILINE)
-        if match:
-            found["cuda"] = match.group(1)
-            break
     __import__("envlag_trial").fact("survey", json.dumps(found))
+
+
+def contents() -> dict[str, Any]:
+    """What the files say, with nothing imported."""
+    return {
+        "python": platform.python_version(),
+        "system": platform.system(),
+        "machine": platform.machine(),
+        "distributions": _distributions(),
+        "conda": _conda_packages(),
+        "cuda": torch_built_for("cuda"),
+        "numpy_error": None,
+    }
+
+
+def torch_built_for(toolkit: str) -> str | None:
+    """Importing torch takes seconds, and it only reads this from the file."""
+    for entry in sys.path:
+        match = re.search(
+            f"^{toolkit}\\b.*= *['\"]([\\d.]+)", read(f"{entry}/torch/version.py"), re.MULTILINE
+        )
+        if match:
+            return match.group(1)
+    return None
 
 
 def _distributions() -> dict[str, dict[str, Any]]:
@@ -69,9 +79,17 @@ def _distribution(folder: str) -> dict[str, Any] | None:
     }
 
 
+def _conda_records() -> list[str]:
+    return sorted(glob.glob(os.path.join(glob.escape(sys.prefix), "conda-meta/*.json")))
+
+
+def is_all_conda_forge() -> bool:
+    return all(re.search(r'"(channel|url)": *"[^"]*conda-forge', read(path)) for path in _conda_records())
+
+
 def _conda_packages() -> list[dict[str, Any]]:
     packages = []
-    for path in sorted(glob.glob(os.path.join(glob.escape(sys.prefix), "conda-meta/*.json"))):
+    for path in _conda_records():
         try:
             record = json.loads(read(path))
             package = {key: record[key] for key in ("name", "version", "build")}

@@ -10,6 +10,8 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from .text import read
+
 _TICK = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _MOST_POINTS = 240
@@ -21,14 +23,6 @@ class Process(NamedTuple):
     born: int
     cpu: float
     resident: int
-
-
-def read(path: str) -> str:
-    try:
-        with open(path, errors="replace") as file:
-            return file.read()
-    except OSError:
-        return ""
 
 
 def descendants() -> list[Process]:

@@ -88,6 +88,8 @@ class Explanation(Frozen):
     """Neither confirmed nor cleared, likeliest first."""
     unswappable: tuple[str, ...] = ()
     """What differs, or may, and cannot be put in a mix."""
+    host_differences: tuple[str, ...] | None = None
+    """Where two captures show no gap here: how their own hosts differ."""
     commands: tuple[str, ...] = ()
     """To paste on the slow side."""
     fix: str | None = None

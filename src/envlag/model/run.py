@@ -5,6 +5,7 @@ from typing import Literal
 
 from envlag.model.difference import Difference
 from envlag.model.explanation import Explanation
+from envlag.model.finding import Finding
 from envlag.model.frozen import Frozen
 from envlag.model.host import Host, RuntimeName
 from envlag.model.lock import Lock
@@ -66,6 +67,7 @@ class Result(Frozen):
     skipped: tuple[Problem, ...] = ()
     failed: tuple[Problem, ...] = ()
     notices: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
     explanation: Explanation | None = None
     """Of `why`, whose first cell is the fast side and whose second is the slow one."""
 

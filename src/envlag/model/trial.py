@@ -71,6 +71,10 @@ class Outcome(Frozen):
     peak_memory: int | None = None
     other_load: float | None = None
     """Cores that the rest of the host kept busy meanwhile."""
+    throttled: float | None = None
+    """Seconds, summed over cores, for which a CPU quota held it back. None without a quota."""
+    gpu_busy: float | None = None
+    """The share of the time in which the busiest GPU ran a kernel. None where that could not be read."""
     phases: tuple[Phase, ...] = ()
     usage: tuple[Usage, ...] = ()
     processes: tuple[ProcessFacts, ...] = ()
@@ -86,6 +90,12 @@ class Outcome(Frozen):
     def work(self) -> float | None:
         counts = [phase.work for phase in self.phases if phase.work is not None]
         return sum(counts) if counts else None
+
+    @property
+    def steady_span(self) -> tuple[float, float] | None:
+        """From the start of the first steady phase to the end of the last."""
+        steady = [phase for phase in self.phases if phase.work]
+        return (steady[0].start, steady[-1].start + steady[-1].seconds) if steady else None
 
     def value(self, metric: str) -> float | None:
         """The sample for `time`, `memory`, `startup` or `phase:NAME`. A failed launch has none."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from envlag.guest.tree import read
+from envlag.guest.text import read
 from envlag.model.environment import Limits
 from envlag.model.errors import CannotRunHere
 from envlag.model.frozen import digest

@@ -36,6 +36,7 @@ class Record(Frozen):
     usage: tuple[Usage, ...]
     libraries: tuple[str, ...]
     limits: SeenLimits
+    throttled: float | None = None
 
     @staticmethod
     def parse(text: str) -> "Record | None":
@@ -90,6 +91,7 @@ def interpret(
         cpu=record.cpu,
         peak_memory=record.peak_memory,
         other_load=load if record.wall >= _SHORTEST_FOR_LOAD else None,
+        throttled=record.throttled,
         phases=phases,
         usage=record.usage,
         processes=_processes(sent, record.pid),

@@ -9,7 +9,7 @@ from envlag.model.environment import Environment
 from envlag.model.scenario import Scenario
 from envlag.model.survey import Profile
 from envlag.model.trial import Outcome
-from envlag.runtimes import outcomes, profiles
+from envlag.runtimes import gpu_load, outcomes, profiles
 from envlag.runtimes.runtime import GRACE, Paths, Place, Runtime
 
 
@@ -57,12 +57,17 @@ class Ready:
                 "profiler": paths.profiler,
             }
             out = _out_folder(scratch, json.dumps(request))
-            ended = runtime.supervise(
-                self.place, self.environment, scratch, scenario.folder, deadline + GRACE, profile
-            )
+            with gpu_load.watched(self.environment.limits.gpus) as readings:
+                ended = runtime.supervise(
+                    self.place, self.environment, scratch, scenario.folder, deadline + GRACE, profile
+                )
             log, messages = _text(out / "log"), outcomes.messages(_text(out / "channel"))
             record = outcomes.Record.parse(_text(out / "record.json"))
             outcome = outcomes.interpret(scenario, record, messages, ended, log)
+            if record and readings:
+                outcome = outcome.model_copy(
+                    update={"gpu_busy": gpu_load.busy(readings, record.began, outcome)}
+                )
             if not profile or not record:
                 return Launched(outcome, log + ended.output)
             stacks, complaint = _text(out / "stacks.txt"), _text(out / "profiler.log")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from envlag.diagnose import captures
 from envlag.diagnose.differences import Side, differences, unasked
 from envlag.measure.standing import Standing
 from envlag.model.lock import Lock
@@ -12,6 +13,7 @@ from envlag.model.run import Plan, Problem, Result, Run
 from envlag.model.trial import Trial
 from envlag.report import files
 from envlag.store.runs import RunFolder
+from envlag.workflows import observing
 from envlag.workflows.opening import OpenRun
 
 
@@ -51,7 +53,12 @@ def conclude(
             if baseline and plan.task == "run" and (found := unasked(baseline, side))
         },
         failed=tuple(_failure(trial) for standing in standings for trial in standing.failed.values()),
-        notices=(*_stand_ins(plan, standings), *_other_blas(locks, trials)),
+        notices=(
+            *_stand_ins(plan, standings),
+            *_other_blas(locks, trials),
+            *captures.notices(plan.matrix.cells),
+        ),
+        findings=observing.in_trials(trials),
     )
 
 
@@ -60,6 +67,7 @@ def finish(opened: OpenRun, result: Result, complete: bool) -> Finished:
     result = result.model_copy(
         update={
             "complete": complete,
+            "findings": (*observing.in_environments(preparation.ready if complete else {}), *result.findings),
             "seconds": time.monotonic() - opened.clock_start,
             "skipped": (*preparation.skipped, *result.skipped),
             "failed": (*preparation.failed, *result.failed),

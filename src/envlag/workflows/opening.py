@@ -83,7 +83,7 @@ def opened(
         else:
             preparation.lock(refresh=options.refresh)
             preparation.check_needs()
-            plan = _plan(task, matrix, options, runtimes.name)
+            plan = _plan(task, preparation.matrix, options, runtimes.name)
             folder = RunFolder.create(plan, runtimes.host())
         for cell, lock in preparation.locks.items():
             folder.write_lock(plan, cell, lock)

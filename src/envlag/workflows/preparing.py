@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from envlag.diagnose import captures
 from envlag.locking.locks import lock_for
+from envlag.model.environment import Environment
 from envlag.model.errors import BadInput, BuildFailed, CannotRunHere, EnvlagError, Unsolvable
 from envlag.model.lock import Lock
 from envlag.model.matrix import Cell, Matrix
@@ -14,6 +16,7 @@ from envlag.model.survey import Survey
 from envlag.runtimes import disk, surveys
 from envlag.runtimes.choice import Runtimes
 from envlag.runtimes.trials import Ready
+from envlag.workflows import fitting
 
 
 def locks_beside(matrix: Matrix) -> Path | None:
@@ -39,6 +42,8 @@ class Preparation:
         """`kept` are the locks of a run that is being resumed."""
         for cell in self.matrix.cells:
             try:
+                if cell.environment.host and not cell.environment.existing and not kept:
+                    cell = self._fitted(cell, refresh)
                 if admit:
                     self.runtimes.of(cell.environment).admit(cell.environment)
                 self.locks[cell.name] = self._lock(cell, (kept or {}).get(cell.name), refresh)
@@ -116,6 +121,20 @@ class Preparation:
                 prefer=self.locks.get(baseline.name) if follows else None,
                 refresh=refresh,
             )
+
+    def _fitted(self, cell: Cell, refresh: bool) -> Cell:
+        """A capture, as far as this host can give it. It takes the cell's place in the matrix."""
+
+        def holding(environment: Environment) -> Cell:
+            return cell.model_copy(update={"environment": environment})
+
+        limited = fitting.within_limits(cell.environment, self.runtimes.of(cell.environment))
+        fitted = holding(fitting.solvable(limited, lambda each: self._lock(holding(each), None, refresh)))
+        cells = tuple(fitted if each is cell else each for each in self.matrix.cells)
+        self.matrix = self.matrix.model_copy(update={"cells": cells})
+        for notice in captures.notices((fitted,)):
+            self.progress.say(notice)
+        return fitted
 
     def _named(self, cell: Cell) -> str:
         return f"{self.matrix.path}, cell {cell.name}" if self.matrix.path else cell.name

@@ -1,6 +1,6 @@
 """From two environments to a confirmed cause: profile, establish the gap, search, and write the fix."""
 
-from envlag.diagnose import ranking
+from envlag.diagnose import captures, ranking
 from envlag.diagnose.differences import Side, changes
 from envlag.diagnose.search import Gap, Mix, OutOfBudget, establish_gap
 from envlag.measure.standing import Standing, notes, unequal_work
@@ -64,6 +64,7 @@ class _Inquiry:
         own = [t for t in current.launcher.trials if t.purpose in ("warmup", "sample")]
         cells = {plan.matrix.scenarios[0].name: [self.fast, self.slow]}
         result = conclude(plan, current.preparation.locks, cells, own)
+        explanation = captures.with_hosts(explanation, *plan.matrix.cells)
         count = explanation.differences or len(result.differences.get(self.slow, ()))
         found = {
             "gap": self.gap and self.gap.verdict,
