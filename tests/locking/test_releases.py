@@ -37,15 +37,14 @@ def test_requirements_follow_the_locks_python_and_leave_out_extras(mirror):
         assert [wanted.name for wanted in releases.requirements(trainer, bare(python), PLAIN)] == expected
 
 
-def test_another_python_changes_only_builds_and_wheels(mirror):
-    other = lock(python="3.10")
-    before = lock(blas="pip", conda=("pytorch",), pip=("trainer", "old-stack"))
-    after = releases.with_python(before, other, PLAIN)
-    assert (after.python, after.distributions) == ("3.10.4", before.distributions)
-    assert [p.name for p in after.packages if p not in before.packages] == ["python", "pytorch", "numpy"]
-    assert len(after.packages) == len(before.packages)
+def test_another_python_gets_the_wheel_that_an_installer_would_pick_there(mirror):
+    mirror.pypi("leaf", "3.0", tag="cp310-cp310-manylinux_2_17_x86_64")
+    leaf, numpy = lock(pip=("leaf", "numpy")).pypi
+    assert leaf.filename == "leaf-3.0-py3-none-any.whl"
+    assert releases.refitted(leaf, bare("3.10.4"), PLAIN).filename.startswith("leaf-3.0-cp310")
+    assert releases.refitted(leaf, bare("3.12.1"), PLAIN) == leaf
     with pytest.raises(Unsolvable, match=r"numpy 2\.1\.0 has no wheel for Python 3\.10"):
-        releases.with_python(lock(pip=("numpy",)), other, PLAIN)
+        releases.refitted(numpy, bare("3.10.4"), PLAIN)
 
 
 def test_conda_releases_fit_the_locks_python(mirror):

@@ -102,7 +102,7 @@ class Mixes:
             found = releases.release(slot, version, target, self.sources)
             found = None if found and found.is_source and source == "pip" else found
         elif isinstance(package, PypiPackage) and not source:
-            found = releases.refitted(package, target, python.lock, self.sources)
+            found = releases.refitted(package, target, self.sources)
         elif isinstance(package, CondaPackage) and not is_built_for_python(package):
             found = package
         else:

@@ -1,6 +1,5 @@
 """Other conda builds that suit a lock. Used through `child`."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
 
@@ -10,8 +9,6 @@ from envlag.locking.specs import exactly, is_built_for_python, needed, satisfies
 from envlag.model.environment import Environment
 from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, Lock
-
-_WITH_PYTHON = ("pip", "setuptools", "wheel")
 
 
 def _solver(lock: Lock, environment: Environment) -> CondaSolver:
@@ -58,45 +55,6 @@ def _provides(package: CondaPackage, locked: CondaPackage | None) -> dict[str, s
         if locked.version == package.version
         else dict.fromkeys(locked.provides, package.version)
     )
-
-
-def on_python(lock: Lock, other: Lock, environment: Environment) -> tuple[CondaPackage, ...]:
-    python = next((package for package in other.conda if package.name == "python" and package.sha256), None)
-    interpreter = needed(["python", "python_abi"], lock.conda, without="pip")
-    roots = [package for package in lock.conda if package.name not in interpreter]
-    versions = {package.name: package.version for package in lock.conda}
-    keep = {p.name: p for p in other.conda if p.name not in versions or is_built_for_python(p)}
-    keep |= {
-        p.name: p for p in lock.conda if lock.python_minor == other.python_minor or not is_built_for_python(p)
-    }
-    keep |= {p.name: p for p in other.conda if p.name in ("python", "python_abi")}
-    solver = _solver(lock, environment)
-
-    def solve(free: Sequence[str]) -> tuple[CondaPackage, ...]:
-        specs = [exactly(python) if python else f"python={other.python_minor}"]
-        specs += [package.name if package.name in free else _same(package) for package in roots]
-        solved = solver.solve(specs, keep=list(keep.values()))
-        # A library that has to change takes the other side's build, and not a third one.
-        changed = {p.name for p in solved if p.name not in keep or keep[p.name].sha256 != p.sha256}
-        theirs = {package.name: package for package in other.conda if package.name in changed}
-        return solver.solve(specs, keep=list((keep | theirs).values())) if theirs else solved
-
-    try:
-        conda = solve(free=())
-    except Unsolvable:
-        # Nobody asked for these, and the other Python may need other versions of the libraries.
-        libraries = [p.name for p in roots if not p.provides and p.name != "libblas"]
-        conda = solve(free=[*_WITH_PYTHON, *libraries])
-    from_pip = {package.name for package in lock.pypi}
-    without = "numpy" if "numpy" in from_pip else ""
-    names = needed(["python", *(package.name for package in roots)], conda, without=without)
-    described = solver.described([package for package in conda if package.name in names])
-    return tuple(package for package in described if not from_pip & package.provides.keys())
-
-
-def _same(package: CondaPackage) -> str:
-    # The build of libblas is the choice of BLAS.
-    return exactly(package) if package.name == "libblas" else f"{package.name} =={package.version}"
 
 
 def pinned(lock: Lock, environment: Environment) -> Lock:

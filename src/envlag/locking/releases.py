@@ -7,15 +7,12 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from envlag.locking import archives, child, index_settings, indexes, locks, metadata
-from envlag.locking.downloads import stored_at
+from envlag.locking import archives, child, index_settings, indexes, metadata
 from envlag.locking.numpy_source import without_blas
-from envlag.locking.preferences import Request
 from envlag.locking.specs import satisfies, spec_name
 from envlag.locking.wheels import Target
 from envlag.model.environment import Environment
 from envlag.model.errors import Unsolvable
-from envlag.model.frozen import digest
 from envlag.model.lock import CondaPackage, Lock, PypiPackage
 
 __all__ = [
@@ -27,7 +24,6 @@ __all__ = [
     "requirements",
     "satisfies",
     "spec_name",
-    "with_python",
 ]
 
 
@@ -74,42 +70,23 @@ def conda_releases(name: str, lock: Lock, environment: Environment) -> list[Cond
     return child.call(conda_variants.releases, name, lock, environment)
 
 
-def with_python(lock: Lock, other: Lock, environment: Environment) -> Lock:
-    """`lock`'s packages at the same versions, on `other`'s Python."""
-    pythons = [[p.identity for p in side.conda if p.name == "python"] for side in (lock, other)]
-    if lock.python == other.python and pythons[0] == pythons[1]:
-        return lock
+def refitted(package: PypiPackage, other: Lock, environment: Environment) -> PypiPackage:
+    """The file of the same version that an installer would pick for `other`'s Python. Raises Unsolvable.
 
-    def resolve() -> Lock:
-        from envlag.locking import conda_variants
-
-        conda = child.call(conda_variants.on_python, lock, other, environment)
-        python = next(package.version for package in conda if package.name == "python")
-        moved = lock.model_copy(update={"python": python, "conda": conda})
-        with ThreadPoolExecutor(4) as pool:
-            pypi = tuple(pool.map(lambda package: refitted(package, moved, other, environment), lock.pypi))
-        return moved.model_copy(update={"pypi": pypi})
-
-    sources = Request.of(environment.model_copy(update={"pip": ()})).sources
-    key = digest(lock.model_dump(), other.model_dump(), sources)
-    return locks.cached(f"{lock.platform}-python-{key}", resolve)
-
-
-def refitted(package: PypiPackage, moved: Lock, other: Lock, environment: Environment) -> PypiPackage:
-    """The same version for `moved`'s Python, as `other`'s file where it has one. Raises Unsolvable."""
-    target = Target(moved.python, moved.platform)
-    if package.filename and target.rank(package.filename) is not None:
-        stored = archives.is_cached(package) and stored_at(package.sha256, package.filename)
-        if not stored or target.allows(metadata.read(stored).requires_python):
-            return package
-    for theirs in other.pypi:
-        same = (theirs.name, theirs.version) == (package.name, package.version)
-        if same and theirs.filename and not theirs.build_settings:
-            return theirs
-    found = None if package.origin == "local" else release(package.name, package.version, moved, environment)
+    A pure wheel fits every Python, but some Pythons have a compiled one too, and would get that.
+    """
+    if package.origin == "local":
+        fits = Target(other.python, other.platform).rank(package.filename) is not None
+        found = package if fits else None
+    else:
+        theirs = (
+            p for p in other.pypi if (p.name, p.version, p.origin) == (package.name, package.version, "index")
+        )
+        found = next((p for p in theirs if not p.build_settings), None)
+        found = found or release(package.name, package.version, other, environment)
     # Compiling what was a wheel would change more than the Python: numpy would lose its BLAS.
-    if found is None or (found.is_source and package.filename.endswith(".whl")):
-        raise Unsolvable(f"{package.name} {package.version} has no wheel for Python {moved.python_minor}.")
+    if found is None or (found.is_source and not package.is_source):
+        raise Unsolvable(f"{package.name} {package.version} has no wheel for Python {other.python_minor}.")
     return found
 
 
