@@ -1,5 +1,6 @@
 """The `envlag` command."""
 
+import inspect
 from importlib.metadata import version
 
 from invoke.collection import Collection
@@ -18,6 +19,13 @@ class _Program(Program):
         print(f"Usage: {self.binary} TASK [flags]\n\nIs it slower over there, why, and what should change?\n")
         self.list_tasks()
         print(f"`{self.binary} TASK --help` lists a task's flags. `--version` prints the version.")
+
+    def print_task_help(self, name: str) -> None:
+        """Invoke's own shows a flag that may be repeated as if it took no value."""
+        summary = inspect.getdoc(self.collection[name]) or ""
+        print(f"Usage: {self.binary} {name} [flags]\n\n{summary}\n")
+        if flags := self.parser.contexts[name].flags:
+            self.print_columns([(flag + " VALUE" * it.takes_value, it.help) for flag, it in flags.items()])
 
 
 def main(namespace: Collection | None = None, binary: str = "envlag") -> None:
