@@ -1,0 +1,81 @@
+"""The bundled matrices from nothing, and what the commands cost when there is nothing to do."""
+
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks.rows import Row
+from envlag.model.quantities import format_duration
+from envlag.workflows.stored import engine_or_none, image_tags
+
+INV = str(Path(__file__).parent.parent / "inv")
+_VERDICT = re.compile(r" is .*(slower than|faster than|the same speed as) ")
+
+
+class Timed(NamedTuple):
+    seconds: float
+    first_verdict: float | None
+    peak_memory: int
+    """Of envlag's own process, over the whole command."""
+
+
+def timed(*words: str, cache: str) -> Timed:
+    start, first, peak = time.monotonic(), None, [0]
+    process = subprocess.Popen(
+        [INV, *words],
+        env=os.environ | {"ENVLAG_CACHE": cache},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+    def watch() -> None:
+        with suppress(psutil.Error):
+            while process.returncode is None:
+                peak[0] = max(peak[0], psutil.Process(process.pid).memory_info().rss)
+                time.sleep(0.5)
+
+    threading.Thread(target=watch, daemon=True).start()
+    for line in process.stdout or ():
+        if words[0] == "run":
+            print("    |", line, end="", flush=True)
+        if first is None and _VERDICT.search(line):
+            first = time.monotonic() - start
+    if process.wait():
+        raise SystemExit(f"./inv {' '.join(words)} exited with {process.returncode}")
+    return Timed(time.monotonic() - start, first, peak[0])
+
+
+def within(what: str, seconds: float | None, limit: float, counts: bool = True) -> Row:
+    if seconds is None:
+        return Row(what, "never", format_duration(limit), False)
+    shown = f"{seconds:.2f}s" if seconds < 10 else format_duration(seconds)
+    return Row(what, shown, f"at most {format_duration(limit)}", seconds <= limit if counts else None)
+
+
+def measure() -> Iterator[Row]:
+    bare = not image_tags(engine_or_none())
+    start = "from nothing" if bare else "with images left (`./inv clean` first for the target)"
+    with tempfile.TemporaryDirectory(prefix="envlag-bench-") as cache:
+        quick = timed("run", cache=cache)
+        yield within(f"run, {start}", quick.seconds, 1200, bare)
+        yield within("its first verdict", quick.first_verdict, 300, bare)
+        yield Row(
+            "its host process", f"{quick.peak_memory / 1e6:.0f} MB", "under 300 MB", quick.peak_memory < 300e6
+        )
+        yield within(
+            "run --matrix blas, after that", timed("run", "--matrix", "blas", cache=cache).seconds, 240
+        )
+        for words, limit in ((["build"], 2), (["--help"], 0.5)):
+            seconds = statistics.median(timed(*words, cache=cache).seconds for _ in range(5))
+            yield within(f"{words[0]} with nothing to do, median of 5", seconds, limit)
