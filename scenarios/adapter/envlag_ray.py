@@ -90,6 +90,15 @@ def steps_sampled(result):
     return int(result.get("num_env_steps_sampled_lifetime") or result["timesteps_total"])
 
 
+def note_timers(result):
+    """RLlib's timers are per call and in either unit, so only the two parts' shares mean anything."""
+    timers = result.get("timers") or {}
+    sampling = timers.get("env_runner_sampling_timer") or timers.get("sample_time_ms")
+    learning = timers.get("learner_update_timer") or timers.get("learn_time_ms")
+    if sampling and learning:
+        fact("sampling share", f"{sampling / (sampling + learning):.2f}")
+
+
 def finish():
     """Exits at once. Ray's orderly shutdown takes seconds, and the trial's end stops its processes anyway."""
     note_process()

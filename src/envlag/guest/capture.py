@@ -13,7 +13,7 @@ _HEADING = "# An envlag capture: an environment, and the machine that it was fou
 _DEFAULT_SHM = 2 * 1024**3
 _BLAS_WORDS = ("pip", "openblas", "mkl", "blis", "netlib", "none")
 _BLAS_SWITCHES = ("blas", "libblas", "libcblas", "liblapack", "liblapacke")
-_SAID_BY_KEYS = ("python", "cuda-version")
+_SAID_BY_KEYS = ("python", "cpython", "libpython", "python-gil", "python_abi", "cuda-version")
 _NOT_ON_LINUX = re.compile(
     r"pywin32.*|pypiwin32|pywinpty|win[-_].*|wincertstore|windows-curses|appnope|pyobjc.*|python\.app"
     r"|tensorflow-(macos|metal|intel)"
