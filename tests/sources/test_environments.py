@@ -112,9 +112,6 @@ def test_parameters_are_typed_as_in_yaml_1_2(write):
         ("mounts:\n  data: /d\n  train.py: /d/", 3, "/d is in two mounts", "Keep one"),
         ("indexes: example.org", 1, "not the address of an index", "https://"),
         ("\naxes: {blas: [mkl]}\nscenarios: [a]", 2, "this is a matrix file", "--matrix"),
-        ("# frozen\nnumpy==1.26.4\nscipy==1.13.0", 2, "list of packages", "`pip:`"),
-        ("# Name Version\nnumpy    1.26.4   py311_0", 2, "list of packages", "`conda:`"),
-        ("name: a\ndependencies: [numpy]", 2, "environment.yml", "`conda:`"),
     ],
 )
 def test_names_the_line_the_cause_and_the_fix(write, refusal, text, line, cause, fix):

@@ -4,6 +4,9 @@ import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+FIND_LINKS = "#find-links"
+"""Ends an address under `indexes` that is a flat page of links."""
+
 
 def without_secrets(text: str) -> str:
     """Drops passwords, conda tokens and signed queries from every address in a text."""

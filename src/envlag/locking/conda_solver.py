@@ -74,6 +74,10 @@ class CondaSolver:
         records.sort(key=lambda r: (r.version, not r.track_features, r.build_number, str(r.timestamp or "")))
         return [self._package(record) for record in records]
 
+    def dated(self, specs: Sequence[str]) -> list[tuple[CondaPackage, date | None]]:
+        """All builds that match, each with the day that it was made."""
+        return [(self._package(r), r.timestamp and r.timestamp.date()) for r in self._query(specs)]
+
     def described(self, packages: Sequence[CondaPackage]) -> tuple[CondaPackage, ...]:
         """With what the channel's index does not say: the distributions inside, and any missing hash."""
         hashed = [

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from envlag.locking.addresses import as_address, local_path
+from envlag.locking.addresses import FIND_LINKS, as_address, local_path
 from envlag.locking.downloads import Connection
 from envlag.model.errors import BadInput
 
@@ -49,8 +49,10 @@ def read(extra: Sequence[str]) -> IndexSettings:
     ]
     if uv.get("no-index") or pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
         more = []
+    pages = [address.removesuffix(FIND_LINKS) for address in extra if address.endswith(FIND_LINKS)]
+    extra = [address for address in extra if not address.endswith(FIND_LINKS)]
     indexes = tuple(dict.fromkeys(as_address(index).rstrip("/") for index in (*extra, *more)))
-    links = [*os.environ.get("UV_FIND_LINKS", "").split(","), *uv.get("find-links", [])]
+    links = [*pages, *os.environ.get("UV_FIND_LINKS", "").split(","), *uv.get("find-links", [])]
     links = [as_address(link) for link in (*links, *pip.get("find-links", "").split()) if link]
     # pip passes over a folder that is missing, and uv would stop.
     links = [link for link in links if (path := local_path(link)) is None or path.exists()]

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC
 from pathlib import Path
 
 from packaging.utils import canonicalize_name, canonicalize_version
@@ -81,6 +82,7 @@ def _files(name: str, listed: list[DistributionPackage]) -> list[File]:
             item.size or 0,
             item.is_yanked,
             item.requires_python or "",
+            item.upload_time and item.upload_time.astimezone(UTC).date(),
         )
         for item in listed
         if item.version and canonicalize_name(item.project or "") == name

@@ -9,7 +9,7 @@ from datetime import date
 from pathlib import Path
 
 from envlag.locking import lock_files
-from envlag.locking.platforms import CONDA_GLIBC, check_available
+from envlag.locking.platforms import CONDA_GLIBC, check_available, for_platform
 from envlag.locking.preferences import Preferences, Request, shared
 from envlag.model.environment import Environment
 from envlag.model.frozen import digest
@@ -26,6 +26,8 @@ def lock_for(
     refresh: bool = False,
 ) -> Lock:
     """`prefer` is the baseline's lock, as this function returned it. `refresh` passes over `beside` too."""
+    warnings = environment.paste.warnings if environment.paste else ()
+    environment, changes = for_platform(environment, platform)
     check_available(platform, environment.blas, environment.cuda)
     request = Request.of(environment)
     name = _name(platform, request)
@@ -37,16 +39,20 @@ def lock_for(
 
         def resolve() -> Lock:
             from envlag.locking import child, resolution
+            from envlag.locking.pastes import fitting
 
-            return child.call(resolution.resolve, environment, platform, preferences)
+            solve = fitting.resolve if environment.paste else resolution.resolve
+            return child.call(solve, environment, platform, preferences)
 
         lock = cached(name, resolve, refresh=refresh)
     _remember(request, lock)
-    return lock
+    # Warnings name lines, so two pastes with the same packages share a lock but not these.
+    return lock.model_copy(update={"notes": tuple(dict.fromkeys((*warnings, *changes, *lock.notes)))})
 
 
 def save(environment: Environment, lock: Lock, beside: Path) -> Path:
-    path = beside / f"{_name(lock.platform, Request.of(environment))}.json"
+    request = Request.of(for_platform(environment, lock.platform)[0])
+    path = beside / f"{_name(lock.platform, request)}.json"
     lock_files.write(path, lock)
     return path
 

@@ -2,7 +2,7 @@
 
 import platform as host
 
-from envlag.model.environment import Blas
+from envlag.model.environment import Blas, Environment
 from envlag.model.errors import CannotRunHere
 
 CONDA_GLIBC = "2.28"
@@ -47,6 +47,20 @@ def is_host(platform: str) -> bool:
         return conda_platform(host.system(), host.machine()) == platform
     except CannotRunHere:
         return False
+
+
+def for_platform(environment: Environment, platform: str) -> tuple[Environment, list[str]]:
+    """Without the BLAS or the CUDA that a paste came with and `platform` lacks, and a note on each."""
+    paste, (system, machine) = environment.paste, system_and_machine(platform)
+    lacks = {"mkl": machine != "x86_64", "accelerate": system != "darwin"}
+    notes = []
+    if paste and lacks.get(paste.blas or "") and paste.blas == environment.blas:
+        notes.append(f"BLAS {paste.blas} does not exist for {platform}, so openblas takes its place.")
+        environment = environment.model_copy(update={"blas": "openblas"})
+    if paste and paste.cuda and paste.cuda == environment.cuda and system != "linux":
+        notes.append(f"CUDA does not exist for {platform}, so CPU builds are used.")
+        environment = environment.model_copy(update={"cuda": None})
+    return environment, notes
 
 
 def check_available(platform: str, blas: Blas | None, cuda: str | None) -> None:

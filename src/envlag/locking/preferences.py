@@ -7,12 +7,11 @@ from packaging.utils import canonicalize_name
 
 from envlag.locking import direct
 from envlag.locking.addresses import without_secrets
+from envlag.locking.names import BLAS_PACKAGES
 from envlag.locking.specs import is_built_for_python, spec_name
 from envlag.model.environment import Blas, Environment
 from envlag.model.frozen import Frozen, digest
 from envlag.model.lock import CondaPackage, Lock
-
-_BLAS_PACKAGES = re.compile(r"(lib)?(c?blas|lapacke?|openblas|blis)(-devel)?|(no)?mkl(-.*)?")
 
 
 class Request(Frozen):
@@ -25,6 +24,7 @@ class Request(Frozen):
     conda: tuple[str, ...]
     pip: tuple[str, ...]
     sources: str
+    paste: str | None = None
 
     @classmethod
     def of(cls, environment: Environment) -> "Request":
@@ -37,6 +37,7 @@ class Request(Frozen):
             conda=tuple(sorted({without_secrets(spec) for spec in environment.conda})),
             pip=tuple(sorted(set(map(direct.content, environment.pip)))),
             sources=digest([[without_secrets(place) for place in group] for group in places]),
+            paste=environment.paste and digest(environment.paste.model_dump(exclude={"warnings", "forms"})),
         )
 
 
@@ -62,7 +63,7 @@ def shared(request: Request, baseline: Request, lock: Lock) -> Preferences:
         return not (
             changed & {package.name, *package.provides}
             or request.cuda != baseline.cuda
-            or (request.blas != baseline.blas and _BLAS_PACKAGES.fullmatch(package.name))
+            or (request.blas != baseline.blas and BLAS_PACKAGES.fullmatch(package.name))
             or (other_python and is_built_for_python(package))
         )
 

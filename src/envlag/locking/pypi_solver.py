@@ -6,16 +6,17 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from email.parser import BytesParser
 from pathlib import Path
 from typing import Any
 
 from packaging.markers import Marker
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from envlag.locking import (
     captures,
@@ -30,6 +31,9 @@ from envlag.locking import (
 )
 from envlag.locking.addresses import file_name
 from envlag.locking.downloads import download
+from envlag.locking.names import distribution
+from envlag.locking.specs import spec_name
+from envlag.locking.stand_ins import Unbuilt, write_wheel
 from envlag.locking.wheels import File, Target
 from envlag.model.environment import Environment
 from envlag.model.errors import Unsolvable
@@ -48,6 +52,18 @@ class PypiSolver:
 
     def __post_init__(self) -> None:
         self._settings = index_settings.read(self.environment.indexes)
+        self._unbuilt = Unbuilt(self._settings, self.target, self.environment.as_of)
+        self._forced: set[str] = set()
+
+    def notes(self, packages: Sequence[PypiPackage]) -> list[str]:
+        read = ((p.name, self._unbuilt.releases.get((p.name, Version(p.version)))) for p in packages)
+        groups = {
+            "Held at their pasted versions, though these conflict": sorted(self._forced),
+            "Taken to need nothing, since only a build on the host would tell (`--trust-paste` allows it)": [
+                name for name, release in read if release and not release[1].is_complete
+            ],
+        }
+        return [f"{what}: {', '.join(names)}." for what, names in groups.items() if names]
 
     def resolve(
         self,
@@ -65,10 +81,15 @@ class PypiSolver:
             indexes.check_access("pip", self._settings)
         owners = {name: package for package in fixed for name in package.provides}
         extras: dict[str, list[str]] = {}
+        if self.environment.is_untrusted:
+            # Without builds uv would go back, in silence, to the last release that has a wheel.
+            for asked in (Requirement(line) for line in lines if "==" not in line and "://" not in line):
+                if (name := canonicalize_name(asked.name)) not in owners:
+                    self._unbuilt.add(name, asked.specifier)
         while True:
             done = self._compile(lines, owners, extras, prefer)
             if done.returncode:
-                if not self._recover(done.stderr):
+                if not (self._recover(done.stderr) or self._force(done.stderr, lines, owners)):
                     versions = {name: package.provides[name] for name, package in owners.items()}
                     raise uv_reports.failure(done.stderr, self.target, self.environment.as_of, versions)
             elif lacking := set(uv_reports.NO_EXTRA.findall(done.stderr)) & owners.keys() - extras.keys():
@@ -101,12 +122,19 @@ class PypiSolver:
             (scratch / "fixed.in").write_text("\n".join(stubs), "utf-8")
             arguments = ["pip", "compile", str(scratch / "wanted.in"), "--no-header", "--no-sources"]
             arguments += ["--constraints", str(scratch / "fixed.in")] if stubs else []
-            arguments += [
-                "--python-version",
-                self.target.python,
-                "--python-platform",
-                self.target.uv_platform,
-            ]
+            if forced := [line for line in (*lines, *stubs) if self._is_forced(line, owners)]:
+                (scratch / "forced.in").write_text("\n".join(forced), "utf-8")
+                arguments += ["--overrides", str(scratch / "forced.in")]
+            arguments += ["--python-version", self.target.python]
+            arguments += ["--python-platform", self.target.uv_platform]
+            settings = self._settings
+            if self.environment.is_untrusted:
+                (scratch / "unbuilt").mkdir()
+                self._unbuilt.write(scratch / "unbuilt")
+                settings = replace(
+                    settings, find_links=((scratch / "unbuilt").as_uri(), *settings.find_links)
+                )
+                arguments.append("--no-build")
             if self.environment.as_of:
                 arguments += ["--exclude-newer", _end_of(self.environment.as_of)]
             # uv prefers the versions that its output file already holds.
@@ -114,7 +142,7 @@ class PypiSolver:
             arguments += ["--format", "pylock.toml", "--output-file", str(scratch / "pylock.toml")]
             return uv.run(
                 arguments,
-                self._settings,
+                settings,
                 python=self._python,
                 config=self._config(),
                 stop=self._newly_invalid,
@@ -122,7 +150,11 @@ class PypiSolver:
 
     def _recover(self, output: str) -> bool:
         """Whether another try may succeed."""
-        if uv_reports.is_build_fault(output):
+        if self.environment.is_untrusted:
+            wanted = uv_reports.source_only(output)
+            if [name for name, specifier in wanted if self._unbuilt.add(name, specifier)]:
+                return True
+        elif uv_reports.is_build_fault(output):
             if self._python == sys.executable and (
                 python := interpreters.on_host(self.conda, self.target.platform, self.environment.channels)
             ):
@@ -136,6 +168,19 @@ class PypiSolver:
         for name, version in invalid:
             self._read_unbuilt(name, version)
         return bool(invalid)
+
+    def _force(self, output: str, lines: Sequence[str], owners: Mapping[str, CondaPackage]) -> bool:
+        """Holds the pasted pins that a conflict names. pip lets an environment drift into such a state."""
+        pasted = self.environment.paste.packages if self.environment.paste else ()
+        pins = {spec_name(each.spec) for each in pasted if "==" in each.spec and each.spec in lines}
+        pins |= {distribution(each.name) for each in pasted if each.conda and each.version} & owners.keys()
+        named = (pins & uv_reports.demanded(output)) - self._forced
+        self._forced |= named
+        return bool(named)
+
+    def _is_forced(self, line: str, owners: Mapping[str, CondaPackage]) -> bool:
+        name = spec_name(line)
+        return name in self._forced and (" @ " if name in owners else "==") in line
 
     def _newly_invalid(self, output: str) -> set[tuple[str, str]]:
         """uv quietly passes over such a release, so `gym<0.22` would be 0.17 where pip took 0.21."""
@@ -178,8 +223,13 @@ class PypiSolver:
             return indexes.as_package(name, file, self._settings.connection).model_copy(
                 update={"origin": "local"}
             )
+        if unbuilt := self._unbuilt.releases.get((name, Version(version))):
+            return indexes.as_package(name, unbuilt[0], self._settings.connection)
         listed = [*([] if from_source else entry.get("wheels", [])), *filter(None, [entry.get("sdist")])]
         best = self.target.best(_file(item, version) for item in listed)
+        if from_source and self.environment.is_untrusted:
+            files = indexes.of_version(name, version, self._settings)
+            best = self.target.best(file for file in files if not file.name.endswith(".whl"))
         if best is None:
             kind = "source archive" if from_source else f"file for Python {self.target.python}"
             raise Unsolvable(f"{name} {version} has no {kind}.", "Choose another version.")
@@ -199,15 +249,7 @@ def _earlier_lock(versions: Mapping[str, str]) -> str:
 
 def _stub(name: str, version: str, extras: Sequence[str], folder: Path) -> str:
     """A constraint to an empty wheel, so that uv neither changes a conda package nor adds to it."""
-    stem = f"{name.replace('-', '_')}-{version}"
-    path = folder / f"{stem}-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as wheel:
-        lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *extras, ""]
-        wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(lines))
-        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
-        records = [f"{entry},,\n" for entry in (*wheel.namelist(), f"{stem}.dist-info/RECORD")]
-        wheel.writestr(f"{stem}.dist-info/RECORD", "".join(records))
-    return f"{name} @ {path.as_uri()}"
+    return f"{name} @ {write_wheel(name, version, extras, folder).as_uri()}"
 
 
 def _address(item: dict[str, Any]) -> str:

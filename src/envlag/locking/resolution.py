@@ -36,7 +36,7 @@ def conda_only(specs: Sequence[str], platform: str, as_of: date | None, glibc: s
 
 def resolve(environment: Environment, platform: str, preferences: Preferences) -> Lock:
     solver = CondaSolver(environment.channels, platform, as_of=environment.as_of, cuda=environment.cuda)
-    specs = _conda_specs(environment)
+    specs = conda_specs(environment)
     _check_blas_exists(environment, solver)
     conda = _solve_preferring(solver, specs, [], preferences)
     if on_cpu := _cpu_builds(environment, conda):
@@ -82,7 +82,7 @@ def builder(lock: Lock, environment: Environment, requirements: Sequence[str]) -
     return _complete(tools, lock.platform, specs, conda, numpy)
 
 
-def _conda_specs(environment: Environment) -> list[str]:
+def conda_specs(environment: Environment) -> list[str]:
     specs = list(environment.conda)
     if environment.python:
         specs.insert(0, f"python={environment.python}")
@@ -153,7 +153,7 @@ def _what_pip_needs(
 ) -> dict[str, tuple[str, str]]:
     """For each conda package that pip alone would change: a spec for that version, and a looser one."""
     conda, requirements, _ = _split_numpy(environment, specs, conda)
-    owners = {name: package for package in _fixed(specs, conda) for name in package.provides}
+    owners = {name: package for package in _fixed(environment, specs, conda) for name in package.provides}
     if not owners:
         return {}
     current = {name: package.provides[name] for name, package in owners.items()}
@@ -171,7 +171,9 @@ def _complete(
     environment: Environment, platform: str, specs: Sequence[str], conda: Conda, preferences: Preferences
 ) -> Lock:
     conda, requirements, notes = _split_numpy(environment, specs, conda)
-    pypi = _resolve_pip(environment, platform, requirements, conda, _fixed(specs, conda), preferences)
+    solver = PypiSolver(environment, Target(_python(conda), platform), conda)
+    pypi = _resolve_pip(solver, requirements, _fixed(environment, specs, conda), preferences)
+    notes += solver.notes(pypi)
     taken = {package.name for package in pypi}
     conda = tuple(package for package in conda if not taken & package.provides.keys())
     notes += [
@@ -192,15 +194,9 @@ def _complete(
 
 
 def _resolve_pip(
-    environment: Environment,
-    platform: str,
-    requirements: Sequence[str],
-    conda: Conda,
-    fixed: Conda,
-    preferences: Preferences,
+    solver: PypiSolver, requirements: Sequence[str], fixed: Conda, preferences: Preferences
 ) -> Pypi:
-    solver = PypiSolver(environment, Target(_python(conda), platform), conda)
-    from_source = ["numpy"] if environment.blas == "none" else []
+    from_source = ["numpy"] if solver.environment.blas == "none" else []
     prefer = dict(preferences.versions)
     while True:
         pypi = solver.resolve(requirements, fixed=fixed, prefer=prefer, from_source=from_source)
@@ -212,10 +208,13 @@ def _resolve_pip(
         prefer = {name: version for name, version in prefer.items() if name not in compiled}
 
 
-def _fixed(specs: Sequence[str], conda: Conda) -> Conda:
+def _fixed(environment: Environment, specs: Sequence[str], conda: Conda) -> Conda:
     """All but pip, setuptools and the like, where they only came along with Python. pip may choose those."""
     names = needed(map(spec_name, specs), conda, without="" if "pip" in map(spec_name, specs) else "pip")
-    return tuple(package for package in conda if package.name in names)
+    # In a pasted environment pip did install over conda. numpy stays, as it carries the BLAS.
+    over = {spec_name(text) for text in environment.pip if "==" in text} if environment.paste else set()
+    over -= {"numpy"} if environment.blas in CONDA_BLAS else set()
+    return tuple(package for package in conda if package.name in names and not over & package.provides.keys())
 
 
 def _split_numpy(

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from datetime import date
 
+from packaging.specifiers import SpecifierSet
+
 from envlag.locking.addresses import without_secrets
 from envlag.locking.downloads import NETWORK_FIX
 from envlag.locking.wheels import Target
@@ -13,6 +15,8 @@ NO_EXTRA = re.compile(r"The package `([\w.-]+) @ \S+` does not have an extra")
 INVALID_METADATA = re.compile(r"`([\w.-]+)==([^`]+)` has invalid metadata")
 NOT_FOUND = re.compile(r"([\w.-]+) was not found in the package registry")
 UNBUILT = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
+_NEEDS_WHEELS = re.compile(r"Wheels are required for `([\w.-]+)`")
+_RANGE = r"(?:\[[\w,-]*\])?(?:\{[^}]*\})?((?:[<>=!~]=?=?\d(?:[\w!+]|\.[\w*])*,?)*)(?![\w-])"
 _BUILD_FAULT = re.compile(r"Failed to (?:download and )?build|build backend returned an error")
 _NETWORK_FAULT = re.compile(
     "Failed to fetch|error sending request|HTTP status|valid authentication|network was disabled"
@@ -21,6 +25,25 @@ _NETWORK_FAULT = re.compile(
 
 def is_build_fault(output: str) -> bool:
     return bool(_BUILD_FAULT.search(output)) and not _NETWORK_FAULT.search(output)
+
+
+def source_only(output: str) -> list[tuple[str, SpecifierSet]]:
+    """The releases that `--no-build` barred: for each project, every range that the message asks of it."""
+    found = []
+    for name in _NEEDS_WHEELS.findall(output):
+        asked = re.findall(rf"(?:depends? on|requires?|and) {re.escape(name)}{_RANGE}", output)
+        found += [(name, SpecifierSet(text)) for text in dict.fromkeys(asked or [""])]
+    return found
+
+
+def demanded(output: str) -> set[str]:
+    """The projects of which, in a conflict, another demands certain versions."""
+    clauses = re.findall(r"depends? on (?:one of:\s+)?([\w.-]+)\S*(?: and ([\w.-]+))?", output)
+    return (
+        {name.rstrip(".") for clause in clauses for name in clause if name}
+        if "No solution" in output
+        else set()
+    )
 
 
 def failure(output: str, target: Target, as_of: date | None, fixed: Mapping[str, str]) -> EnvlagError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
 from functools import cache
 
 from packaging import tags
@@ -26,6 +27,7 @@ class File:
     size: int = 0
     yanked: bool = False
     requires_python: str = ""
+    uploaded: date | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Target:
     python: str
     """The full version."""
     platform: str
+
+    @property
+    def python_minor(self) -> str:
+        return ".".join(self.python.split(".")[:2])
 
     @property
     def uv_platform(self) -> str:
@@ -54,7 +60,7 @@ class Target:
             "platform_system": system.title(),
             "platform_version": "",
             "python_full_version": self.python,
-            "python_version": ".".join(self.python.split(".")[:2]),
+            "python_version": self.python_minor,
             "sys_platform": system,
             "extra": "",
         }

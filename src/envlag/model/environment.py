@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 
 from envlag.model.captured import CapturedHost
 from envlag.model.frozen import Frozen
+from envlag.model.pasted import Pasted
 
 Blas = Literal["pip", "openblas", "mkl", "blis", "netlib", "none", "accelerate"]
 CONDA_BLAS: tuple[Blas, ...] = ("openblas", "mkl", "blis", "netlib", "accelerate")
@@ -57,3 +58,10 @@ class Environment(Frozen):
     network: bool = False
     host: CapturedHost | None = None
     """Where `capture` found it."""
+    paste: Pasted | None = None
+    """What it was read from, where that was a paste."""
+
+    @property
+    def is_untrusted(self) -> bool:
+        """A stranger chose its packages, so none of their code may run on the host while they are built."""
+        return self.paste is not None and not self.paste.trusted

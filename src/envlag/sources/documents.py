@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,7 @@ from envlag.sources.nodes import Node, shown
 from envlag.sources.syntax import parse
 
 MAX_BYTES = 1024**2
+MAX_PASTE_BYTES = 5_000_000
 FORMAT = 1
 
 Kind = Literal["an environment", "a matrix", "a scenario"]
@@ -35,24 +37,40 @@ _USES: dict[Kind, str] = {
     "a matrix": "Run it with `envlag run --matrix FILE`.",
     "a scenario": "Pass its folder as `--scenario`, or list it under a matrix's `scenarios`.",
 }
-_PACKAGE_LIST = re.compile(r"@EXPLICIT|Package +Version|[\w.\[\]-]+(?:[=<>~]=|=\d| @ | {2,}\d)|-e ")
 
 
-def read_document(name: Node, kind: Kind) -> Node:
-    """The file that `name` names, as a mapping whose `format` has been checked and taken out."""
+@dataclass(frozen=True)
+class TextFile:
+    text: str
+    label: str
+    """Its name in messages."""
+    path: Path
+    size: int
+
+
+def read_text(name: Node, kind: Kind) -> TextFile:
     typed = name.text(f"the name of {kind} file")
     path = name.path(typed)
     label = str(path) if name.place else typed
-    text = re.sub("\r\n?", "\n", _decode(_read(name, path, label, kind)))
-    if kind == "an environment":
-        _refuse_package_list(text, label)
-    root = parse(text, label, path.parent.resolve())
+    data = _read(name, path, label, kind)
+    return TextFile(re.sub("\r\n?", "\n", _decode(data)), label, path, len(data))
+
+
+def read_document(name: Node, kind: Kind, file: TextFile | None = None) -> Node:
+    """The file that `name` names, as a mapping whose `format` has been checked and taken out.
+
+    Give `file` if it has been read, since a pipe can be read only once.
+    """
+    file = file or read_text(name, kind)
+    if file.size > MAX_BYTES:
+        raise _too_large(file.label, "1 MiB", kind)
+    root = parse(file.text, file.label, file.path.parent.resolve(), trusts_pastes=name.trusts_pastes)
     # Keys that start with `x-` are a place for anchors, as in Docker Compose.
     pairs = root.mapping(f"{kind} file", _EXAMPLES[kind])
     entries = {key: node for key, node in pairs.items() if not key.startswith("x-")}
     take_format(entries)
     _refuse_other_kind(entries, kind)
-    return Node(entries, root.place, root.folder)
+    return replace(root, value=entries)
 
 
 def take_format(entries: dict[str, Node]) -> None:
@@ -73,7 +91,7 @@ def _read(name: Node, path: Path, label: str, kind: Kind) -> bytes:
     place = name.place or f"{label}:1"
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(MAX_PASTE_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
         also = ", `image:TAG` or `python:PATH`" if kind == "an environment" else ""
         raise name.error(f"there is no file {label}", f"Give the path of {kind} file{also}.") from None
@@ -84,12 +102,16 @@ def _read(name: Node, path: Path, label: str, kind: Kind) -> bytes:
         raise BadInput(
             f"{place}: cannot read {label}: {error.strerror}", "Check its path and its permissions."
         ) from None
-    if len(data) > MAX_BYTES:
-        raise BadInput(
-            f"{label}:1: the file is larger than the limit of 1 MiB",
-            f"Check that it is {kind} file. Data belongs in `mounts`.",
-        )
+    if len(data) > MAX_PASTE_BYTES:
+        raise _too_large(label, "5 MB" if kind == "an environment" else "1 MiB", kind)
     return data
+
+
+def _too_large(label: str, limit: str, kind: Kind) -> BadInput:
+    return BadInput(
+        f"{label}:1: the file is larger than the limit of {limit}",
+        f"Check that it is {kind} file. Data belongs in `mounts`.",
+    )
 
 
 def _decode(data: bytes) -> str:
@@ -105,21 +127,7 @@ def _decode(data: bytes) -> str:
     return data.decode(encoding, errors="replace").lstrip("\ufeff").rstrip("\x1a")
 
 
-def _refuse_package_list(text: str, label: str) -> None:
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.split("#")[0].strip()]
-    if lines and _PACKAGE_LIST.match(lines[0][1]) and not any(re.match(r"\w+:\s", x) for _, x in lines):
-        raise BadInput(
-            f"{label}:{lines[0][0]}: this is a list of packages, which envlag cannot read as an environment",
-            "List them under `pip:` or `conda:` in a YAML file, or name their interpreter as `python:PATH`.",
-        )
-
-
 def _refuse_other_kind(entries: dict[str, Node], kind: Kind) -> None:
-    if kind == "an environment" and "dependencies" in entries:
-        raise entries["dependencies"].key_error(
-            "`dependencies` belongs to conda's environment.yml, which envlag cannot read as an environment",
-            "List them under `conda:` and `pip:`, and remove `name` and `prefix`.",
-        )
     strangers = [key for key in entries if key not in KEYS[kind]]
     if not strangers:
         return

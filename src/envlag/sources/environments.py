@@ -1,5 +1,6 @@
 """ENV -> environment, and back to a file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,16 +8,18 @@ import yaml
 
 from envlag.model.environment import Environment
 from envlag.model.quantities import exact_size
-from envlag.sources.documents import FORMAT, read_document, take_format
+from envlag.sources.documents import FORMAT, read_document, read_text, take_format
 from envlag.sources.locations import existing_name, names_existing
 from envlag.sources.nodes import Node, argument
+from envlag.sources.pastes.reading import parse_paste
+from envlag.sources.pastes.translation import paste_settings
 from envlag.sources.settings import Setting, build_environment, read_key, read_settings
 from envlag.sources.values import core_value
 
 
-def load_environment(text: str) -> Environment:
-    """`text` is a YAML file, `image:TAG` or `python:PATH`."""
-    return build_environment(environment_settings(argument(text)))
+def load_environment(text: str, *, trust_paste: bool = False) -> Environment:
+    """`text` is an environment file, a paste, `image:TAG` or `python:PATH`."""
+    return build_environment(environment_settings(argument(text, trusts_pastes=trust_paste)))
 
 
 def environment_settings(node: Node) -> list[Setting]:
@@ -24,7 +27,10 @@ def environment_settings(node: Node) -> list[Setting]:
     if isinstance(node.value, str) and not node.is_null:
         if names_existing(node.value):
             return read_key("existing", node)
-        node = read_document(node, "an environment")
+        file = read_text(node, "an environment")
+        if paste := parse_paste(file.text, file.label, file.path):
+            return paste_settings(paste, replace(node, place=f"{file.label}:1", folder=file.path.parent))
+        node = read_document(node, "an environment", file)
     entries = dict(node.mapping("`environment`", 'environment: {python: "3.11"}'))
     take_format(entries)
     return read_settings(entries)
@@ -40,6 +46,8 @@ def dump_environment(environment: Environment) -> str:
     fields: dict[str, Any] = {"format": FORMAT} | environment.model_dump(exclude_defaults=True)
     if environment.existing:
         fields["existing"] = str(environment.existing)
+    if environment.paste:
+        fields["paste"] = {"trusted": environment.paste.trusted} | fields["paste"]
     for sizes in (fields.get("limits", {}), fields.get("host", {})):
         for name in sizes.keys() & {"memory", "shm"}:
             spelled = exact_size(sizes[name])

@@ -18,10 +18,10 @@ from envlag.store import bundled
 __all__ = ["load_matrix", "select"]
 
 
-def load_matrix(name_or_path: str) -> Matrix:
+def load_matrix(name_or_path: str, *, trust_paste: bool = False) -> Matrix:
     names = bundled.matrix_names()
     text = str(bundled.MATRICES / f"{name_or_path}.yaml") if name_or_path in names else name_or_path
-    name = argument(text)
+    name = argument(text, trusts_pastes=trust_paste)
     path = name.path(text)
     if not os.path.lexists(path):
         raise BadInput(

@@ -24,6 +24,8 @@ class Node:
     """Typed without quotes, so that it may be null, a number or a boolean."""
     key_place: str = ""
     """In a mapping, where its key is."""
+    trusts_pastes: bool = False
+    """Whether the user vouched for any paste that it names."""
 
     @property
     def is_null(self) -> bool:
@@ -85,9 +87,9 @@ class Node:
         return "a list" if isinstance(self.value, tuple) else "a mapping"
 
 
-def argument(text: str, folder: Path | None = None) -> Node:
+def argument(text: str, folder: Path | None = None, *, trusts_pastes: bool = False) -> Node:
     """A node for something typed on the command line."""
-    return Node(text, "", folder or Path.cwd())
+    return Node(text, "", folder or Path.cwd(), trusts_pastes=trusts_pastes)
 
 
 def without_password(text: str) -> str:

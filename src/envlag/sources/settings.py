@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from envlag.model.environment import Environment
-from envlag.sources import hosts, locations, requirements, values
+from envlag.sources import hosts, locations, paste_records, requirements, values
 from envlag.sources.nodes import Node, check_key, shown
 from envlag.sources.requirements import Wanted
 
@@ -30,6 +30,7 @@ _READERS: dict[str, _Reader] = {
     "mounts": locations.read_mounts,
     "network": values.read_boolean,
     "host": hosts.read_host,
+    "paste": paste_records.read_record,
 }
 _LIMITS: dict[str, _Reader] = {
     "cpus": values.read_cpus,

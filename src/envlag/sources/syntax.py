@@ -46,7 +46,7 @@ class _Composer(yaml.SafeLoader):
         return yaml.ScalarToken(whole[0], True, start, self.get_mark())
 
 
-def parse(text: str, label: str, folder: Path) -> Node:
+def parse(text: str, label: str, folder: Path, *, trusts_pastes: bool = False) -> Node:
     """The one document in `text`. `label` is the file's name in messages."""
     _check_indentation(text, label)
     documents = [node for node in _compose(text, label) if node.value != ""]
@@ -57,7 +57,7 @@ def parse(text: str, label: str, folder: Path) -> Node:
         )
     if not documents:
         return Node({}, f"{label}:1", folder)
-    return _Expansion(label, folder).convert(documents[0], 0)
+    return _Expansion(label, folder, trusts_pastes).convert(documents[0], 0)
 
 
 def _check_indentation(text: str, label: str) -> None:
@@ -134,12 +134,13 @@ def _too_deep(place: str) -> BadInput:
 class _Expansion:
     """Follows aliases and merge keys, and stops before a few lines become gigabytes."""
 
-    def __init__(self, label: str, folder: Path) -> None:
-        self.label, self.folder = label, folder
+    def __init__(self, label: str, folder: Path, trusts_pastes: bool) -> None:
+        self.label, self.folder, self.trusts_pastes = label, folder, trusts_pastes
         self.values = self.characters = 0
 
     def convert(self, source: yaml.Node, depth: int) -> Node:
-        node = Node("", f"{self.label}:{source.start_mark.line + 1}", self.folder)
+        place = f"{self.label}:{source.start_mark.line + 1}"
+        node = Node("", place, self.folder, trusts_pastes=self.trusts_pastes)
         self.values += 1
         self.characters += len(source.value)
         if depth > MAX_DEPTH:

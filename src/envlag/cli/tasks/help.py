@@ -1,6 +1,6 @@
 """Each flag's line of help, where it means the same in every task."""
 
-ENV = "an environment file, image:TAG or python:PATH"
+ENV = "an environment file, a paste such as `pip freeze`, image:TAG or python:PATH"
 SCENARIOS = "In place of the matrix's scenarios: a .py file, a folder or a name. May be repeated."
 
 HELP = {
@@ -34,5 +34,6 @@ HELP = {
     "save": "Keep the locks beside the matrix file, where later runs find them first.",
     "scenario": "A .py file, a scenario folder or a bundled name.",
     "slow": f"The side that is slow: {ENV}.",
+    "trust_paste": "Use a paste's indexes, channels and addresses, and build its source packages on the host.",
     "until": "A regular expression. End the script at a line that matches.",
 }

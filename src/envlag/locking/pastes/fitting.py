@@ -1,0 +1,238 @@
+"""A pasted environment -> a lock: its Python and date first, then each package as nearly as it can be had."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from envlag.locking import direct, index_settings, resolution
+from envlag.locking.conda_solver import CondaSolver
+from envlag.locking.names import FRAMEWORKS, TORCH_FAMILY, distribution
+from envlag.locking.pastes import outcome
+from envlag.locking.pastes.conda_pins import Builds, Selection
+from envlag.locking.pastes.pip_pins import Catalogue, Fitted, is_pin, usable
+from envlag.locking.preferences import Preferences
+from envlag.locking.specs import spec_name, to_pip
+from envlag.locking.wheels import Target
+from envlag.model.environment import CONDA_BLAS, Environment
+from envlag.model.errors import Unsolvable
+from envlag.model.lock import CondaPackage, Lock
+from envlag.model.pasted import Pasted, PastedPackage
+
+_USUAL_MINOR = 11
+_BLAS_LIBRARIES = {"mkl": "mkl", "openblas": "libopenblas", "blis": "blis"}
+
+
+def resolve(environment: Environment, platform: str, preferences: Preferences) -> Lock:
+    fitting = _Fitting(environment, platform)
+    day = environment.as_of or fitting.newest_pin()
+    try:
+        return fitting.lock(day, preferences)
+    except Unsolvable as error:
+        if day is None or environment.as_of:
+            raise
+        note = f"Nothing fits as of {day}, the date of its newest pin, so what is not pinned is today's."
+        with suppress(Unsolvable):
+            return fitting.lock(None, preferences, note)
+        raise error from None
+
+
+class _Fitting:
+    def __init__(self, environment: Environment, platform: str) -> None:
+        self.environment, self.platform = environment, platform
+        self.paste = environment.paste or Pasted()
+        self.notes: list[str] = []
+        pasted = {(each.conda, each.spec): each for each in self.paste.packages if each.spec}
+        self.own_conda = [spec for spec in environment.conda if (True, spec) not in pasted]
+        self.own_pip = [spec for spec in environment.pip if (False, spec) not in pasted]
+        replaced = {distribution(spec_name(spec)) for spec in self.own_conda}
+        replaced |= {canonicalize_name(Requirement(s).name) for s in self.own_pip if not direct.parse(s)}
+        asked = {*((True, spec) for spec in environment.conda), *((False, spec) for spec in environment.pip)}
+        kept = [
+            each for key, each in pasted.items() if key in asked and distribution(each.name) not in replaced
+        ]
+        self.conda = [each for each in kept if each.conda and each.name != "python"]
+        self.pip = [(Requirement(each.spec), each.built) for each in kept if not each.conda]
+        self.python_range = next((each.spec for each in kept if each.name == "python"), "python")
+
+        self.catalogue = Catalogue(index_settings.read(environment.indexes))
+        self.catalogue.load(requirement.name for requirement, _ in self.pip)
+        self.solver = CondaSolver(environment.channels, platform)
+        names = (
+            ["python", "libblas", "numpy", *_BLAS_LIBRARIES.values()]
+            if environment.blas in CONDA_BLAS
+            else ["python"]
+        )
+        self.builds = Builds(self.solver, [*names, *(spec_name(each.spec) for each in self.conda)])
+        self.python = self._python()
+        # Wheels follow the minor version, and a project that bars a patch release bars the first ones.
+        self.target = Target(self.python if self.python.count(".") > 1 else f"{self.python}.9", platform)
+        self.fitted = [self.catalogue.fit(requirement, self.target, built) for requirement, built in self.pip]
+
+    def _python(self) -> str:
+        given = self.environment.python
+        if given is None:
+            chosen = self._best_python()
+            self.notes.append(f"Python {chosen} is a guess: the one that suits the paste's packages best.")
+            return chosen
+        is_pasted = given == self.paste.python
+        return (
+            ".".join(given.split(".")[:2])
+            if is_pasted and not self.builds.matching(f"python={given}")
+            else given
+        )
+
+    def _best_python(self) -> str:
+        days = [self.catalogue.first_day(wanted) for wanted, _ in self.pip if is_pin(wanted)]
+        days += [self.builds.first_day(each.spec) for each in self.conda if each.version]
+        then = self.environment.as_of or max(filter(None, days), default=date.max)
+        offered = {
+            build.version.split(".")[1]
+            for build, _ in self.builds.matching(self.python_range)
+            if build.version[:2] == "3."
+        }
+
+        def cost(minor: int) -> tuple[bool, int, bool, int]:
+            target = Target(f"3.{minor}.9", self.platform)
+            misfits = sum(self.catalogue.misfit(wanted, target) for wanted, _ in self.pip)
+            misfits += sum(not self.builds.matching(each.spec, target.python) for each in self.conda)
+            too_new = (self.builds.first_day(f"python=3.{minor}") or date.min) > then
+            distance = _USUAL_MINOR - minor if minor <= _USUAL_MINOR else minor
+            return not target.allows(self.paste.requires_python), misfits, too_new, distance
+
+        minors = [int(minor) for minor in offered if minor.isdigit() and int(minor) >= 7]
+        return f"3.{min(minors, key=cost, default=_USUAL_MINOR)}"
+
+    def newest_pin(self) -> date | None:
+        """Or later, where a range or a stand-in needs it. None without a dated pin."""
+        if any(each.is_pin and each.day is None for each in self.fitted):
+            self.notes.append("An index gives no upload times, so what is not pinned is today's.")
+            return None
+        python = self.target.python
+        own = [self.catalogue.fit(Requirement(s), self.target) for s in self.own_pip if not direct.parse(s)]
+        days = [(each.day, each.is_pin) for each in (*self.fitted, *own)]
+        days += [
+            (self.builds.first_day(each.spec, python, each.build), bool(each.version)) for each in self.conda
+        ]
+        days += [
+            (self._in_pip(each).day, False)
+            for each in self.conda
+            if not self.builds.matching(each.spec, python)
+        ]
+        days += [(self.builds.first_day(f"python={self.python}"), False)]
+        days += [(day, False) for _, day in self._earliest(self.own_conda)]
+        if not any(day and pin for day, pin in days):
+            self.notes.append("Nothing in it is pinned to a dated release, so its packages are today's.")
+            return None
+        return max(day for day, _ in days if day)
+
+    def _earliest(self, specs: list[str]) -> Iterable[tuple[str, date | None]]:
+        builds = Builds(self.solver, [spec_name(spec) for spec in specs])
+        return [(spec, builds.first_day(spec.rpartition("::")[2], self.target.python)) for spec in specs]
+
+    def _in_pip(self, package: PastedPackage) -> Fitted:
+        """The same release as a wheel. A native library's name on PyPI may be anyone's, so it has none."""
+        with suppress(InvalidRequirement):
+            wanted = Requirement(f"{distribution(package.name)}{to_pip(package.spec)}")
+            if self.builds.is_python(package) or wanted.name in FRAMEWORKS:
+                files = [f for each in self.catalogue.matching(wanted) if (f := usable(each, self.target))]
+                if files and (files[0].name.endswith(".whl") or not self.builds.has(spec_name(package.spec))):
+                    return Fitted(str(wanted), files[0].uploaded)
+        return Fitted("")
+
+    def lock(self, day: date | None, preferences: Preferences, *more: str) -> Lock:
+        notes = [*self.notes, *more, *(each.note for each in self.fitted if each.note)]
+        if day and not self.environment.as_of:
+            notes.append(
+                f"`as_of` is {day}, the date of its newest pin. What is not pinned is from that time."
+            )
+        same = (self.builds.same_build(each.spec, each.build) for each in self.conda)
+        keep = {build.name: build for build in preferences.builds} | {b[0].name: b[0] for b in same if b}
+        pip = [each.spec for each in self.fitted if each.spec]
+        # A wheel brings its own CUDA, so the version that a paste shows binds only conda's frameworks.
+        binds = any(distribution(each.name) in FRAMEWORKS for each in self.conda)
+        cuda = self.environment.cuda if binds or self.environment.cuda != self.paste.cuda else None
+        fitted = self.environment.model_copy(
+            update={
+                "as_of": day,
+                "python": self.python,
+                "cuda": cuda,
+                "conda": tuple(self.own_conda),
+                "pip": (*pip, *self.own_pip),
+            }
+        )
+        selection, fitted = self._start(fitted, list(keep.values()))
+        base = len(selection.specs)
+        moved = self._select(selection, fitted)
+        bendable = [
+            *(PastedPackage(name="", spec=spec) for spec in (*pip, *moved)),
+            *(each for each in self.conda if each.version),
+        ]
+        fitted = fitted.model_copy(
+            update={
+                "conda": (*self.own_conda, *selection.specs[base:]),
+                "pip": (*fitted.pip, *moved),
+                "paste": self.paste.model_copy(update={"packages": tuple(bendable)}),
+            }
+        )
+        held = preferences.model_copy(update={"builds": selection.packages})
+        lock = resolution.resolve(fitted, self.platform, held)
+        notes += outcome.changes(self.paste, self.environment, self.conda, lock)
+        return lock.model_copy(update={"notes": (*notes, *lock.notes)})
+
+    def _start(self, fitted: Environment, keep: list[CondaPackage]) -> tuple[Selection, Environment]:
+        """Python, the BLAS and what the user added, giving up the paste's CUDA and then its Python's patch."""
+        cudas = [fitted.cuda, *([None] if fitted.cuda == self.paste.cuda else [])]
+        pythons = [self.python, *([self.target.python_minor] if self.python == self.paste.python else [])]
+        errors = []
+        for python, cuda in dict.fromkeys((python, cuda) for python in pythons for cuda in cudas):
+            tried = fitted.model_copy(update={"python": python, "cuda": cuda})
+            solver = CondaSolver(tried.channels, self.platform, as_of=tried.as_of, cuda=cuda)
+            try:
+                return Selection(solver, resolution.conda_specs(tried), keep), tried
+            except Unsolvable as error:
+                errors.append(error)
+        raise errors[-1]
+
+    def _select(self, selection: Selection, fitted: Environment) -> list[str]:
+        """Adds the paste's conda packages, and returns requirements for those that pip stands in for."""
+        ranked = sorted(
+            self.conda, key=lambda each: (each.name != "numpy", distribution(each.name) not in FRAMEWORKS)
+        )
+        modules = [
+            each for each in ranked if self.builds.is_python(each) or distribution(each.name) in FRAMEWORKS
+        ]
+        libraries = [each for each in ranked if each not in modules]
+        absent = [each for each in ranked if not self.builds.matching(each.spec, self.target.python)]
+        # torchvision's wheel does not load against conda's torch, so they come from one place.
+        family = [each for each in modules if distribution(each.name) in TORCH_FAMILY]
+        lacks_cuda = self.paste.cuda and self.environment.cuda and not fitted.cuda
+        if (
+            lacks_cuda
+            or any(each in absent for each in family)
+            or not selection.fits([e.spec for e in family])
+        ):
+            absent += [each for each in family if self._in_pip(each).spec]
+        present = [each.spec for each in modules if each not in absent]
+        refused = selection.add(present[:1])
+        selection.add(self._blas_pins(fitted))
+        refused += selection.add(present[1:])
+        lost = [each for each in modules if each in absent or each.spec in refused]
+        stays = {"numpy"} if fitted.blas in CONDA_BLAS else set()
+        moved = {each.spec: self._in_pip(each).spec for each in lost if each.name not in stays}
+        refused = selection.add([each.spec for each in libraries if each not in absent])
+        loose = [each for each in (*lost, *libraries) if each in absent or each.spec in refused]
+        names = [spec_name(each.spec) for each in loose if not moved.get(each.spec)]
+        selection.add([name for name in names if self.builds.has(name)])
+        return list(dict.fromkeys(filter(None, moved.values())))
+
+    def _blas_pins(self, fitted: Environment) -> list[str]:
+        """The library's own version, since that is often the cause."""
+        name = _BLAS_LIBRARIES.get(fitted.blas or "") if fitted.blas == self.paste.blas else None
+        return [
+            f"{name}={each.version}"
+            for each in self.paste.packages
+            if each.conda and each.name == name and each.version
+        ]

@@ -1,0 +1,66 @@
+"""Cuts text at its fences and prompts, and takes off what Markdown and terminals add."""
+
+import html
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+Line = tuple[int, str]
+LONGEST_LINE = 2000
+"""Longer ones are never matched against a pattern, so no text can make reading slow."""
+
+_INVISIBLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\u200b-\u200f\u2060\ufeff\xad]")
+_SPACES = re.compile("[\xa0\u2000-\u200a\u202f\u3000\f]")
+_QUOTING = re.compile(r"^(?: {0,3}>(?!>> |=) ?)+")
+_FENCE = re.compile(r"```+[\w+-]*|~~~+[\w+-]*|</?(?:pre|code|details|summary)\b[^<>]{0,80}>")
+_TAGS = re.compile(r"<br ?/?>|</?(?:p|b|strong)>")
+_COMMAND = re.compile(
+    r"(?:.{0,200}?[$%>#\u276f\u279c] ?|[!%])?(?:python[\d.]* -m |uv )?"
+    r"(?:pip[\d.]* (?:freeze|list)|(?:conda|mamba|micromamba) (?:list|env export|export)|nvidia-smi)\b.*"
+    r"|(?:\([\w.-]+\) ?)?(?:\S+@\S+ ?\S*?[$%#]|\$|PS \S+>|[A-Z]:\\\S*>|>>>|In \[\d+\]:) ?.*"
+)
+
+
+@dataclass
+class Passage:
+    lines: list[Line] = field(default_factory=list)
+    fenced: bool = False
+    command: str = ""
+    """The one that printed it, where a prompt shows that."""
+
+
+def passages(text: str) -> list[Passage]:
+    found, fenced = [Passage()], False
+    for number, raw in enumerate(_SPACES.sub(" ", _INVISIBLE.sub("", text)).split("\n"), 1):
+        if len(raw) > LONGEST_LINE:
+            found[-1].lines.append((number, raw))
+            continue
+        line = _TAGS.sub("", _QUOTING.sub("", raw))
+        for piece, fence in zip(_FENCE.split(line), [*_FENCE.findall(line), ""], strict=True):
+            piece = _unescaped(piece).rstrip()
+            if not piece.lstrip().startswith("# ") and _COMMAND.fullmatch(piece.strip()):
+                found.append(Passage(fenced=fenced, command=piece))
+            elif piece or not fence:
+                found[-1].lines.append((number, piece))
+            if fence:
+                fenced = fence.startswith(("<pre", "<code")) if fence[0] == "<" else not fenced
+                found.append(Passage(fenced=fenced))
+    return [passage for passage in found if any(text for _, text in passage.lines)]
+
+
+def _unescaped(text: str) -> str:
+    text = re.sub(r"&(?:[lg]t|amp|quot|nbsp|#39);", lambda entity: html.unescape(entity[0]), text)
+    return text.replace("\\_", "_").replace("\xa0", " ")
+
+
+def spans(numbers: Iterable[int], most: int = 12) -> str:
+    """`line 3`, or `lines 1-4, 9`."""
+    runs: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if runs and number == runs[-1][1] + 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    parts = [str(first) if first == last else f"{first}-{last}" for first, last in runs]
+    word = "line" if len(parts) == 1 and parts[0].isdigit() else "lines"
+    return f"{word} {', '.join(parts[:most])}{' and more' if len(parts) > most else ''}"

@@ -1,0 +1,115 @@
+"""Text -> paste: which kind of text it is, its listings, and what follows from them."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from envlag.model.errors import BadInput
+from envlag.sources.documents import KEYS, read_text
+from envlag.sources.nodes import argument, shown
+from envlag.sources.pastes import conda_files, lists, lock_files, outputs
+from envlag.sources.pastes.inference import Clues
+from envlag.sources.pastes.merging import merge
+from envlag.sources.pastes.passages import LONGEST_LINE, Passage, passages, spans
+from envlag.sources.pastes.paste import Listing, Paste
+
+_OWN_KEYS = {key for keys in KEYS.values() for key in keys}
+_KEY = re.compile(r"""["']?([\w.-]+)["']?[ \t]*:""")
+_FOREIGN = re.compile(
+    r"""(?m)^(?:```|[\w.-]+==\d|Package +Version|# Name +Version|["']?dependencies["']? *:)"""
+)
+_MOST_INCLUDES = 50
+
+
+def parse_paste(text: str, label: str, path: Path) -> Paste | None:
+    """None for one of envlag's own files."""
+    first = next((line.strip() for line in text.split("\n") if line.split("#")[0].strip(" \t-")), "")
+    key = _KEY.match(first.lstrip("{ "))
+    is_own = key[1].split(".")[0] in _OWN_KEYS or key[1].startswith("x-") if key else first == "{"
+    if is_own and not _FOREIGN.search(text) and not re.search(r'"dependencies"\s*:', text):
+        return None
+    parts = passages(text)
+    listings = _listings(parts, label)
+    _include(listings, path.parent, path.parent.resolve(), {path.resolve()})
+    if any(listing.packages for listing in listings):
+        return _paste(listings, parts, label)
+    # A misspelt key gets a better message from the reader of environment files.
+    is_yaml = path.suffix in (".yaml", ".yml")
+    if not _FOREIGN.search(text) and (is_yaml or (key and key[1].islower() and key[1] != "https")):
+        return None
+    filled = [number for part in parts for number, line in part.lines if line]
+    where = f"no list of packages on {spans(range(filled[0], filled[-1] + 1))}" if filled else "nothing in it"
+    unread = "".join(f" Line {line}: {what}" for listing in listings for line, what in listing.remarks[:3])
+    raise BadInput(
+        f"{label}:{filled[0] if filled else 1}: the file holds no environment: there is {where}.{unread}",
+        "Give an environment file, a requirements or lock file, an environment.yml,"
+        " or the output of `pip freeze`, `pip list`, `conda list` or torch's collect_env.",
+    )
+
+
+def _listings(parts: list[Passage], label: str) -> list[Listing]:
+    found: list[Listing] = []
+    for part in parts:
+        files = lock_files.find(part, label) or conda_files.find(part, label)
+        taken = {number for listing in files for number in listing.lines}
+        rest = replace(part, lines=[line for line in part.lines if line[0] not in taken])
+        found += [*files, *lists.find(rest, alone=len(parts) == 1 and not files)]
+    return sorted(found, key=lambda listing: listing.line)
+
+
+def _include(listings: list[Listing], folder: Path, root: Path, seen: set[Path]) -> None:
+    """Follows `-r`, but only to requirements files under the paste's own folder."""
+    for listing in listings:
+        for line, name in listing.includes:
+            path = (folder / name).resolve() if re.fullmatch(r"[\w./-]{1,200}\.(?:txt|in)", name) else None
+            if path in seen:
+                continue
+            if not (path and path.is_relative_to(root) and path.is_file() and len(seen) < _MOST_INCLUDES):
+                what = f"{shown(name)} is not a requirements file in this one's folder, and is left out."
+                listing.remarks.append((line, what))
+                continue
+            seen.add(path)
+            inner = _listings(passages(read_text(argument(str(path)), "an environment").text), name)
+            _include(inner, path.parent, root, seen)
+            for each in inner:
+                listing.packages += [replace(package, line=line) for package in each.packages]
+                listing.sources += [replace(source, line=line) for source in each.sources]
+                listing.remarks += [(line, f"in {name}, line {at}: {what}") for at, what in each.remarks]
+
+
+def _paste(listings: list[Listing], parts: list[Passage], label: str) -> Paste:
+    packages, remarks = merge(listings, label)
+    locks = [listing for listing in listings if listing.form in ("uv.lock", "pylock.toml")]
+    locked = {number for listing in locks for number in listing.lines}
+    lines = [
+        (number, text.strip())
+        for part in parts
+        for number, text in part.lines
+        if text and number not in locked and len(text) <= LONGEST_LINE
+    ]
+    clues, pools = Clues(packages, lines, label), outputs.thread_pools(lines)
+    loaded = outputs.numpy_pool(pools)
+    # `pip freeze` and `pip list` show conda's numpy just as they show a wheel.
+    from_wheels = bool(locks) or any(p.installer == "conda" for listing in listings for p in listing.packages)
+    python, cuda = clues.python(), clues.cuda()
+    blas = clues.blas(loaded and (loaded[0], loaded[2]), from_wheels=from_wheels)
+    remarks += [*clues.remarks, *(remark for listing in listings for remark in listing.remarks)]
+    if all(listing.partial for listing in listings if listing.packages):
+        remarks.append((0, "The text lists only some of the packages. What they need is added."))
+    read = {number for listing in listings for number in listing.lines}
+    if others := [n for n, text in lines if n not in read and re.search(r"^[^#]*\w", text)]:
+        remarks.append((0, f"No packages are taken from {spans(others)}."))
+    return Paste(
+        forms=tuple(dict.fromkeys(listing.form for listing in listings if listing.packages)),
+        packages=tuple(packages),
+        python=python,
+        requires_python=next((listing.requires_python for listing in locks), ""),
+        blas=blas,
+        cuda=cuda,
+        platform=clues.platform(),
+        host=outputs.host(lines, loaded[1] if loaded else None),
+        thread_pools=tuple(pool for _, pool in pools),
+        variables={name: value for listing in listings for name, value in listing.variables.items()},
+        sources=tuple(source for listing in listings for source in listing.sources),
+        warnings=tuple(f"Line {line}: {what}" if line else what for line, what in sorted(remarks)),
+    )
