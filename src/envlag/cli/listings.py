@@ -25,13 +25,13 @@ from envlag.workflows.preparing import Preparation
 _RUNS_SHOWN = 10
 
 
-def subject(matrix: str, only: list[str], env: str) -> Matrix:
+def subject(matrix: str, only: list[str], env: str, trust_paste: bool = False) -> Matrix:
     if env and (matrix or only):
         raise BadInput("`--env` names one environment, so `--matrix` and `--only` do not go with it.")
     if env:
-        cell = Cell(name=environment_name(env), environment=load_environment(env))
+        cell = Cell(name=environment_name(env), environment=load_environment(env, trust_paste=trust_paste))
         return Matrix(name=cell.name, cells=(cell,), scenarios=())
-    return select(load_matrix(matrix or "quick"), only)
+    return select(load_matrix(matrix or "quick", trust_paste=trust_paste), only)
 
 
 def lock(screen: Terminal, matrix: Matrix, options: Options, save: bool) -> None:

@@ -18,9 +18,14 @@ DEFAULT_MATRIX = "quick"
 
 
 def chosen_matrix(
-    name: str, only: list[str], scenarios: list[str], script: ScriptFlags, metric: str
+    name: str,
+    only: list[str],
+    scenarios: list[str],
+    script: ScriptFlags,
+    metric: str,
+    trust_paste: bool = False,
 ) -> Matrix:
-    matrix = select(load_matrix(name or DEFAULT_MATRIX), only)
+    matrix = select(load_matrix(name or DEFAULT_MATRIX, trust_paste=trust_paste), only)
     own = {scenario.name: scenario for scenario in matrix.scenarios}
     chosen = [
         apply_flags(own[text], script, metric) if text in own else scenario_from_flags(text, script, metric)
@@ -33,11 +38,14 @@ def chosen_matrix(
     return matrix.model_copy(update={"scenarios": tuple(chosen)})
 
 
-def chosen_sides(sides: dict[str, str], scenario: str, script: ScriptFlags, options: Options) -> Matrix:
+def chosen_sides(
+    sides: dict[str, str], scenario: str, script: ScriptFlags, options: Options, trust_paste: bool = False
+) -> Matrix:
     """`sides` maps the two flags to what they were given."""
     flags.required(**sides)
     (first, one), (second, other) = sides.items()
-    return two_sides((one, other), (first, second), scenario_from_flags(scenario, script, options.metric))
+    chosen = scenario_from_flags(scenario, script, options.metric)
+    return two_sides((one, other), (first, second), chosen, trust_paste)
 
 
 def show(screen: Terminal, finished: Finished) -> None:

@@ -13,6 +13,7 @@ from envlag.locking.specs import is_built_for_python, spec_name
 from envlag.model.environment import Environment
 from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
+from envlag.model.pasted import Pasted
 
 
 class Mixes:
@@ -143,6 +144,8 @@ class Mixes:
 
 def _sources(fast: Environment, slow: Environment) -> Environment:
     keys = ("pip", "channels", "indexes")
-    return Environment().model_copy(
+    # A mix may hold either side's packages, so it is a stranger's if either is.
+    untrusted = Pasted() if fast.is_untrusted or slow.is_untrusted else None
+    return Environment(paste=untrusted).model_copy(
         update={key: tuple(dict.fromkeys(getattr(fast, key) + getattr(slow, key))) for key in keys}
     )

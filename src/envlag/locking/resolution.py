@@ -64,6 +64,9 @@ def resolve(environment: Environment, platform: str, preferences: Preferences) -
 
 
 def builder(lock: Lock, environment: Environment, requirements: Sequence[str]) -> Lock:
+    # Packing a project from an address can run its build backend on the host.
+    if environment.is_untrusted and (addressed := [text for text in requirements if direct.parse(text)]):
+        raise Unsolvable(f"Building it needs {addressed[0]}, which is not used without `--trust-paste`.")
     python = next((package for package in lock.conda if package.name == "python"), None)
     specs = [exactly(python) if python else f"python={lock.python_minor}", "make", "pkg-config"]
     specs += ["gcc", "gxx"] if is_linux(lock.platform) else []

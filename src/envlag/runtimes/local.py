@@ -80,6 +80,7 @@ class LocalRuntime:
     ) -> Place:
         folder = _folder(lock)
         if not self.is_built(lock, environment):
+            _refuse_strangers_source(lock, environment)
             shutil.rmtree(folder, ignore_errors=True)
             with workshop() as shop:
                 Assembly(lock, environment, self, progress).make_folder(folder, shop)
@@ -163,6 +164,16 @@ class _FolderMixer:
         if not self.runtime.is_built(lock, environment):
             self.made.append(_folder(lock))
         return self.runtime.build(lock, environment, (), progress)
+
+
+def _refuse_strangers_source(lock: Lock, environment: Environment) -> None:
+    # A path, an address and `blas: none` are the user's own choices, even over a paste.
+    sources = [p.name for p in lock.pypi if p.is_source and p.origin == "index" and not p.build_settings]
+    if sources and environment.is_untrusted:
+        raise BuildFailed(
+            f"The local runtime would build a paste's source packages on this host: {', '.join(sources)}.",
+            "Use `--runtime docker`, which builds them in a container, or pass `--trust-paste`.",
+        )
 
 
 def _folder(lock: Lock) -> Path:

@@ -48,9 +48,11 @@ class OpenRun:
     """As if the run had never been interrupted."""
 
 
-def two_sides(texts: tuple[str, str], roles: tuple[str, str], scenario: Scenario) -> Matrix:
+def two_sides(
+    texts: tuple[str, str], roles: tuple[str, str], scenario: Scenario, trust_paste: bool = False
+) -> Matrix:
     environments, names = (
-        [load_environment(text) for text in texts],
+        [load_environment(text, trust_paste=trust_paste) for text in texts],
         [environment_name(text) for text in texts],
     )
     if names[0] == names[1]:

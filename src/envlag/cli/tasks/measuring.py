@@ -25,6 +25,7 @@ def run(
     budget: str = "",
     runtime: str = "",
     refresh: bool = False,
+    trust_paste: bool = False,
     resume: str = "",
     fail_on: str = "",
     json: bool = False,
@@ -44,7 +45,9 @@ def run(
         subject = (
             flags.resumed(resume, options, metric)
             if resume
-            else measuring.chosen_matrix(matrix, only or [], scenario or [], script, options.metric)
+            else measuring.chosen_matrix(
+                matrix, only or [], scenario or [], script, options.metric, trust_paste
+            )
         )
         measuring.end(screen, run.run("run", subject, options, screen), failing)
 
@@ -68,6 +71,7 @@ def compare(
     budget: str = "",
     runtime: str = "",
     refresh: bool = False,
+    trust_paste: bool = False,
     resume: str = "",
     fail_on: str = "",
     json: bool = False,
@@ -88,7 +92,7 @@ def compare(
             flags.resumed(resume, options, metric)
             if resume
             else measuring.chosen_sides(
-                {"baseline": baseline, "candidate": candidate}, scenario, script, options
+                {"baseline": baseline, "candidate": candidate}, scenario, script, options, trust_paste
             )
         )
         measuring.end(screen, run.run("compare", subject, options, screen), failing)
@@ -114,6 +118,7 @@ def why(
     budget: str = "",
     runtime: str = "",
     refresh: bool = False,
+    trust_paste: bool = False,
     resume: str = "",
     fail_on: str = "",
     json: bool = False,
@@ -135,6 +140,6 @@ def why(
         subject = (
             flags.resumed(resume, options, metric)
             if resume
-            else measuring.chosen_sides({"fast": fast, "slow": slow}, scenario, script, options)
+            else measuring.chosen_sides({"fast": fast, "slow": slow}, scenario, script, options, trust_paste)
         )
         measuring.end(screen, why.why(subject, options, screen), failing)

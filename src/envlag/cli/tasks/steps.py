@@ -13,6 +13,7 @@ def lock(
     only: list[str] | None = None,
     env: str = "",
     runtime: str = "",
+    trust_paste: bool = False,
     refresh: bool = False,
     save: bool = False,
     json: bool = False,
@@ -22,7 +23,7 @@ def lock(
 
     with terminal.terminal(json) as screen:
         options = flags.options(runtime=runtime, refresh=refresh)
-        listings.lock(screen, listings.subject(matrix, only or [], env), options, save)
+        listings.lock(screen, listings.subject(matrix, only or [], env, trust_paste), options, save)
 
 
 @task()
@@ -32,6 +33,7 @@ def build(
     only: list[str] | None = None,
     env: str = "",
     runtime: str = "",
+    trust_paste: bool = False,
     refresh: bool = False,
     json: bool = False,
 ) -> None:
@@ -40,7 +42,7 @@ def build(
 
     with terminal.terminal(json) as screen:
         options = flags.options(runtime=runtime, refresh=refresh)
-        listings.build(screen, listings.subject(matrix, only or [], env), options)
+        listings.build(screen, listings.subject(matrix, only or [], env, trust_paste), options)
 
 
 @task(scenario=SCENARIOS)
@@ -52,6 +54,7 @@ def plan(
     metric: str = "",
     budget: str = "",
     runtime: str = "",
+    trust_paste: bool = False,
     json: bool = False,
 ) -> None:
     """List a run's cells, downloads and launches, without doing any."""
@@ -60,7 +63,9 @@ def plan(
 
     with terminal.terminal(json) as screen:
         options = flags.options(runtime=runtime, budget=budget, metric=metric)
-        chosen = measuring.chosen_matrix(matrix, only or [], scenario or [], ScriptFlags(), options.metric)
+        chosen = measuring.chosen_matrix(
+            matrix, only or [], scenario or [], ScriptFlags(), options.metric, trust_paste
+        )
         listings.plan(screen, chosen, options)
 
 
