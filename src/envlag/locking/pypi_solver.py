@@ -83,7 +83,7 @@ class PypiSolver:
         extras: dict[str, list[str]] = {}
         if self.environment.is_untrusted:
             # Without builds uv would go back, in silence, to the last release that has a wheel.
-            for asked in (Requirement(line) for line in lines if "==" not in line and "://" not in line):
+            for asked in (Requirement(line) for line in lines if not _is_pin(line) and "://" not in line):
                 if (name := canonicalize_name(asked.name)) not in owners:
                     self._unbuilt.add(name, asked.specifier)
         while True:
@@ -137,6 +137,8 @@ class PypiSolver:
                 arguments.append("--no-build")
             if self.environment.as_of:
                 arguments += ["--exclude-newer", _end_of(self.environment.as_of)]
+                # A paste's date is for what it leaves open. A pin's wheel may have been added later.
+                arguments += [f"--exclude-newer-package={name}=false" for name in sorted(self._pins(lines))]
             # uv prefers the versions that its output file already holds.
             (scratch / "pylock.toml").write_text(_earlier_lock(prefer), "utf-8")
             arguments += ["--format", "pylock.toml", "--output-file", str(scratch / "pylock.toml")]
@@ -172,11 +174,14 @@ class PypiSolver:
     def _force(self, output: str, lines: Sequence[str], owners: Mapping[str, CondaPackage]) -> bool:
         """Holds the pasted pins that a conflict names. pip lets an environment drift into such a state."""
         pasted = self.environment.paste.packages if self.environment.paste else ()
-        pins = {spec_name(each.spec) for each in pasted if "==" in each.spec and each.spec in lines}
-        pins |= {distribution(each.name) for each in pasted if each.conda and each.version} & owners.keys()
-        named = (pins & uv_reports.demanded(output)) - self._forced
+        pins = {distribution(each.name) for each in pasted if each.conda and each.version} & owners.keys()
+        named = ((pins | self._pins(lines)) & uv_reports.demanded(output)) - self._forced
         self._forced |= named
         return bool(named)
+
+    def _pins(self, lines: Sequence[str]) -> set[str]:
+        pasted = self.environment.paste.packages if self.environment.paste else ()
+        return {spec_name(spec) for spec in {each.spec for each in pasted} & {*lines} if _is_pin(spec)}
 
     def _is_forced(self, line: str, owners: Mapping[str, CondaPackage]) -> bool:
         name = spec_name(line)
@@ -234,6 +239,10 @@ class PypiSolver:
             kind = "source archive" if from_source else f"file for Python {self.target.python}"
             raise Unsolvable(f"{name} {version} has no {kind}.", "Choose another version.")
         return indexes.as_package(name, best, self._settings.connection)
+
+
+def _is_pin(line: str) -> bool:
+    return bool(re.match(r"[^;]*==[^*;]*(?:;|$)", line))
 
 
 def _end_of(day: date) -> str:

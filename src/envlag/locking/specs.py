@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def spec_name(spec: str) -> str:
-    return re.split(r"[\s=<>!~\[]", spec.split("[")[0].rpartition("::")[2].strip())[0].lower()
+    return re.split(r"[\s=<>!~\[;]", spec.split("[")[0].rpartition("::")[2].strip())[0].lower()
 
 
 @cache

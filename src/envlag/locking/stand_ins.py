@@ -44,8 +44,8 @@ class Unbuilt:
         by_version: dict[Version, list[File]] = {}
         is_pin = any(each.operator == "==" and "*" not in each.version for each in wanted)
         for file in indexes.files(name, self.settings):
-            in_time = not (self.as_of and file.uploaded and file.uploaded > self.as_of)
-            if in_time and self.target.allows(file.requires_python) and (is_pin or not file.yanked):
+            too_new = self.as_of and file.uploaded and file.uploaded > self.as_of
+            if self.target.allows(file.requires_python) and (is_pin or not (too_new or file.yanked)):
                 with suppress(InvalidVersion):
                     by_version.setdefault(Version(file.version), []).append(file)
         for version in sorted(wanted.filter(by_version), reverse=True):

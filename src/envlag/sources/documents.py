@@ -1,4 +1,4 @@
-"""From a path to the top-level keys of one of the three kinds of file."""
+"""From a path to the top-level keys of one of the kinds of file."""
 
 import codecs
 import re
@@ -15,7 +15,7 @@ MAX_BYTES = 1024**2
 MAX_PASTE_BYTES = 5_000_000
 FORMAT = 1
 
-Kind = Literal["an environment", "a matrix", "a scenario"]
+Kind = Literal["an environment", "a matrix", "a scenario", "a thread"]
 KEYS: dict[Kind, tuple[str, ...]] = {
     "an environment": tuple(Environment.model_fields),
     "a matrix": (
@@ -26,16 +26,19 @@ KEYS: dict[Kind, tuple[str, ...]] = {
         *("format", "description", "script", "module", "args", "params", "needs"),
         *("phases", "cost", "rate", "until", "count", "for", "deadline"),
     ),
+    "a thread": ("format", "source", "claims", "controls", "explanation", "remedies", "full"),
 }
 _EXAMPLES: dict[Kind, str] = {
     "an environment": 'python: "3.11"',
     "a matrix": "scenarios: [train.py]",
     "a scenario": "script: train.py",
+    "a thread": "source: a forum",
 }
 _USES: dict[Kind, str] = {
     "an environment": "Name it in a matrix, as `environment: FILE`, or pass it to `envlag compare`.",
     "a matrix": "Run it with `envlag run --matrix FILE`.",
     "a scenario": "Pass its folder as `--scenario`, or list it under a matrix's `scenarios`.",
+    "a thread": "Pass its folder to `envlag repro --thread`.",
 }
 
 
@@ -64,6 +67,11 @@ def read_document(name: Node, kind: Kind, file: TextFile | None = None) -> Node:
     file = file or read_text(name, kind)
     if file.size > MAX_BYTES:
         raise _too_large(file.label, "1 MiB", kind)
+    if file.text.lstrip().startswith("```"):
+        raise BadInput(
+            f"{file.label}:1: {kind} file is inside a Markdown fence",
+            "Check that you trust what it installs and mounts, then remove the lines with ```.",
+        )
     root = parse(file.text, file.label, file.path.parent.resolve(), trusts_pastes=name.trusts_pastes)
     # Keys that start with `x-` are a place for anchors, as in Docker Compose.
     pairs = root.mapping(f"{kind} file", _EXAMPLES[kind])

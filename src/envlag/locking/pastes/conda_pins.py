@@ -64,6 +64,12 @@ class Selection:
         except Unsolvable:
             return False
 
+    def add_near(self, packages: Sequence[PastedPackage]) -> None:
+        """Each in the series of its pasted version, or else in any."""
+        series = (".".join((each.version or "*").split(".")[:2]) for each in packages)
+        specs = [f"{spec_name(each.spec)}={near}" for each, near in zip(packages, series, strict=True)]
+        self.add(list(map(spec_name, self.add(specs))))
+
     def add(self, specs: Sequence[str]) -> list[str]:
         """Takes as many as fit, the earlier first, and returns the others."""
         present = {package.name: package for package in self.packages}

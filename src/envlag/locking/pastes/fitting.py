@@ -1,8 +1,7 @@
 """A pasted environment -> a lock: its Python and date first, then each package as nearly as it can be had."""
 
-from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -12,7 +11,7 @@ from envlag.locking.conda_solver import CondaSolver
 from envlag.locking.names import FRAMEWORKS, TORCH_FAMILY, distribution
 from envlag.locking.pastes import outcome
 from envlag.locking.pastes.conda_pins import Builds, Selection
-from envlag.locking.pastes.pip_pins import Catalogue, Fitted, is_pin, usable
+from envlag.locking.pastes.pip_pins import Catalogue, is_pin, usable
 from envlag.locking.preferences import Preferences
 from envlag.locking.specs import spec_name, to_pip
 from envlag.locking.wheels import Target
@@ -22,6 +21,7 @@ from envlag.model.lock import CondaPackage, Lock
 from envlag.model.pasted import Pasted, PastedPackage
 
 _USUAL_MINOR = 11
+_LAG = timedelta(days=180)
 _BLAS_LIBRARIES = {"mkl": "mkl", "openblas": "libopenblas", "blis": "blis"}
 
 
@@ -54,11 +54,11 @@ class _Fitting:
             each for key, each in pasted.items() if key in asked and distribution(each.name) not in replaced
         ]
         self.conda = [each for each in kept if each.conda and each.name != "python"]
-        self.pip = [(Requirement(each.spec), each.built) for each in kept if not each.conda]
         self.python_range = next((each.spec for each in kept if each.name == "python"), "python")
 
         self.catalogue = Catalogue(index_settings.read(environment.indexes))
-        self.catalogue.load(requirement.name for requirement, _ in self.pip)
+        self.catalogue.load(each.name for each in kept if not each.conda)
+        self.pip = [self.catalogue.newest_on(Requirement(e.spec), e.built) for e in kept if not e.conda]
         self.solver = CondaSolver(environment.channels, platform)
         names = (
             ["python", "libblas", "numpy", *_BLAS_LIBRARIES.values()]
@@ -69,7 +69,7 @@ class _Fitting:
         self.python = self._python()
         # Wheels follow the minor version, and a project that bars a patch release bars the first ones.
         self.target = Target(self.python if self.python.count(".") > 1 else f"{self.python}.9", platform)
-        self.fitted = [self.catalogue.fit(requirement, self.target, built) for requirement, built in self.pip]
+        self.fitted = [self.catalogue.fit(requirement, self.target) for requirement in self.pip]
 
     def _python(self) -> str:
         given = self.environment.python
@@ -85,7 +85,7 @@ class _Fitting:
         )
 
     def _best_python(self) -> str:
-        days = [self.catalogue.first_day(wanted) for wanted, _ in self.pip if is_pin(wanted)]
+        days = [self.catalogue.first_day(wanted) for wanted in self.pip if is_pin(wanted)]
         days += [self.builds.first_day(each.spec) for each in self.conda if each.version]
         then = self.environment.as_of or max(filter(None, days), default=date.max)
         offered = {
@@ -96,7 +96,7 @@ class _Fitting:
 
         def cost(minor: int) -> tuple[bool, int, bool, int]:
             target = Target(f"3.{minor}.9", self.platform)
-            misfits = sum(self.catalogue.misfit(wanted, target) for wanted, _ in self.pip)
+            misfits = sum(self.catalogue.misfit(wanted, target) for wanted in self.pip)
             misfits += sum(not self.builds.matching(each.spec, target.python) for each in self.conda)
             too_new = (self.builds.first_day(f"python=3.{minor}") or date.min) > then
             distance = _USUAL_MINOR - minor if minor <= _USUAL_MINOR else minor
@@ -106,48 +106,44 @@ class _Fitting:
         return f"3.{min(minors, key=cost, default=_USUAL_MINOR)}"
 
     def newest_pin(self) -> date | None:
-        """Or later, where a range or a stand-in needs it. None without a dated pin."""
-        if any(each.is_pin and each.day is None for each in self.fitted):
-            self.notes.append("An index gives no upload times, so what is not pinned is today's.")
-            return None
-        python = self.target.python
-        own = [self.catalogue.fit(Requirement(s), self.target) for s in self.own_pip if not direct.parse(s)]
-        days = [(each.day, each.is_pin) for each in (*self.fitted, *own)]
-        days += [
-            (self.builds.first_day(each.spec, python, each.build), bool(each.version)) for each in self.conda
-        ]
-        days += [
-            (self._in_pip(each).day, False)
-            for each in self.conda
-            if not self.builds.matching(each.spec, python)
-        ]
-        days += [(self.builds.first_day(f"python={self.python}"), False)]
-        days += [(day, False) for _, day in self._earliest(self.own_conda)]
-        if not any(day and pin for day, pin in days):
+        """Or later, where a range or the Python needs it. None without a dated pin."""
+        pins = [each.day for each in self.fitted if each.is_pin]
+        pins += [self.builds.first_day(each.spec, build=each.build) for each in self.conda if each.version]
+        newest = max(filter(None, pins), default=None)
+        if newest is None:
             self.notes.append("Nothing in it is pinned to a dated release, so its packages are today's.")
             return None
-        return max(day for day, _ in days if day)
+        own = [self.catalogue.fit(Requirement(s), self.target) for s in self.own_pip if not direct.parse(s)]
+        needed = [each.day for each in (*self.fitted, *own)]
+        others = [f"python={self.python}", *(spec.rpartition("::")[2] for spec in self.own_conda)]
+        builds = Builds(self.solver, list(map(spec_name, others)))
+        needed += [builds.first_day(spec, self.target.python) for spec in others]
+        # conda-forge builds a release a little after others do. Years after, it is a rebuild.
+        days = (self.builds.first_day(each.spec, self.target.python) for each in self.conda)
+        needed += [day for day in days if day and day - newest < _LAG]
+        return max([newest, *filter(None, needed)])
 
-    def _earliest(self, specs: list[str]) -> Iterable[tuple[str, date | None]]:
-        builds = Builds(self.solver, [spec_name(spec) for spec in specs])
-        return [(spec, builds.first_day(spec.rpartition("::")[2], self.target.python)) for spec in specs]
-
-    def _in_pip(self, package: PastedPackage) -> Fitted:
-        """The same release as a wheel. A native library's name on PyPI may be anyone's, so it has none."""
+    def _in_pip(self, package: PastedPackage, *, source: bool = False) -> str:
+        """The same release on PyPI. There a native library's name may be anyone's, so it has none."""
         with suppress(InvalidRequirement):
             wanted = Requirement(f"{distribution(package.name)}{to_pip(package.spec)}")
-            if self.builds.is_python(package) or wanted.name in FRAMEWORKS:
-                files = [f for each in self.catalogue.matching(wanted) if (f := usable(each, self.target))]
-                if files and (files[0].name.endswith(".whl") or not self.builds.has(spec_name(package.spec))):
-                    return Fitted(str(wanted), files[0].uploaded)
-        return Fitted("")
+            releases = self.catalogue.matching(wanted) if self._is_module(package) else []
+            for files in reversed(releases):
+                file = usable(files, self.target)
+                # Source beside wheels for other Pythons usually means a long build that fails.
+                only_source = not any(each.name.endswith(".whl") for each in files)
+                if file and (source or only_source or file.name.endswith(".whl")):
+                    # conda's `pytorch=1.9` is a range, but as a pin it is free of the date.
+                    return f"{wanted.name}=={file.version}" if package.version else str(wanted)
+        return ""
+
+    def _is_module(self, package: PastedPackage) -> bool:
+        return self.builds.is_python(package) or distribution(package.name) in FRAMEWORKS
 
     def lock(self, day: date | None, preferences: Preferences, *more: str) -> Lock:
         notes = [*self.notes, *more, *(each.note for each in self.fitted if each.note)]
         if day and not self.environment.as_of:
-            notes.append(
-                f"`as_of` is {day}, the date of its newest pin. What is not pinned is from that time."
-            )
+            notes.append(f"`as_of` is {day}, from its newest pin. What is not pinned is from that time.")
         same = (self.builds.same_build(each.spec, each.build) for each in self.conda)
         keep = {build.name: build for build in preferences.builds} | {b[0].name: b[0] for b in same if b}
         pip = [each.spec for each in self.fitted if each.spec]
@@ -183,7 +179,7 @@ class _Fitting:
         return lock.model_copy(update={"notes": (*notes, *lock.notes)})
 
     def _start(self, fitted: Environment, keep: list[CondaPackage]) -> tuple[Selection, Environment]:
-        """Python, the BLAS and what the user added, giving up the paste's CUDA and then its Python's patch."""
+        """Python, the BLAS and what the user added, giving up the paste's CUDA, then its Python's patch."""
         cudas = [fitted.cuda, *([None] if fitted.cuda == self.paste.cuda else [])]
         pythons = [self.python, *([self.target.python_minor] if self.python == self.paste.python else [])]
         errors = []
@@ -201,9 +197,7 @@ class _Fitting:
         ranked = sorted(
             self.conda, key=lambda each: (each.name != "numpy", distribution(each.name) not in FRAMEWORKS)
         )
-        modules = [
-            each for each in ranked if self.builds.is_python(each) or distribution(each.name) in FRAMEWORKS
-        ]
+        modules = list(filter(self._is_module, ranked))
         libraries = [each for each in ranked if each not in modules]
         absent = [each for each in ranked if not self.builds.matching(each.spec, self.target.python)]
         # torchvision's wheel does not load against conda's torch, so they come from one place.
@@ -214,18 +208,21 @@ class _Fitting:
             or any(each in absent for each in family)
             or not selection.fits([e.spec for e in family])
         ):
-            absent += [each for each in family if self._in_pip(each).spec]
+            absent += family
         present = [each.spec for each in modules if each not in absent]
         refused = selection.add(present[:1])
         selection.add(self._blas_pins(fitted))
         refused += selection.add(present[1:])
         lost = [each for each in modules if each in absent or each.spec in refused]
         stays = {"numpy"} if fitted.blas in CONDA_BLAS else set()
-        moved = {each.spec: self._in_pip(each).spec for each in lost if each.name not in stays}
+        moved = {each.spec: self._in_pip(each) for each in lost if each.name not in stays}
+        moved |= {e.spec: distribution(e.name) for e in family if e in lost and not moved[e.spec]}
         refused = selection.add([each.spec for each in libraries if each not in absent])
-        loose = [each for each in (*lost, *libraries) if each in absent or each.spec in refused]
-        names = [spec_name(each.spec) for each in loose if not moved.get(each.spec)]
-        selection.add([name for name in names if self.builds.has(name)])
+        loose = [each for each in lost if not moved.get(each.spec)]
+        loose += [each for each in libraries if each in absent or each.spec in refused]
+        selection.add_near([each for each in loose if self.builds.has(spec_name(each.spec))])
+        held = {package.name for package in selection.packages}
+        moved |= {e.spec: self._in_pip(e, source=True) for e in loose if spec_name(e.spec) not in held}
         return list(dict.fromkeys(filter(None, moved.values())))
 
     def _blas_pins(self, fitted: Environment) -> list[str]:

@@ -25,7 +25,8 @@ def changes(paste: Pasted, environment: Environment, conda: Sequence[PastedPacka
         elif found and each.build and found.build != each.build:
             groups["The same versions in other builds"].append(each.name)
         elif not found and (version := wheels.get(distribution(each.name))):
-            groups["From pip, since conda has none that fits"].append(f"{asked} -> {version}")
+            changed = asked if version == each.version else f"{asked} -> {version}"
+            groups["From pip, since conda has none that fits"].append(changed)
         elif not found:
             groups["Left out, since no channel in use has one that fits"].append(asked)
     for each in paste.packages:

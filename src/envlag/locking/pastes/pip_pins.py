@@ -22,7 +22,7 @@ class Fitted:
     spec: str
     """Empty where nothing can stand in."""
     day: date | None = None
-    """When the first file that meets it was published."""
+    """When the first release that meets it came out. A wheel added years later does not move that."""
     is_pin: bool = False
     note: str = ""
 
@@ -63,20 +63,25 @@ class Catalogue:
         days = (file.uploaded for files in self.matching(_public(requirement))[:1] for file in files)
         return min(filter(None, days), default=None)
 
-    def fit(self, requirement: Requirement, target: Target, built: date | None = None) -> Fitted:
-        """`built` is a day on which the wanted release was the newest."""
+    def newest_on(self, requirement: Requirement, day: date | None) -> Requirement:
+        """Pinned to the release that was the newest on `day`, where there is one."""
+        then = [
+            version
+            for version, files in self.releases(requirement.name).items()
+            if not version.is_prerelease and any(day and f.uploaded and f.uploaded <= day for f in files)
+        ]
+        return _with(requirement, f"=={then[-1]}") if then else requirement
+
+    def fit(self, requirement: Requirement, target: Target) -> Fitted:
         name, releases = requirement.name, self.releases(requirement.name)
         if not target.applies(requirement.marker):
             return Fitted(str(requirement))
         for wanted in (requirement, _public(requirement)):
             files = (file for each in self.matching(wanted) if (file := usable(each, target)))
-            if built and (then := [f for f in self._usable(name, target) if _by(releases, f, built)]):
-                return Fitted(_pinned(wanted, then[-1].version), then[-1].uploaded, is_pin=True)
             if file := next(files, None):
                 note = f"{name} is the plain {file.version}: no index in use has {requirement.specifier}."
-                return Fitted(
-                    str(wanted), file.uploaded, is_pin(wanted), "" if wanted is requirement else note
-                )
+                day = self.first_day(wanted) if is_pin(wanted) else file.uploaded
+                return Fitted(str(wanted), day, is_pin(wanted), "" if wanted is requirement else note)
         asked = f"{name}{requirement.specifier}"
         if not releases:
             return Fitted("", note=f"{asked} is left out: no index in use has {name}.")
@@ -84,8 +89,7 @@ class Catalogue:
         lacks = lacks if self.matching(_public(requirement)) else "no index in use has that version"
         if nearest := _nearest(requirement, self._usable(name, target)):
             note = f"{name} is {nearest.version} in place of {requirement.specifier}: {lacks}."
-            # Its date says nothing about the paste's.
-            return Fitted(_pinned(requirement, nearest.version), nearest.uploaded, note=note)
+            return Fitted(str(_with(requirement, f"=={nearest.version}")), note=note)
         return Fitted("", note=f"{asked} is left out: {lacks}.")
 
     def _usable(self, name: str, target: Target) -> list[File]:
@@ -101,10 +105,6 @@ def is_pin(requirement: Requirement) -> bool:
     return any(each.operator in ("==", "===") and "*" not in each.version for each in requirement.specifier)
 
 
-def _by(releases: Releases, file: File, day: date) -> bool:
-    return any(each.uploaded and each.uploaded <= day for each in releases[Version(file.version)])
-
-
 def _public(requirement: Requirement) -> Requirement:
     if "+" not in str(requirement.specifier):
         return requirement
@@ -115,10 +115,6 @@ def _with(requirement: Requirement, specifier: str) -> Requirement:
     changed = Requirement(str(requirement))
     changed.specifier = SpecifierSet(specifier)
     return changed
-
-
-def _pinned(requirement: Requirement, version: str) -> str:
-    return str(_with(requirement, f"=={version}"))
 
 
 def _nearest(requirement: Requirement, files: Sequence[File]) -> File | None:

@@ -20,7 +20,8 @@ def find(passage: Passage, label: str) -> list[Listing]:
     if re.match(r'\s*\{.*"dependencies"\s*:\s*\[', "\n".join(text for _, text in lines), re.S):
         return [_read(lines, label)]
     for index, (_, text) in enumerate(lines):
-        if index >= end and (key := DEPENDENCIES.fullmatch(text[:LONGEST_LINE])):
+        # Two are enough to refuse the text.
+        if index >= end and len(found) < 3 and (key := DEPENDENCIES.fullmatch(text[:LONGEST_LINE])):
             start, end = _extent(lines, index, key[1], end)
             found.append(_read(lines[start:end], label))
     return [listing for listing in found if listing.packages or listing.includes]

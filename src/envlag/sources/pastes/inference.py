@@ -13,7 +13,7 @@ from envlag.sources.pastes.paste import Listed
 
 _VERSION = r"([23]\.[0-9]{1,2}(?:\.[0-9]{1,3})?)\b"
 _PYTHON_CLUES = (
-    rf"(?i)^\W*python(?: version)?\W{{1,6}}{_VERSION}",
+    rf"(?i)^\W*python(?: version)?\W{{1,6}}{_VERSION}\W*$",
     rf"(?i)\bpython[ -]?(?:version)?[ :=]*{_VERSION}",
     r"-cp(3[0-9]{1,2})-cp3",
 )
@@ -111,7 +111,7 @@ class Clues:
         return clues[0][1]
 
     def platform(self) -> str | None:
-        said = r"(?:^# platform: |://\S+/(?=\S+/\S+\.(?:conda|tar\.bz2)))((?:linux|osx|win)-\w+)"
+        said = r"(?:^# platform: |/(?=[\w-]++/[^/\s]+\.(?:conda|tar\.bz2)))((?:linux|osx|win)-\w+)"
         if found := outputs.matches(self.lines, said):
             return found[0][1]
         lines = [(number, text.lstrip("- ")) for number, text in self.lines if ";" not in text]

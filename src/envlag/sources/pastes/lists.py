@@ -1,8 +1,6 @@
 """Finds the lists that hold one package a line, among whatever else a passage holds."""
 
-import json
 import re
-from contextlib import suppress
 
 from envlag.sources.nodes import shown
 from envlag.sources.pastes import conda_lines, pip_lines
@@ -30,8 +28,6 @@ _PLEASANTRIES = re.compile(
 
 def find(passage: Passage, *, alone: bool) -> list[Listing]:
     """`alone`: the passage is the whole file."""
-    if listing := _from_json(passage):
-        return [listing]
     lines = [(number, _undecorated(text)) for number, text in _joined(passage.lines)]
     content = [text for _, text in lines if text and not text.startswith("#")]
     plain = [text for text in content if _looks_listed(text)]
@@ -137,10 +133,11 @@ def _joined(lines: list[Line]) -> list[Line]:
 
 
 def _undecorated(text: str) -> str:
-    text = text.strip()
+    # Two spaces still mark a column, and a long run would slow every pattern.
+    text = re.sub(r"\s{3,}", "  ", text.strip())
     if len(text) > LONGEST_LINE:
         return text
-    if text.startswith("|") and re.fullmatch(r"(?:\| *[\w.+!`-]* *)+\|", text):
+    if text.startswith("|") and re.fullmatch(r"(?:\| *+[\w.+!`-]*+ *+)+", text):
         return text.replace("|", "  ").replace("`", "").strip()
     item = re.sub(r"^(?:[-*+\u2022]|\d+\.)\s+", "", text)
     quoted = re.fullmatch(r"([`\"']|\*\*)([^`]+)\1,?", item)
@@ -167,33 +164,6 @@ def _holds_conda_specs(content: list[str], alone: bool) -> bool:
     specs = sum(bool(re.fullmatch(r"[a-z_][a-z0-9_.-]*=\d[\w.*]*(=\S+)?", text[:200])) for text in content)
     exported = any(conda_lines.EXPORTED.fullmatch(text[:200]) for text in content)
     return (alone or exported) and specs * 2 > len(content)
-
-
-def _from_json(passage: Passage) -> Listing | None:
-    """`pip list --format=json` and `conda list --json`."""
-    text = "\n".join(text for _, text in passage.lines).strip()
-    if not text.startswith("["):
-        return None
-    with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        items, first = json.loads(text), passage.lines[0][0]
-        listing = Listing(CONDA_LIST if any("build_string" in item for item in items) else PIP_LIST, first)
-        listing.lines = {number for number, _ in passage.lines}
-        for item in items:
-            name, version = item["name"], item["version"]
-            package = conda_lines.package(
-                first,
-                name,
-                version,
-                item.get("build_string", "pypi_0").strip(),
-                item.get("channel", "").strip(),
-            )
-            if place := item.get("editable_project_location"):
-                package = package and pip_lines.pinned(first, name, version, str(place))
-            if package is None:
-                return None
-            listing.packages.append(package)
-        return listing if items else None
-    return None
 
 
 def _report_unread(found: list[Listing], lines: list[Line], unread: list[Line], fenced: bool) -> None:

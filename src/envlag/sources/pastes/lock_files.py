@@ -80,7 +80,7 @@ def _pylock(listing: Listing, document: _Table, starts: list[int]) -> None:
 
 def _uv(listing: Listing, document: _Table, starts: list[int]) -> None:
     if document["version"] != 1:
-        raise ValueError(f"it has version {document['version']}, and envlag reads version 1")
+        raise ValueError(f"it has version {document['version']!r}, and envlag reads version 1")
     packages: list[_Table] = document["package"]
     markers = _reached(packages)
     optional = []

@@ -41,9 +41,9 @@ _BUILT_WITH: dict[str, Blas] = {
 
 
 def matches(lines: Sequence[Line], pattern: str) -> list[Line]:
-    """Each line's first group."""
-    search = re.compile(pattern).search
-    return [(number, match[1]) for number, text in lines if (match := search(text))]
+    """The first group of each match."""
+    search = re.compile(pattern).finditer
+    return [(number, match[1]) for number, text in lines for match in search(text)]
 
 
 def thread_pools(lines: Sequence[Line]) -> list[tuple[int, ThreadPool]]:

@@ -17,7 +17,7 @@ _TAGS = re.compile(r"<br ?/?>|</?(?:p|b|strong)>")
 _COMMAND = re.compile(
     r"(?:.{0,200}?[$%>#\u276f\u279c] ?|[!%])?(?:python[\d.]* -m |uv )?"
     r"(?:pip[\d.]* (?:freeze|list)|(?:conda|mamba|micromamba) (?:list|env export|export)|nvidia-smi)\b.*"
-    r"|(?:\([\w.-]+\) ?)?(?:\S+@\S+ ?\S*?[$%#]|\$|PS \S+>|[A-Z]:\\\S*>|>>>|In \[\d+\]:) ?.*"
+    r"|(?:\([\w.-]+\) ?)?(?:\[?[\w.-]++@[\w.-]++[: ]?\S*? ?[$%#]|\$|PS \S+>|[A-Z]:\\\S*>|>>>|In \[\d+\]:) ?.*"
 )
 
 
@@ -32,7 +32,7 @@ class Passage:
 def passages(text: str) -> list[Passage]:
     found, fenced = [Passage()], False
     for number, raw in enumerate(_SPACES.sub(" ", _INVISIBLE.sub("", text)).split("\n"), 1):
-        if len(raw) > LONGEST_LINE:
+        if not raw or len(raw) > LONGEST_LINE:
             found[-1].lines.append((number, raw))
             continue
         line = _TAGS.sub("", _QUOTING.sub("", raw))

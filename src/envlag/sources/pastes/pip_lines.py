@@ -23,7 +23,7 @@ _EDITABLE = re.compile(rf"#+ Editable .*\(({NAME})==(\S+)\)")
 
 def read(listing: Listing, number: int, text: str, above: str = "") -> bool:
     """Adds the line to `listing`, if pip could read it. `above` is the line before it."""
-    text = re.sub(r"(?:^|\s)#.*", "", text).strip().removesuffix("\\").strip()
+    text = re.sub(r"(?:^| )#.*", "", " ".join(text.split())).strip().removesuffix("\\").strip()
     if not text:
         return True
     if option := _OPTION.fullmatch(text):

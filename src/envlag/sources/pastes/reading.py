@@ -7,7 +7,7 @@ from pathlib import Path
 from envlag.model.errors import BadInput
 from envlag.sources.documents import KEYS, read_text
 from envlag.sources.nodes import argument, shown
-from envlag.sources.pastes import conda_files, lists, lock_files, outputs
+from envlag.sources.pastes import conda_files, json_lists, lists, lock_files, outputs
 from envlag.sources.pastes.inference import Clues
 from envlag.sources.pastes.merging import merge
 from envlag.sources.pastes.passages import LONGEST_LINE, Passage, passages, spans
@@ -23,19 +23,25 @@ _MOST_INCLUDES = 50
 
 def parse_paste(text: str, label: str, path: Path) -> Paste | None:
     """None for one of envlag's own files."""
-    first = next((line.strip() for line in text.split("\n") if line.split("#")[0].strip(" \t-")), "")
-    key = _KEY.match(first.lstrip("{ "))
-    is_own = key[1].split(".")[0] in _OWN_KEYS or key[1].startswith("x-") if key else first == "{"
-    if is_own and not _FOREIGN.search(text) and not re.search(r'"dependencies"\s*:', text):
+    if (
+        _starts_with_own_key(text)
+        and not _FOREIGN.search(text)
+        and not re.search(r'"dependencies"\s*:', text)
+    ):
         return None
     parts = passages(text)
     listings = _listings(parts, label)
     _include(listings, path.parent, path.parent.resolve(), {path.resolve()})
     if any(listing.packages for listing in listings):
         return _paste(listings, parts, label)
-    # A misspelt key gets a better message from the reader of environment files.
-    is_yaml = path.suffix in (".yaml", ".yml")
+    # A misspelt key or a fence gets a better message from the reader of environment files.
+    first = _first_line(text)
+    key = _KEY.match(first)
+    # A failed `conda env export` leaves an empty .yml, which must not pass for the default environment.
+    is_yaml = path.suffix == ".yaml" or (path.suffix == ".yml" and first)
     if not _FOREIGN.search(text) and (is_yaml or (key and key[1].islower() and key[1] != "https")):
+        return None
+    if first.startswith("```") and len(parts) == 1 and _starts_with_own_key(text.partition(first)[2]):
         return None
     filled = [number for part in parts for number, line in part.lines if line]
     where = f"no list of packages on {spans(range(filled[0], filled[-1] + 1))}" if filled else "nothing in it"
@@ -47,10 +53,20 @@ def parse_paste(text: str, label: str, path: Path) -> Paste | None:
     )
 
 
+def _first_line(text: str) -> str:
+    return next((line.strip() for line in text.split("\n") if line.split("#")[0].strip(" \t-")), "")
+
+
+def _starts_with_own_key(text: str) -> bool:
+    first = _first_line(text)
+    key = _KEY.match(first.lstrip("{ "))
+    return key[1].split(".")[0] in _OWN_KEYS or key[1].startswith("x-") if key else first == "{"
+
+
 def _listings(parts: list[Passage], label: str) -> list[Listing]:
     found: list[Listing] = []
     for part in parts:
-        files = lock_files.find(part, label) or conda_files.find(part, label)
+        files = lock_files.find(part, label) or json_lists.find(part, label) or conda_files.find(part, label)
         taken = {number for listing in files for number in listing.lines}
         rest = replace(part, lines=[line for line in part.lines if line[0] not in taken])
         found += [*files, *lists.find(rest, alone=len(parts) == 1 and not files)]
@@ -82,7 +98,7 @@ def _paste(listings: list[Listing], parts: list[Passage], label: str) -> Paste:
     locks = [listing for listing in listings if listing.form in ("uv.lock", "pylock.toml")]
     locked = {number for listing in locks for number in listing.lines}
     lines = [
-        (number, text.strip())
+        (number, " ".join(text.split()))
         for part in parts
         for number, text in part.lines
         if text and number not in locked and len(text) <= LONGEST_LINE
