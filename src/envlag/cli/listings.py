@@ -16,6 +16,7 @@ from envlag.sources.environments import environment_name, load_environment
 from envlag.sources.matrices import load_matrix
 from envlag.sources.scenarios import load_scenario
 from envlag.sources.selection import select
+from envlag.sources.threads import load_thread
 from envlag.store import bundled, cache
 from envlag.store.runs import RunFolder, all_runs
 from envlag.workflows import steps, stored
@@ -97,10 +98,12 @@ def _show_cells(
 def list_all(screen: Terminal) -> None:
     matrices = {name: load_matrix(name).description for name in bundled.matrix_names()}
     scenarios = {name: load_scenario(name, Path.cwd()).description for name in bundled.scenario_names()}
+    threads = {name: load_thread(name)[0].source for name in bundled.thread_names()}
     runs = {str(run.path): _summary(run) for run in all_runs()}
     recent = {nearby(Path(path)): text for path, text in list(runs.items())[-_RUNS_SHOWN:]}
     heading = f"last {_RUNS_SHOWN} of {len(runs)} runs" if len(runs) > _RUNS_SHOWN else "run"
-    for title, entries in (("matrix", matrices), ("scenario", scenarios), (heading, recent)):
+    tables = {"matrix": matrices, "scenario": scenarios, "thread": threads, heading: recent}
+    for title, entries in tables.items():
         if entries:
             rows = table(title, "")
             rows.columns[0].overflow = "fold"
@@ -111,7 +114,8 @@ def list_all(screen: Terminal) -> None:
     images, size = stored.image_tags(stored.engine_or_none()), stored.size_of(cache.own_folders())
     screen.line(f"{count(len(images), 'image')}, and {format_size(size)} in {cache.root()}.")
     cached = {"cache": str(cache.root()), "cache_bytes": size}
-    screen.emit({"matrices": matrices, "scenarios": scenarios, "runs": runs, "images": images, **cached})
+    named = {"matrices": matrices, "scenarios": scenarios, "threads": threads}
+    screen.emit({**named, "runs": runs, "images": images, **cached})
 
 
 def _summary(run: RunFolder) -> str:

@@ -2,7 +2,7 @@
 
 from invoke.exceptions import Exit
 
-from envlag.cli import answers, documents, flags
+from envlag.cli import answers, documents, flags, reproductions
 from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
@@ -49,7 +49,9 @@ def chosen_sides(
 
 
 def show(screen: Terminal, finished: Finished) -> None:
-    if finished.run.result.explanation:
+    if finished.run.plan.thread:
+        reproductions.show(screen, finished)
+    elif finished.run.result.explanation:
         answers.show_causes(screen, finished)
         screen.emit(documents.of_why(finished))
     else:

@@ -29,10 +29,10 @@ class Rounds:
         if trials and (last := trials[-1]).round:
             earlier = [t for t in trials if (t.scenario, t.round) != (last.scenario, last.round)]
             before = Standing(self._plan, last.scenario, self._cells[last.scenario], earlier)
-            self._launch(rest_of_round(self._standing(last.scenario), before))
+            self.launch(rest_of_round(self._standing(last.scenario), before))
         standings = {name: self._standing(name) for name in self._scenarios}
         while upcoming := next_round(list(standings.values()), self._launcher.left):
-            self._launch(upcoming)
+            self.launch(upcoming)
             standing = standings[upcoming.scenario] = self._standing(upcoming.scenario)
             for cell in standing.candidates:
                 comparison = standing.comparison(cell, self._plan.metric) if cell in upcoming.cells else None
@@ -42,7 +42,7 @@ class Rounds:
     def _standing(self, scenario: str) -> Standing:
         return Standing(self._plan, scenario, self._cells[scenario], self._launcher.trials)
 
-    def _launch(self, upcoming: Round) -> None:
+    def launch(self, upcoming: Round) -> None:
         scenario = self._scenarios[upcoming.scenario]
         known = {trial.cell for trial in self._launcher.trials if trial.scenario == scenario.name}
         # A first launch reads its files from the disk, and later ones from memory.

@@ -34,17 +34,17 @@ def next_round(standings: Sequence[Standing], left: float) -> Round | None:
     if not options:
         return None
     _, standing, cells = min(options, key=lambda option: option[0])
-    return _shuffled(standing, cells)
+    return shuffled(standing, cells)
 
 
 def rest_of_round(standing: Standing, before: Standing) -> Round:
     """What an interruption left of the last round. `before` is the standing without that round."""
-    whole = _shuffled(before, _most_urgent(before)[1])
+    whole = shuffled(before, _most_urgent(before)[1])
     done = {trial.cell for trial in standing.trials if trial.round == whole.number} | standing.failed.keys()
     return Round(whole.scenario, whole.number, tuple(cell for cell in whole.cells if cell not in done))
 
 
-def _shuffled(standing: Standing, cells: Sequence[str]) -> Round:
+def shuffled(standing: Standing, cells: Sequence[str]) -> Round:
     number = standing.last_round + 1
     random = Random(f"{standing.plan.seed} {standing.scenario} {number}")
     return Round(standing.scenario, number, tuple(random.sample(cells, len(cells))))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from envlag.model.run import Plan
-from envlag.model.trial import Trial
+from envlag.model.trial import Outcome, Trial
 from envlag.model.verdict import Comparison, Verdict
 from envlag.stats.verdict import judge
 
@@ -15,7 +15,7 @@ _SAME_WORK = 1.05
 class Standing:
     def __init__(self, plan: Plan, scenario: str, cells: Sequence[str], trials: Sequence[Trial]) -> None:
         """`cells` are those that can run the scenario, in the matrix's order."""
-        self.plan, self.scenario = plan, scenario
+        self.plan, self.scenario, self.cells = plan, scenario, cells
         self.trials = [trial for trial in trials if trial.scenario == scenario]
         self.failed = {trial.cell: trial for trial in self.trials if trial.outcome.ending != "done"}
         self.samples: dict[str, dict[int, Trial]] = {cell: {} for cell in cells}
@@ -73,15 +73,18 @@ def unequal_work(pairs: Sequence[tuple[Trial, Trial]]) -> tuple[float, float] | 
     return (before, after) if max(before, after) > _SAME_WORK * min(before, after) else None
 
 
-def notes(pairs: Sequence[tuple[Trial, Trial]]) -> tuple[str, ...]:
-    found = []
-    outcomes = [trial.outcome for pair in pairs for trial in pair]
+def busy_host(outcomes: Sequence[Outcome]) -> tuple[str, ...]:
     loads = [outcome.other_load or 0 for outcome in outcomes if outcome.disturbed]
-    if len(loads) >= _DISTURBED_SHARE * len(outcomes) > 0:
-        found.append(
-            f"The host was busy: in {len(loads)} of {len(outcomes)} launches other programs used about"
-            f" {median(loads):.1f} cores, which can widen or hide a gap."
-        )
+    if not len(loads) >= _DISTURBED_SHARE * len(outcomes) > 0:
+        return ()
+    return (
+        f"The host was busy: in {len(loads)} of {len(outcomes)} launches other programs used about"
+        f" {median(loads):.1f} cores, which can widen or hide a gap.",
+    )
+
+
+def notes(pairs: Sequence[tuple[Trial, Trial]]) -> tuple[str, ...]:
+    found = list(busy_host([trial.outcome for pair in pairs for trial in pair]))
     if work := unequal_work(pairs):
         found.append(f"The sides did different amounts of work ({work[0]:g} and {work[1]:g} units).")
     return tuple(found)

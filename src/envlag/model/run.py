@@ -11,6 +11,7 @@ from envlag.model.host import Host, RuntimeName
 from envlag.model.lock import Lock
 from envlag.model.matrix import Matrix
 from envlag.model.survey import Profile
+from envlag.model.thread import Inference, Judgement, Thread
 from envlag.model.trial import Trial
 from envlag.model.verdict import Comparison
 
@@ -21,7 +22,7 @@ class Plan(Frozen):
     """Everything that resuming needs."""
 
     format: Literal[1] = 1
-    task: Literal["run", "compare", "why"]
+    task: Literal["run", "compare", "why", "repro"]
     envlag: str
     """The version that made the run."""
     started: datetime
@@ -38,6 +39,8 @@ class Plan(Frozen):
     """For `why`: the gap that `no_gap` rules out."""
     newest: bool = False
     """For `why`: also try the newest release of a package that is a cause."""
+    thread: Thread | None = None
+    """For `repro`: the claims and their ranges, as they stood before the first launch."""
 
 
 class Problem(Frozen):
@@ -70,6 +73,10 @@ class Result(Frozen):
     findings: tuple[Finding, ...] = ()
     explanation: Explanation | None = None
     """Of `why`, whose first cell is the fast side and whose second is the slow one."""
+    claims: tuple[Judgement, ...] = ()
+    """Of `repro`, with its controls and remedies."""
+    supported: tuple[Inference, ...] = ()
+    """The sentences of the thread's explanation that `claims` bear out."""
 
 
 class Run(Frozen):

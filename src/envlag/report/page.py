@@ -13,7 +13,18 @@ from envlag.model.run import Run
 from envlag.model.scenario import Scenario
 from envlag.model.trial import BUSY_CORES, Trial
 from envlag.model.verdict import Comparison
-from envlag.report import causes, charts, facts, flames, grid, reproduction, search, sentences, timelines
+from envlag.report import (
+    causes,
+    charts,
+    claims,
+    facts,
+    flames,
+    grid,
+    reproduction,
+    search,
+    sentences,
+    timelines,
+)
 from envlag.report.charts import Chart
 from envlag.report.samples import Samples, is_disturbed
 
@@ -122,5 +133,5 @@ def _templates() -> jinja2.Environment:
         size=format_size,
     )
     templates.tests["disturbed"] = is_disturbed
-    templates.globals.update(causes=causes, facts=facts, busy_cores=BUSY_CORES)
+    templates.globals.update(causes=causes, claims=claims, facts=facts, busy_cores=BUSY_CORES)
     return templates

@@ -11,10 +11,16 @@ IMAGES = _ROOT / "images"
 MATRICES = IMAGES / "matrices"
 SCENARIOS = _ROOT / "scenarios"
 ADAPTER = SCENARIOS / "adapter"
+THREADS = SCENARIOS / "threads"
+NEW_THREAD = SCENARIOS / "new-thread"
 
 
 def matrix_names() -> list[str]:
     return sorted(path.stem for path in MATRICES.glob("*.yaml"))
+
+
+def thread_names() -> list[str]:
+    return sorted(path.parent.name for path in THREADS.glob("*/thread.yaml"))
 
 
 def scenario_names() -> list[str]:

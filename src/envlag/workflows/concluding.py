@@ -7,6 +7,7 @@ from pathlib import Path
 
 from envlag.diagnose import captures
 from envlag.diagnose.differences import Side, differences, unasked
+from envlag.measure.claims import judged
 from envlag.measure.standing import Standing
 from envlag.model.lock import Lock
 from envlag.model.run import Plan, Problem, Result, Run
@@ -29,9 +30,11 @@ def conclude(
 ) -> Result:
     """What the trials alone say. `cells` maps each scenario to those that could run it."""
     standings = [Standing(plan, name, names, trials) for name, names in cells.items()]
+    # A thread's rounds pair the cells that its claims name, and have no one baseline.
+    against_baseline = [] if plan.thread else standings
     compared = [
         comparison
-        for standing in standings
+        for standing in against_baseline
         for metric in (plan.metric, *standing.other_metrics())
         for cell in standing.candidates
         if (comparison := standing.comparison(cell, metric))
@@ -54,7 +57,7 @@ def conclude(
         },
         failed=tuple(_failure(trial) for standing in standings for trial in standing.failed.values()),
         notices=(
-            *_stand_ins(plan, standings),
+            *_stand_ins(plan, against_baseline),
             *_other_blas(locks, trials),
             *captures.notices(plan.matrix.cells),
         ),
@@ -74,6 +77,7 @@ def finish(opened: OpenRun, result: Result, complete: bool) -> Finished:
             "notices": (*preparation.runtimes.notices, *result.notices),
         }
     )
+    result = judged(opened.plan.thread, opened.launcher.trials, result)
     opened.folder.write_result(result)
     return rendered(opened.folder, result)
 
@@ -91,7 +95,7 @@ def render_again(folder: RunFolder) -> Finished:
             for scenario in plan.matrix.scenarios
         }
         partial = {"complete": False, "seconds": sum(trial.elapsed for trial in trials)}
-        result = conclude(plan, locks, cells, own).model_copy(update=partial)
+        result = judged(plan.thread, own, conclude(plan, locks, cells, own).model_copy(update=partial))
     return rendered(folder, result)
 
 

@@ -18,13 +18,14 @@ from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.model.run import Metric, Plan
 from envlag.model.scenario import Scenario
+from envlag.model.thread import Thread
 from envlag.runtimes.choice import Runtimes
 from envlag.sources.environments import environment_name, load_environment
 from envlag.store.runs import RunFolder
 from envlag.workflows.preparing import Preparation
 
 DEFAULT_BUDGET = 600.0
-Task = Literal["run", "compare", "why"]
+Task = Literal["run", "compare", "why", "repro"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Options:
     refresh: bool = False
     min_gap: float = 1.25
     newest: bool = False
+    thread: Thread | None = None
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def opened(
     runtimes = Runtimes(stored.runtime if stored else options.runtime, [c.environment for c in matrix.cells])
     for notice in runtimes.notices:
         progress.say(notice)
-    preparation = Preparation(matrix, runtimes, progress, needs_all=task != "run")
+    preparation = Preparation(matrix, runtimes, progress, needs_all=task in ("compare", "why"))
     with host_turn(progress):
         start = time.monotonic()
         if isinstance(subject, RunFolder):
@@ -108,6 +110,7 @@ def _plan(task: Task, matrix: Matrix, options: Options, runtime: RuntimeName) ->
         sources={scenario.name: _code_digest(scenario) for scenario in matrix.scenarios},
         min_gap=options.min_gap,
         newest=options.newest,
+        thread=options.thread,
     )
 
 
