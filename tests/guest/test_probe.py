@@ -63,9 +63,15 @@ def test_a_virtual_machine_is_not_an_emulator(arch, cpuinfo, emulated):
 def test_only_variables_that_affect_speed_and_name_nobody_are_shared():
     speed = {"OMP_NUM_THREADS": "4", "CUDA_VISIBLE_DEVICES": "", "KMP_AFFINITY": "granularity=fine,compact"}
     private = {
-        **{"USER": "ada", "HF_TOKEN": "hf_x", "RAY_REDIS_PASSWORD": "1234", "RAY_ADDRESS": "head:6379"},
-        **{"RAY_HEAD_SERVICE_PORT": "6379", "TORCH_HOME": "/home/ada", "RAY_CLUSTER": "adas-cluster"},
-        **{"XLA_FLAGS": "--xla_dump_to=/home/ada", "LD_PRELOAD": "/home/ada/lib.so"},
+        "USER": "ada",
+        "HF_TOKEN": "hf_x",
+        "RAY_REDIS_PASSWORD": "1234",
+        "RAY_ADDRESS": "head:6379",
+        "RAY_HEAD_SERVICE_PORT": "6379",
+        "TORCH_HOME": "/home/ada",
+        "RAY_CLUSTER": "adas-cluster",
+        "XLA_FLAGS": "--xla_dump_to=/home/ada",
+        "LD_PRELOAD": "/home/ada/lib.so",
     }
     assert variables.shareable(speed | private) == (speed, ["RAY_CLUSTER", "XLA_FLAGS", "LD_PRELOAD"])
 

@@ -14,6 +14,7 @@ from envlag.model.finding import Facts
 from envlag.report.sentences import count
 from envlag.runtimes import capture_script
 from envlag.sources.environments import load_environment
+from envlag.sources.pastes import read_paste
 from envlag.workflows import examining
 
 _TEXT_ONLY = "Only its text was read. Add `--build` to build it and run every check."
@@ -26,7 +27,7 @@ def doctor(screen: Terminal, env: str, build: bool, runtime: str) -> None:
     if build and not cell.environment.existing:
         examined = examining.doctor_built(matrix, options, screen)
     else:
-        examined = examining.doctor(cell.environment)
+        examined = examining.doctor(cell.environment, read_paste(env) if cell.environment.paste else None)
     facts, found = examined.facts, examined.findings
     name = cell.environment.existing or cell.name
     screen.line(f"{count(len(found), 'finding') if found else 'No findings'} in {name}.", "bold")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from envlag.model.captured import CapturedHost
+from envlag.model.environment import Environment
 from envlag.model.explanation import Explanation
 from envlag.model.matrix import Cell
 from envlag.model.quantities import format_size
@@ -23,6 +24,13 @@ _LABELS = {
     "kernel": "kernel",
 }
 _SHOWN = 6
+FORM = "capture"
+"""What a capture is called among pastes, once it has to be locked as one."""
+
+
+def host_of(environment: Environment) -> CapturedHost | None:
+    """A paste may show some of its host too, but there a missing GPU only means that none was shown."""
+    return environment.host if not environment.paste or FORM in environment.paste.forms else None
 
 
 def host_differences(one: CapturedHost, other: CapturedHost) -> tuple[str, ...]:
@@ -32,7 +40,7 @@ def host_differences(one: CapturedHost, other: CapturedHost) -> tuple[str, ...]:
 
 def with_hosts(explanation: Explanation, fast: Cell, slow: Cell) -> Explanation:
     """No gap between two captures says nothing against the gap between their machines."""
-    hosts = fast.environment.host, slow.environment.host
+    hosts = host_of(fast.environment), host_of(slow.environment)
     if explanation.outcome != "no_gap" or not hosts[0] or not hosts[1]:
         return explanation
     remaining = host_differences(hosts[0], hosts[1])

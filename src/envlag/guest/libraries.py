@@ -17,7 +17,7 @@ from .text import read
 
 _SIZE = 256
 _TIMING = 0.15
-_OPENMP = {"libgomp": "GNU", "libomp": "LLVM", "libiomp5": "Intel"}
+OPENMP = {"libgomp": "GNU", "libomp": "LLVM", "libiomp": "Intel"}
 # Importing these packages takes seconds. Loading one library of each shows the runtime that it brings.
 _OPENMP_USERS = {
     "torch": "torch/lib/libtorch_global_deps.so",
@@ -70,8 +70,8 @@ def _numpy() -> Iterator[dict[str, Any]]:
 
 def _openmp_loaded() -> list[str]:
     """By maker. The map holds real paths, so conda's link from one runtime's name to another counts once."""
-    names = re.findall(r"/(libgomp|libomp|libiomp5)[-.][^/\n]*$", read("/proc/self/maps"), re.MULTILINE)
-    return sorted({_OPENMP[name] for name in names})
+    names = re.findall(r"/(libgomp|libomp|libiomp)5?[-.][^/\n]*$", read("/proc/self/maps"), re.MULTILINE)
+    return sorted({OPENMP[name] for name in names})
 
 
 def pure_python(installed: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -13,6 +13,7 @@ from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.runtimes import probes, surveys
 from envlag.runtimes.choice import Runtimes
+from envlag.sources.pastes import Paste
 from envlag.workflows import steps
 from envlag.workflows.opening import Options
 
@@ -27,10 +28,10 @@ class Examined:
         return findings.of_environment(self.facts)
 
 
-def doctor(environment: Environment) -> Examined:
+def doctor(environment: Environment, paste: Paste | None = None) -> Examined:
     if environment.existing:
         return Examined("probe", facts.observed(_probe(environment)))
-    return Examined("text", facts.stated(environment))
+    return Examined("text", facts.stated(environment, paste))
 
 
 def doctor_built(matrix: Matrix, options: Options, progress: Progress) -> Examined:

@@ -1,17 +1,19 @@
 """A capture describes another machine, so what this one cannot give is left out and said, not refused."""
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 
+from envlag.diagnose import captures
+from envlag.locking.names import BLAS_PACKAGES
 from envlag.locking.specs import spec_name
 from envlag.model.environment import Environment, Limits
 from envlag.model.errors import CannotRunHere, Unsolvable
 from envlag.model.lock import Lock
+from envlag.model.pasted import Pasted, PastedPackage
 from envlag.model.quantities import exact_size
 from envlag.runtimes.runtime import Runtime
 
-_FRAMEWORKS = ("pytorch", "libtorch", "tensorflow", "jaxlib")
+_PIN = re.compile(r"([\w.-]+)==?([^=\s]+)(?:=(\S+))?")
 
 
 def within_limits(environment: Environment, runtime: Runtime) -> Environment:
@@ -29,42 +31,34 @@ def within_limits(environment: Environment, runtime: Runtime) -> Environment:
 
 
 def solvable(environment: Environment, lock: Callable[[Environment], Lock]) -> Environment:
-    """Loosened no further than it takes. Where nothing helps, the error is about the file as written."""
+    """Itself where its pins can be met. Otherwise it is locked as a paste is, with a note for each change."""
     try:
         lock(environment)
         return environment
     except (Unsolvable, CannotRunHere):
-        for looser in _looser(environment):
-            with suppress(Unsolvable, CannotRunHere):
-                lock(looser)
-                return looser
-        raise
-
-
-def _looser(environment: Environment) -> list[Environment]:
-    """Each keeps the version of every Python package."""
-    steps = [environment]
-    if environment.python and (minor := ".".join(environment.python.split(".")[:2])) != environment.python:
-        steps.append(
-            _changed(
-                environment, f"Python {environment.python}: another {minor} takes its place", python=minor
-            )
+        pasted = Pasted(
+            trusted=True,  # as any environment file is
+            forms=(captures.FORM,),
+            python=environment.python,
+            blas=environment.blas,
+            cuda=environment.cuda,
+            packages=tuple(_pins(environment)),
         )
-    conda = tuple(filter(None, map(_without_build, environment.conda)))
-    if conda != environment.conda:
-        note = "conda's exact builds and libraries, which cannot be had for this host"
-        steps += [_changed(step, note, conda=conda) for step in steps]
-    return steps[1:]
+    conda = tuple(package.spec for package in pasted.packages if package.conda and package.spec)
+    note = "whatever its lock's notes list, since its pins do not solve as written"
+    return _changed(environment, note, paste=pasted, conda=conda)
 
 
-def _without_build(spec: str) -> str | None:
-    """None for a compiled library, which the packages that need it will bring."""
-    if not (pinned := re.fullmatch(r"([^=\s]+)=([^=\s]+)=(\S+)", spec)):
-        return None if spec_name(spec).startswith(("libblas", "libcblas", "liblapack")) else spec
-    name, version, build = pinned.groups()
-    if name in _FRAMEWORKS and (variant := re.match("cpu|cuda", build)):
-        return f"{name}={version}={variant[0]}*"
-    return f"{name}=={version}" if "py" in build else None
+def _pins(environment: Environment) -> Iterator[PastedPackage]:
+    for spec in environment.conda:
+        pin = _PIN.fullmatch(spec)
+        name, version, build = pin.groups("") if pin else (spec_name(spec), "", "")
+        by_key = environment.blas and BLAS_PACKAGES.fullmatch(name)
+        loose = "" if by_key else f"{name}=={version}" if pin else spec
+        yield PastedPackage(name=name, version=version or None, spec=loose, conda=True, build=build)
+    for spec in environment.pip:
+        if pin := _PIN.fullmatch(spec):
+            yield PastedPackage(name=pin[1], version=pin[2], spec=spec)
 
 
 def _changed(environment: Environment, note: str, **update: object) -> Environment:

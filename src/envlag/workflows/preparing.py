@@ -42,8 +42,8 @@ class Preparation:
         """`kept` are the locks of a run that is being resumed."""
         for cell in self.matrix.cells:
             try:
-                if cell.environment.host and not cell.environment.existing and not kept:
-                    cell = self._fitted(cell, refresh)
+                if captures.host_of(cell.environment) and not cell.environment.existing and not kept:
+                    cell = self._fitted(cell)
                 if admit:
                     self.runtimes.of(cell.environment).admit(cell.environment)
                 self.locks[cell.name] = self._lock(cell, (kept or {}).get(cell.name), refresh)
@@ -122,14 +122,14 @@ class Preparation:
                 refresh=refresh,
             )
 
-    def _fitted(self, cell: Cell, refresh: bool) -> Cell:
+    def _fitted(self, cell: Cell) -> Cell:
         """A capture, as far as this host can give it. It takes the cell's place in the matrix."""
 
         def holding(environment: Environment) -> Cell:
             return cell.model_copy(update={"environment": environment})
 
         limited = fitting.within_limits(cell.environment, self.runtimes.of(cell.environment))
-        fitted = holding(fitting.solvable(limited, lambda each: self._lock(holding(each), None, refresh)))
+        fitted = holding(fitting.solvable(limited, lambda each: self._lock(holding(each), None, False)))
         cells = tuple(fitted if each is cell else each for each in self.matrix.cells)
         self.matrix = self.matrix.model_copy(update={"cells": cells})
         for notice in captures.notices((fitted,)):

@@ -40,11 +40,13 @@ def two_openmp(facts: Facts) -> Finding | None:
     """Several copies of one maker's runtime are not counted: most sets of wheels have them."""
     if len(facts.openmp) < 2:
         return None
-    brought = " and ".join(f"{maker}'s with {package}" for maker, package in facts.openmp.items())
+    brought = " and ".join(
+        f"{maker}'s with {package or 'the environment'}" for maker, package in facts.openmp.items()
+    )
     last = list(facts.openmp.values())[-1]
     if "mkl" in facts.conda and "GNU" in facts.openmp and "Intel" in facts.openmp:
         fix = "export MKL_THREADING_LAYER=GNU"
-    elif facts.conda and (name := {"torch": "pytorch"}.get(last, last)) not in facts.conda:
+    elif last and facts.conda and (name := {"torch": "pytorch"}.get(last, last)) not in facts.conda:
         fix = f"pip uninstall {last} && conda install -c conda-forge {name}"
     else:
         fix = "export OMP_WAIT_POLICY=PASSIVE  # or take these packages from one source"
