@@ -7,6 +7,7 @@ from envlag.sources.nodes import argument
 from envlag.sources.pastes import conda_lines, pip_lines
 from envlag.sources.pastes.inference import Clues
 from envlag.sources.pastes.paste import Listed
+from envlag.sources.pastes.translation import OLDEST_PYTHON
 from envlag.sources.requirements import read_pip
 
 
@@ -32,6 +33,9 @@ def summarise(environment: Environment) -> Summary:
         paste.packages if paste else (), key=lambda each: (each.version is not None, not each.conda)
     )
     versions = {each.name: each.version for each in listed} | {each.name: each.version for each in own}
+    python = environment.python
+    if paste and paste.python and python == OLDEST_PYTHON:
+        python = paste.python  # a warning tells of its stand-in
     clues = Clues(own, (), "")
     warnings = paste.warnings if paste else ()
     if environment.existing:
@@ -39,7 +43,7 @@ def summarise(environment: Environment) -> Summary:
             f"{environment.existing} is not looked into here. `envlag capture` lists what it holds.",
         )
     return Summary(
-        python=(paste and paste.python) or environment.python or versions.get("python"),
+        python=python or versions.get("python"),
         blas=environment.blas or clues.blas(None, from_wheels=True),
         cuda=environment.cuda or clues.cuda(),
         packages=dict(sorted(versions.items())),

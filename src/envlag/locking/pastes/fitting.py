@@ -108,7 +108,9 @@ class _Fitting:
     def newest_pin(self) -> date | None:
         """Or later, where a range or the Python needs it. None without a dated pin."""
         pins = [each.day for each in self.fitted if each.is_pin]
-        pins += [self.builds.first_day(each.spec, build=each.build) for each in self.conda if each.version]
+        # Where the channel has a version only for other Pythons, those builds may be from years later.
+        held = (e for e in self.conda if e.version and self.builds.matching(e.spec, self.target.python))
+        pins += [self.builds.first_day(each.spec, build=each.build) for each in held]
         newest = max(filter(None, pins), default=None)
         if newest is None:
             self.notes.append("Nothing in it is pinned to a dated release, so its packages are today's.")
@@ -123,17 +125,18 @@ class _Fitting:
         needed += [day for day in days if day and day - newest < _LAG]
         return max([newest, *filter(None, needed)])
 
-    def _in_pip(self, package: PastedPackage, *, source: bool = False) -> str:
+    def _in_pip(self, package: PastedPackage, day: date | None, *, source: bool = False) -> str:
         """The same release on PyPI. There a native library's name may be anyone's, so it has none."""
         with suppress(InvalidRequirement):
             wanted = Requirement(f"{distribution(package.name)}{to_pip(package.spec)}")
             releases = self.catalogue.matching(wanted) if self._is_module(package) else []
-            for files in reversed(releases):
+            then = [each for each in releases if any(day and f.uploaded and f.uploaded <= day for f in each)]
+            for files in [*reversed(then), *(releases if day else reversed(releases))]:
                 file = usable(files, self.target)
                 # Source beside wheels for other Pythons usually means a long build that fails.
                 only_source = not any(each.name.endswith(".whl") for each in files)
                 if file and (source or only_source or file.name.endswith(".whl")):
-                    # conda's `pytorch=1.9` is a range, but as a pin it is free of the date.
+                    # conda's `pytorch=1.9` is a range, but only a pin may be later than the date.
                     return f"{wanted.name}=={file.version}" if package.version else str(wanted)
         return ""
 
@@ -215,14 +218,16 @@ class _Fitting:
         refused += selection.add(present[1:])
         lost = [each for each in modules if each in absent or each.spec in refused]
         stays = {"numpy"} if fitted.blas in CONDA_BLAS else set()
-        moved = {each.spec: self._in_pip(each) for each in lost if each.name not in stays}
+        moved = {each.spec: self._in_pip(each, fitted.as_of) for each in lost if each.name not in stays}
         moved |= {e.spec: distribution(e.name) for e in family if e in lost and not moved[e.spec]}
         refused = selection.add([each.spec for each in libraries if each not in absent])
         loose = [each for each in lost if not moved.get(each.spec)]
         loose += [each for each in libraries if each in absent or each.spec in refused]
         selection.add_near([each for each in loose if self.builds.has(spec_name(each.spec))])
         held = {package.name for package in selection.packages}
-        moved |= {e.spec: self._in_pip(e, source=True) for e in loose if spec_name(e.spec) not in held}
+        moved |= {
+            e.spec: self._in_pip(e, fitted.as_of, source=True) for e in loose if spec_name(e.spec) not in held
+        }
         return list(dict.fromkeys(filter(None, moved.values())))
 
     def _blas_pins(self, fitted: Environment) -> list[str]:

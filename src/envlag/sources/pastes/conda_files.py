@@ -16,7 +16,8 @@ _KEYS = ("name", "channels", "dependencies", "prefix", "variables")
 
 
 def find(passage: Passage, label: str) -> list[Listing]:
-    lines, found, end = passage.lines, [], 0
+    lines, end = passage.lines, 0
+    found: list[Listing] = []
     if re.match(r'\s*\{.*"dependencies"\s*:\s*\[', "\n".join(text for _, text in lines), re.S):
         return [_read(lines, label)]
     for index, (_, text) in enumerate(lines):

@@ -42,6 +42,9 @@ def find(passage: Passage, *, alone: bool) -> list[Listing]:
         listing.partial |= bool(
             re.search(r"\|\s*(e?grep|rg|findstr|Select-String|head|tail)", passage.command)
         )
+        unheaded = listing.form in (PIP_LIST, CONDA_LIST) and len(listing.lines) == len(listing.packages)
+        listing.doubtful = len(listing.packages) <= 3 and (unheaded or (passage.fenced and not dense))
+        listing.doubtful &= not passage.command
     _report_unread(found, lines, reader.unread, passage.fenced)
     return found
 
@@ -53,13 +56,15 @@ class _Reader:
         self.unread: list[Line] = []
         self._open: dict[str, Listing] = {}
         self._table = ""
+        self._apart = False
 
     def read(self, number: int, text: str, above: str) -> None:
+        self._apart |= not text
         if len(text) > LONGEST_LINE:
             self.unread.append((number, text))
         elif form := next((form for form, header in _HEADERS.items() if header.fullmatch(text)), None):
             self._open.pop(form, None)
-            self._table = form
+            self._table, self._apart = form, False
             self._listing(form, number).lines.add(number)
         elif text and not text.startswith("#") and not _RULE.fullmatch(text):
             if listing := self._package(number, text, above):
@@ -77,6 +82,7 @@ class _Reader:
         form, package = self._conda_or_row(number, text)
         if package:
             self._listing(form, number).packages.append(package)
+            self._apart = False
             return self._open[form]
         word = text.split(" #")[0].strip()
         if _WORD.fullmatch(word) and (not self.dense or self._table or _PLEASANTRIES.fullmatch(word)):
@@ -98,11 +104,13 @@ class _Reader:
         row = conda_lines.ROW.fullmatch(text)
         is_build = row and re.search(r"_\d+$", row[3])
         in_columns = self.dense and bool(re.search(r"  |\t", text))
+        # Below a table and a blank line, `Ubuntu 22.04` is prose.
+        table = self._table if not self._apart or re.search(r"  |\t", text) else ""
         if row and self._table != PIP_LIST:
-            has_header = self._table == CONDA_LIST and (self.dense or "  " in text)
+            has_header = table == CONDA_LIST and (self.dense or "  " in text) and not row[1].istitle()
             if is_build or has_header or (in_columns and PIP_LIST not in self._open):
                 return CONDA_LIST, conda_lines.row(number, text)
-        if self._table == PIP_LIST or in_columns or (self.dense and text.endswith(")")):
+        if table == PIP_LIST or in_columns or (self.dense and text.endswith(")")):
             return PIP_LIST, _pip_row(number, text)
         return "", None
 

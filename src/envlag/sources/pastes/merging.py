@@ -35,6 +35,14 @@ def merge(listings: Sequence[Listing], label: str) -> tuple[list[Listed], list[t
         added = [each for each in _without_twins(listing, remarks) if distribution(each.name) not in known]
         pinned = {distribution(each.name) for each in added if each.version}
         packages = [each for each in packages if distribution(each.name) not in pinned] + added
+    forks = defaultdict(set)
+    for package in packages:
+        if package.marker and package.version:
+            forks[package.name].add(package.version)
+    if names := [name for name, versions in forks.items() if len(versions) > 1]:
+        remarks.append(
+            (0, f"The Python or the platform picks among several versions of: {', '.join(names)}.")
+        )
     if len(listings) > 1:
         parts = " and ".join(f"{listing.form} (line {listing.line})" for listing in listings)
         remarks.append((0, f"These agree, and are read as one environment: {parts}."))

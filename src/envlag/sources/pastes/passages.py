@@ -15,7 +15,7 @@ _QUOTING = re.compile(r"^(?: {0,3}>(?!>> |=) ?)+")
 _FENCE = re.compile(r"```+[\w+-]*|~~~+[\w+-]*|</?(?:pre|code|details|summary)\b[^<>]{0,80}>")
 _TAGS = re.compile(r"<br ?/?>|</?(?:p|b|strong)>")
 _COMMAND = re.compile(
-    r"(?:.{0,200}?[$%>#\u276f\u279c] ?|[!%])?(?:python[\d.]* -m |uv )?"
+    r"(?:[^=#]{0,200}?(?:[$%>\u276f\u279c]|\S#) ?|[!%])?(?:python[\d.]* -m |uv )?"
     r"(?:pip[\d.]* (?:freeze|list)|(?:conda|mamba|micromamba) (?:list|env export|export)|nvidia-smi)\b.*"
     r"|(?:\([\w.-]+\) ?)?(?:\[?[\w.-]++@[\w.-]++[: ]?\S*? ?[$%#]|\$|PS \S+>|[A-Z]:\\\S*>|>>>|In \[\d+\]:) ?.*"
 )

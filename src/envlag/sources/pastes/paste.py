@@ -48,6 +48,8 @@ class Listing:
     line: int
     partial: bool = False
     """Known to show only some of the packages."""
+    doubtful: bool = False
+    """It may be a few lines of code or of a log."""
     packages: list[Listed] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     includes: list[tuple[int, str]] = field(default_factory=list)

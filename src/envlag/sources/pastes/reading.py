@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from envlag.model.errors import BadInput
@@ -39,7 +40,7 @@ def parse_paste(text: str, label: str, path: Path) -> Paste | None:
     key = _KEY.match(first)
     # A failed `conda env export` leaves an empty .yml, which must not pass for the default environment.
     is_yaml = path.suffix == ".yaml" or (path.suffix == ".yml" and first)
-    if not _FOREIGN.search(text) and (is_yaml or (key and key[1].islower() and key[1] != "https")):
+    if not _FOREIGN.search(text) and (is_yaml or (key and get_close_matches(key[1][:50], _OWN_KEYS))):
         return None
     if first.startswith("```") and len(parts) == 1 and _starts_with_own_key(text.partition(first)[2]):
         return None
@@ -70,6 +71,9 @@ def _listings(parts: list[Passage], label: str) -> list[Listing]:
         taken = {number for listing in files for number in listing.lines}
         rest = replace(part, lines=[line for line in part.lines if line[0] not in taken])
         found += [*files, *lists.find(rest, alone=len(parts) == 1 and not files)]
+    sure = {package.name for listing in found if not listing.doubtful for package in listing.packages}
+    if sure:
+        found = [each for each in found if not each.doubtful or any(p.name in sure for p in each.packages)]
     return sorted(found, key=lambda listing: listing.line)
 
 

@@ -91,7 +91,7 @@ class _Translation:
     def _python(self) -> str | None:
         python = self.paste.python
         if python is None:
-            self.warnings.append("It names no one Python. Locking takes the one that suits its packages.")
+            self.warnings.append("The text does not settle the Python. By default its packages decide.")
         elif tuple(map(int, python.split(".")[:2])) < (3, 7):
             self.warnings.append(
                 f"Python {python} is too old for envlag, so {OLDEST_PYTHON} takes its place."
