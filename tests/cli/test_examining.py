@@ -29,6 +29,14 @@ def test_doctor_sees_the_callers_variables_and_does_not_wait_for_the_turn(shell,
     assert "4096" in finding["summary"] and finding["fix"].startswith("export OMP_NUM_THREADS=")
 
 
+def test_doctor_starts_in_the_users_folder_and_imports_nothing_from_it(shell):
+    shim = shell.folder / shell.write("shim", '#!/bin/sh\nexec "$(cat .chosen)" "$@"\n')
+    shim.chmod(0o755)
+    shell.write(".chosen", sys.executable)
+    shell.write("guest.py", "raise SystemExit('imported')")
+    assert shell.json("doctor", "--env", "python:./shim")["blas"] == "pip"
+
+
 def test_doctor_reads_a_file_without_building_it(shell):
     out, _ = shell.run("doctor", "--env", shell.write("slow.yaml", {"blas": "netlib"}))
     assert "no-optimised-blas" in out and "not proven" in out and "Only its text was read" in out

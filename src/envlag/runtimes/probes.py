@@ -61,15 +61,16 @@ def remembered(ready: Ready) -> Probed:
 def as_caller(environment: Environment) -> Probed:
     """An existing interpreter, with this process's variables, quota and /dev/shm under the declared ones."""
     assert environment.existing
-    # An empty folder to start in, since Python would import from the user's.
     with tempfile.TemporaryDirectory(prefix="envlag-") as folder:
         out = Path(folder, "probed")
-        command = [environment.existing.name, *guest_call(str(bundled.GUEST.parent), "probe", str(out))]
+        *flags, code, argument = guest_call(str(bundled.GUEST.parent), "probe", str(out))
+        # It starts in the user's folder, by which pyenv picks a Python, but must import nothing from there.
+        code = f"import sys; sys.path[:] = filter(None, sys.path); {code}"
+        command = [environment.existing.name, *flags, code, argument]
         try:
             done = subprocess.run(
                 command,
                 env=os.environ | environment.env,
-                cwd=folder,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
