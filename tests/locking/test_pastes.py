@@ -77,6 +77,13 @@ def test_trust_lets_it_run(trace, pasted):
     assert trace.exists()
 
 
+def test_a_source_package_is_built_with_the_tools_of_the_pastes_time(mirror, pasted):
+    for tool in ("make", "pkg-config", "gcc", "gxx"):
+        mirror.conda(tool, "1")
+    environment = pasted("extra-thing==1.0")
+    assert builder_lock(locked(environment)[0], environment, ["leaf"]).distributions == {"leaf": "1.0"}
+
+
 def test_a_source_package_cannot_name_an_address_to_build_with(mirror, pasted):
     environment = pasted("leaf==1.0")
     with pytest.raises(Unsolvable, match="--trust-paste"):

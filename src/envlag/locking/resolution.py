@@ -67,6 +67,9 @@ def builder(lock: Lock, environment: Environment, requirements: Sequence[str]) -
     # Packing a project from an address can run its build backend on the host.
     if environment.is_untrusted and (addressed := [text for text in requirements if direct.parse(text)]):
         raise Unsolvable(f"Building it needs {addressed[0]}, which is not used without `--trust-paste`.")
+    if environment.paste and not environment.as_of:
+        # Its date was inferred while locking, and an old package needs the setuptools of its time.
+        environment = environment.model_copy(update={"as_of": lock.resolved})
     python = next((package for package in lock.conda if package.name == "python"), None)
     specs = [exactly(python) if python else f"python={lock.python_minor}", "make", "pkg-config"]
     specs += ["gcc", "gxx"] if is_linux(lock.platform) else []
