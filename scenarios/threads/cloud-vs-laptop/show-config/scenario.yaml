@@ -1,0 +1,5 @@
+description: What numpy says about its BLAS
+script: main.py
+needs: [numpy]
+phases: true
+deadline: 2m
