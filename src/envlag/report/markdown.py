@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from envlag.model.explanation import Explanation
 from envlag.model.run import Problem, Run
-from envlag.report import causes, facts, grid, sentences
+from envlag.report import causes, claims, facts, grid, sentences
 from envlag.report.samples import Samples
 
 _FOLD_ABOVE = 12
@@ -29,7 +29,7 @@ def render(run: Run) -> str:
 
 
 def _blocks(run: Run) -> Iterator[str]:
-    result, samples = run.result, Samples(run)
+    result = run.result
     yield f"# envlag {run.plan.task}: {escape(run.plan.matrix.name)}"
     yield escape(sentences.headline(run))
     if explanation := result.explanation:
@@ -41,16 +41,13 @@ def _blocks(run: Run) -> Iterator[str]:
     yield bullets(result.notices)
     yield from _problems("Failed", result.failed)
     yield from _problems("Skipped", result.skipped)
-    yield "## Verdicts"
-    verdicts = grid.by_scenario(run, samples)
-    yield _grid(verdicts)
-    yield "A ratio is cost over the baseline's cost, so above 1 is worse. Its interval is in brackets."
-    yield bullets(f"{c.candidate} in {c.scenario}: {note}" for c in result.comparisons for note in c.notes)
-    yield bullets(
-        f"In {line.cell}, this also changed: {'; '.join(map(str, line.also_changed))}"
-        for line in verdicts.lines
-        if line.also_changed
-    )
+    yield from _claims(run) if result.claims else _verdicts(run)
+    if result.findings:
+        yield "## Findings"
+        yield "Hints, not proven."
+    for finding in result.findings:
+        yield escape(f"{finding.label}: {finding.summary}")
+        yield fenced(finding.fix, "sh")
     if result.also_compared:
         yield "## Other metrics"
         yield _folded("comparison", [sentences.describe(comparison) for comparison in result.also_compared])
@@ -65,6 +62,38 @@ def _blocks(run: Run) -> Iterator[str]:
     yield "## Host and run"
     yield bullets(f"{name}: {value}" for name, value in (facts.host(run) | facts.settings(run)).items())
     yield escape(", ".join(facts.summary(run)) + ".")
+
+
+def _verdicts(run: Run) -> Iterator[str]:
+    result = run.result
+    yield "## Verdicts"
+    verdicts = grid.by_scenario(run, Samples(run))
+    yield _grid(verdicts)
+    yield "A ratio is cost over the baseline's cost, so above 1 is worse. Its interval is in brackets."
+    yield bullets(f"{c.candidate} in {c.scenario}: {note}" for c in result.comparisons for note in c.notes)
+    yield bullets(
+        f"In {line.cell}, this also changed: {'; '.join(map(str, line.also_changed))}"
+        for line in verdicts.lines
+        if line.also_changed
+    )
+
+
+def _claims(run: Run) -> Iterator[str]:
+    tables = claims.tables(run)
+    for title in claims.TITLES.values():
+        if title == "Remedy" and (explanation := claims.explanation(run)):
+            yield "## Explanation"
+            yield bullets(explanation)
+        if title in tables:
+            yield f"## {title}"
+            head = ["Id", "Statement", "Reported", "Holds if", "Measured", "Status", "Reason"]
+            rows = (
+                [r.id, r.says, r.reported, r.expected, r.measured, r.status, r.reason] for r in tables[title]
+            )
+            yield _table([head, *rows])
+    yield escape(f"From: {run.plan.thread.source}") if run.plan.thread else ""
+    yield claims.KEY
+    yield bullets(claims.notes(run))
 
 
 def findings(run: Run, explanation: Explanation) -> Iterator[str]:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from statistics import median
+from typing import get_args
 
 from envlag.model.explanation import Explanation
 from envlag.model.quantities import format_duration, format_size
 from envlag.model.run import Run
+from envlag.model.thread import Status
 from envlag.model.verdict import Comparison
 
 _NAMED = 3
@@ -117,17 +119,26 @@ def headline_sentences(run: Run) -> list[str]:
     result = run.result
     if result.explanation:
         return _explained(run, result.explanation)
-    answer = _answer(result.comparisons) if result.comparisons else [_without_comparisons(run)]
+    if result.claims:
+        answer = [_tally(run)]
+    else:
+        answer = _answer(result.comparisons) if result.comparisons else [_without_comparisons(run)]
     caveats = [] if result.complete else ["The run was interrupted"]
     undecided = sum(comparison.verdict.word == "inconclusive" for comparison in result.comparisons)
     if 0 < undecided < len(result.comparisons):
         caveats.append(f"{undecided} of {len(result.comparisons)} comparisons {_is(undecided)} inconclusive")
     if result.failed:
         caveats.append(f"{listed(list(dict.fromkeys(problem.name for problem in result.failed)))} failed")
-    if result.skipped and not result.comparisons:
+    if result.skipped and not (result.comparisons or result.claims):
         names = list(dict.fromkeys(problem.name for problem in result.skipped))
         caveats.append(f"{listed(names)} {'was' if len(names) == 1 else 'were'} skipped")
     return answer + _sentence(caveats)
+
+
+def _tally(run: Run) -> str:
+    statuses = [judgement.status for judgement in run.result.claims if judgement.claim.role == "claim"]
+    parts = (f"{statuses.count(s)} {s.replace('_', ' ')}" for s in get_args(Status) if s in statuses)
+    return f"{run.plan.matrix.name} has {count(len(statuses), 'claim')}: {', '.join(parts)}."
 
 
 def gap_sentence(run: Run) -> str:
@@ -144,6 +155,8 @@ def _explained(run: Run, explanation: Explanation) -> list[str]:
     gap, names = gap_sentence(run), [str(cause.difference) for cause in explanation.causes]
     if not names:
         no_gap = "" if gap else "There is nothing to explain."
+        if explanation.host_differences is not None:
+            no_gap = "The software does not explain it here."
         lead = no_gap if explanation.outcome == "no_gap" else "No cause was confirmed."
     elif explanation.explained < NEARLY_ALL:
         lead = f"{format_share(explanation.explained)} of the gap comes from {listed(names)}."

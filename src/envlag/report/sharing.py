@@ -117,6 +117,18 @@ def shareable(run: Run) -> Run:
         skipped=tuple(map(problem, result.skipped)),
         failed=tuple(map(problem, result.failed)),
         notices=tuple(map(prose, result.notices)),
+        claims=tuple(
+            _with(c, reason=prose(c.reason), texts=tuple(map(prose, c.texts))) for c in result.claims
+        ),
+        findings=tuple(
+            _with(
+                finding,
+                summary=prose(finding.summary),
+                cells=tuple(cells.get(name, name) for name in finding.cells),
+                scenario=finding.scenario and scenarios.get(finding.scenario, finding.scenario),
+            )
+            for finding in result.findings
+        ),
         explanation=result.explanation and _explanation(result.explanation, cells, prose),
     )
     return _with(
