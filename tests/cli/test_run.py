@@ -77,6 +77,9 @@ def test_an_interrupted_run_resumes_without_repeating_a_trial(shell, sides, tmp_
     answer = shell.json("compare", "--resume", folder)
     assert answer["verdict"] == "slower" and answer["launches"] == 2 + 2 * answer["rounds"]
     assert kept.items() <= shell.trials(folder).items()
+    assert shell.json("compare", *sides, *READ, "--resume", folder)["launches"] == answer["launches"]
+    assert "other environments" in shell.run("compare", "--resume", folder, "--deadline", "1h", code=2)[1]
+    assert "--margin 0.1" in shell.run("compare", "--resume", folder, "--margin", "90%", code=2)[1]
     shell.write("work.py", "print('cost 1')")
     assert "has changed" in shell.run("compare", "--resume", folder, code=2)[1]
 
@@ -145,7 +148,8 @@ def test_clean_removes_only_what_envlag_made(shell, sides, tmp_path, monkeypatch
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, envlag.cli.tasks as t; t.collection(); print({'pydantic', 'docker', 'rich', 'numpy'} & set(sys.modules))"
+    code = "import sys, envlag.cli.tasks as t; t.collection()\n"
+    code += "print({'pydantic', 'docker', 'rich', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
@@ -181,3 +185,10 @@ def test_the_wheel_carries_its_matrices_scenarios_and_guest(tmp_path, monkeypatc
     subprocess.run([shutil.which("envlag", path=tmp_path / "site/bin"), *words], cwd=tmp_path, check=True)
     assert str(tmp_path / "site/envlag/bundled") in next(tmp_path.glob("results/*/run.json")).read_text()
     assert list(tmp_path.glob("site/envlag/bundled/images/matrices/quick.locks/*.json"))
+
+
+def test_a_script_may_take_flags_that_envlag_has_too(shell, sides):
+    shell.write("work.py", "import sys; assert sys.argv[1:] == ['--json']")
+    assert not shell.json("compare", *sides, "--scenario", "work.py", "--args", "--json", "--budget", "1ms")[
+        "failed"
+    ]

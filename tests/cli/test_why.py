@@ -146,3 +146,44 @@ def test_a_gap_in_what_cannot_be_swapped_is_never_blamed_on_a_package(shell, ima
     answer = shell.json("why", "--fast", fast, "--slow", slow, *READ)
     assert (answer["outcome"], answer["causes"]) == ("inconclusive", [])
     assert "cannot be swapped" in answer["reason"]
+
+
+@pytest.mark.packages
+@pytest.mark.parametrize(
+    ("fast", "slow", "is_slow", "name"),
+    [
+        (
+            {"pip": ["requests"]},
+            {"pip": ["requests[socks]"]},
+            "glob.glob(sys.prefix + '/lib/*/*/socks.py')",
+            "pysocks",
+        ),
+        (
+            {"pip": ["six==1.17.0"]},
+            {"conda": ["six=1.14.0"]},
+            "glob.glob(sys.prefix + '/conda-meta/six*')",
+            "six",
+        ),
+        (
+            {"blas": "openblas", "conda": ["libopenblas=0.3.29"]},
+            {"blas": "openblas", "conda": ["libopenblas=0.3.28"]},
+            "glob.glob(sys.prefix + '/lib/libopenblas*0.3.28*')",
+            "blas",
+        ),
+    ],
+    ids=["added by an extra", "the build and not the release", "a release of the BLAS"],
+)
+def test_the_fix_really_undoes_the_cause_and_no_release_is_blamed_for_a_build(
+    shell, fast, slow, is_slow, name
+):
+    script(shell, f"4 if {is_slow} else 1", "glob, sys")
+    for file, keys in (("fast.yaml", fast), ("slow.yaml", slow)):
+        shell.write(file, {"python": "3.11", "as_of": real.dated().as_of, **keys})
+    local = (*READ, "--runtime", "local")
+    answer = shell.json("why", "--fast", "fast.yaml", "--slow", "slow.yaml", *local)
+    assert [(cause["name"], cause.get("first_slow")) for cause in answer["causes"]] == [(name, None)]
+    assert not [notice for notice in answer["notices"] if "fix.yaml" in notice]
+    assert (
+        shell.json("compare", "--baseline", "slow.yaml", "--candidate", answer["fix"], *local)["verdict"]
+        == "faster"
+    )

@@ -72,14 +72,14 @@ def test_the_fix_is_a_command_for_each_kind():
         "unset NEW",
         "export OLD='x y'",
         "docker run --cpus 2 ...",
-        'pip install "a==1" "gone==1"',
         "pip uninstall new",
+        'pip install "a==1" "gone==1"',
     )
 
 
 def test_the_fixed_environment_undoes_nothing_but_the_cause():
     fixed = fix.environment(mixes_of(FAST, SLOW), ["env:NEW"], SLOW.environment)
-    assert fixed == SLOW.environment.model_copy(update={"env": {}})
+    assert fixed == (SLOW.environment.model_copy(update={"env": {}}), True)
 
 
 def ranked(fast_profile, slow_profile, **slow_outcome):

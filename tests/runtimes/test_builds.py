@@ -44,13 +44,15 @@ def test_images_share_their_lower_layers_and_hold_nothing_of_the_host(tmp_path):
     assert ours["RootFS"]["Layers"][0] == other["RootFS"]["Layers"][0]
     assert [text.partition("=")[0] for text in ours["Config"]["Env"]] == ["PATH", "LANG"]
     assert "://" not in json.dumps(api.history(ready.place.name))
-    search = f"import subprocess; print(subprocess.run(['grep', '-rlF', {str(cache.root())!r}, '/opt']).returncode)"
+    search = f"import subprocess; print(subprocess.call(['grep', '-rlF', {str(cache.root())!r}, '/opt']))"
     assert output(ready, tmp_path, search) == "1"
 
 
 @engine
 def test_modules_load_from_bytecode_compiled_at_build_time(tmp_path):
-    code = "import sys, _frozen_importlib_external as f; f.SourceLoader.source_to_code = None; import numpy; print('ok')"
+    code = (
+        "import _frozen_importlib_external as f; f.SourceLoader.source_to_code = 0; import numpy; print('ok')"
+    )
     assert output(real.bundled("blas", "pip")[0], tmp_path, code) == "ok"
 
 

@@ -1,5 +1,6 @@
 import sys
 import textwrap
+import venv
 
 import psutil
 import pytest
@@ -237,3 +238,39 @@ def test_a_profiled_launch_shows_modules_variables_and_stacks(launch):
     assert "colorsys" in profile.modules
     assert profile.variables["KNOB"] == ("__main__",) and "UNREAD" not in profile.variables
     assert any("spin (main.py)" in stack for stack in profile.stacks) or "ermi" in profile.missing
+
+
+def test_source_that_a_traceback_or_a_warning_quotes_is_not_the_scripts_output(launch):
+    code = """
+        import warnings
+        def step(): raise ValueError("no iteration")
+        warnings.warn("old"); label = "iteration"
+        print("iteration", step())
+    """
+    outcome = launch(code, until="iteration").outcome
+    assert (outcome.ending, outcome.exit_code) == ("failed", 1)
+
+
+def test_a_group_inside_the_numbers_group_is_part_of_it(launch):
+    assert launch("print('p95 latency 2.5')", cost=r"p95 latency (\d+(\.\d+)?)").outcome.cost == 2.5
+
+
+def test_a_venv_beside_the_script_gets_bytecode_and_is_not_written_to(folder):
+    venv.create(folder / ".venv")
+    (site,) = folder.glob(".venv/lib/*/site-packages")
+    (site / "library.py").touch()
+    (folder / "main.py").write_text("import library, os; print(os.path.exists(library.__cached__))")
+    runtime, before = LocalRuntime(), set(folder.rglob("*"))
+    (place,) = runtime.open(Existing(kind="python", name=str(folder / ".venv/bin/python")))
+    scenario = Scenario(name="it", folder=folder, script="main.py")
+    assert Ready(runtime, place, Environment()).launch(scenario, 60).log == "True\n"
+    assert set(folder.rglob("*")) == before
+
+
+def test_a_shim_is_asked_for_its_python_in_the_callers_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("CHOSEN", sys.executable)
+    (tmp_path / "shim").write_text('#!/bin/sh\nexec "$CHOSEN" "$@"\n')
+    (tmp_path / "shim").chmod(0o755)
+    assert (
+        LocalRuntime().open(Existing(kind="python", name=str(tmp_path / "shim")))[0].python == sys.executable
+    )

@@ -1,15 +1,16 @@
 """Flags as typed -> checked values. Invoke hands over text, and its own conversions end in tracebacks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from envlag.model.errors import BadInput
 from envlag.model.host import RuntimeName
+from envlag.model.matrix import Matrix
 from envlag.model.quantities import parse_duration
 from envlag.model.run import Metric
 from envlag.model.verdict import Word
-from envlag.store.runs import RunFolder
+from envlag.store.runs import RunFolder, without_credentials
 from envlag.workflows.opening import Options
 
 _Choice = TypeVar("_Choice", bound=str)
@@ -75,18 +76,33 @@ def required(**flags: str) -> None:
         )
 
 
-def resumed(text: str, given: Options, metric: str) -> RunFolder:
-    """The stored run says what is measured. Other flags may be repeated, but may not contradict it."""
+def resumed(
+    text: str, given: Options, typed: Mapping[str, object], described: Callable[[], Matrix] | None = None
+) -> RunFolder:
+    """The stored run says what is measured. Flags may be repeated, but may not contradict it.
+
+    `typed` holds the flags that are fields of the plan, and `described` reads those that make its matrix.
+    """
     folder = RunFolder.open(text)
     plan = folder.plan()
-    clashes = {
-        "runtime": given.runtime not in (None, plan.runtime),
-        "metric": metric and given.metric != plan.metric,
-    }
-    for flag, clash in clashes.items():
-        if clash:
-            raise BadInput(
-                f"{text} was run with `--{flag} {getattr(plan, flag)}`.",
-                f"Leave out `--{flag}`, or start a new run.",
-            )
+    for field in ("runtime", *(field for field, flag in typed.items() if flag)):
+        if getattr(given, field) not in (None, stored := getattr(plan, field)):
+            flag = f"--{field.replace('_', '-')}"
+            was = f"with `{flag} {stored}`" if stored else f"without `{flag}`"
+            raise BadInput(f"{text} was run {was}.", f"Leave out `{flag}`, or start a new run.")
+    if described and not _describes(described, plan.matrix):
+        raise BadInput(
+            f"The flags describe other environments or another scenario than {text} measured.",
+            "Give `--resume` alone, with `--budget` if you like, or start a new run.",
+        )
     return folder
+
+
+def _describes(described: Callable[[], Matrix], stored: Matrix) -> bool:
+    try:
+        matrix = without_credentials(described())
+    except BadInput:
+        return False
+    # A capture is stored as it was fitted to this host.
+    cells = ([cell.environment.host or cell for cell in each.cells] for each in (matrix, stored))
+    return matrix.scenarios == stored.scenarios and next(cells) == next(cells)

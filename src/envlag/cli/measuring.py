@@ -1,5 +1,7 @@
 """The bodies of the tasks that measure."""
 
+from collections.abc import Callable
+
 from invoke.exceptions import Exit
 
 from envlag.cli import answers, documents, flags, reproductions
@@ -46,6 +48,13 @@ def chosen_sides(
     (first, one), (second, other) = sides.items()
     chosen = scenario_from_flags(scenario, script, options.metric)
     return two_sides((one, other), (first, second), chosen, trust_paste)
+
+
+def subject(
+    resume: str, options: Options, typed: dict[str, object], chosen: Callable[[], Matrix], described: bool
+) -> Matrix | RunFolder:
+    """`described` is whether any flag that `chosen` reads was given."""
+    return flags.resumed(resume, options, typed, chosen if described else None) if resume else chosen()
 
 
 def show(screen: Terminal, finished: Finished) -> None:

@@ -1,6 +1,7 @@
 """The `envlag` command."""
 
 import inspect
+import sys
 from importlib.metadata import version
 
 from invoke.collection import Collection
@@ -28,6 +29,13 @@ class _Program(Program):
             self.print_columns([(flag + " VALUE" * it.takes_value, it.help) for flag, it in flags.items()])
 
 
+def _as_value(before: str, word: str) -> str:
+    """Invoke takes a script's `--json` for its own, unless a space, which splitting drops, comes first."""
+    return (
+        f" {word}" if before == "--args" else word.replace("--args=", "--args= ", word.startswith("--args="))
+    )
+
+
 def main(namespace: Collection | None = None, binary: str = "envlag") -> None:
     _Program(
         name="envlag",
@@ -35,4 +43,4 @@ def main(namespace: Collection | None = None, binary: str = "envlag") -> None:
         version=version("envlag"),
         namespace=namespace or collection(),
         config_class=_OwnConfig,
-    ).run()
+    ).run([sys.argv[0], *map(_as_value, sys.argv, sys.argv[1:])])

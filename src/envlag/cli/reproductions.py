@@ -42,7 +42,7 @@ def chosen(text: str, full: bool, resume: str, options: Options) -> tuple[Matrix
     if not resume:
         thread, matrix = load_thread(text, full=full)
         return matrix, replace(options, thread=thread)
-    folder = flags.resumed(resume, options, "")
+    folder = flags.resumed(resume, options, {})
     if full and (stored := folder.plan().thread) and not stored.full:
         raise BadInput(f"{resume} was run without `--full`.", "Leave out `--full`, or start a new run.")
     return folder, options

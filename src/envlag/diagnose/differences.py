@@ -99,9 +99,7 @@ def _blas(before: Side, after: Side, names: frozenset[str]) -> Iterator[Change]:
     if before.lock.blas != after.lock.blas and before.lock.blas and after.lock.blas:
         yield Change(_difference("blas", "blas", before.lock.blas, after.lock.blas), names)
         return
-    changed = [
-        name for name in sorted(names) if not _same_slot(before.slots.get(name), after.slots.get(name))
-    ]
+    changed = [name for name in sorted(names) if not same_slot(before.slots.get(name), after.slots.get(name))]
     if changed:
         # Of the packages that moved, the library itself tells the two apart best.
         name = min(changed, key=lambda name: not re.fullmatch("conda:(libopenblas|mkl|blis)", name))
@@ -132,7 +130,7 @@ def _packages(before: Side, after: Side, apart: frozenset[str]) -> Iterator[Chan
     other_python = before.lock.python_minor != after.lock.python_minor
     for slot in sorted(names - apart, key=lambda slot: (slot.startswith("conda:"), slot)):
         one, other = before.slots.get(slot), after.slots.get(slot)
-        if _same_slot(one, other):
+        if same_slot(one, other):
             continue
         if one and other and slots.version(one) == slots.version(other):
             follows_blas = slot == "numpy" and numpy_source(before.lock) != numpy_source(after.lock)
@@ -140,9 +138,12 @@ def _packages(before: Side, after: Side, apart: frozenset[str]) -> Iterator[Chan
                 other_python and type(one) is type(other) and _variant(one) == _variant(other)
             ):
                 continue
+        spelled = _spelled(one, other)
+        if one and other and slot == "numpy" and numpy_source(before.lock) != numpy_source(after.lock):
+            spelled = slots.version(one), slots.version(other)  # where it comes from is the BLAS's part
         plain = slot.removeprefix("conda:")
         name = f"{plain} (conda)" if plain != slot and plain in names else plain
-        yield Change(_difference("package", name, *_spelled(one, other)), frozenset({slot}))
+        yield Change(_difference("package", name, *spelled), frozenset({slot}))
 
 
 def _variant(package: Package) -> object:
@@ -154,7 +155,7 @@ def _variant(package: Package) -> object:
     return package.build[: match.start()]
 
 
-def _same_slot(one: Package | None, other: Package | None) -> bool:
+def same_slot(one: Package | None, other: Package | None) -> bool:
     return _same_build(one, other) if one and other else one is other
 
 
@@ -168,7 +169,7 @@ def _same_build(one: Package, other: Package) -> bool:
 
 
 def _spelled(one: Package | None, other: Package | None) -> tuple[str | None, str | None]:
-    if not one or not other or slots.version(one) != slots.version(other):
+    if not one or not other or (slots.version(one) != slots.version(other) and type(one) is type(other)):
         return slots.version(one) if one else None, slots.version(other) if other else None
 
     def build(package: Package) -> str:
@@ -225,6 +226,6 @@ def _shown(kind: Kind, name: str, value: str | None) -> str | None:
     # A flag or a count is no secret, whatever its name: TOKEN_LIMIT=4.
     return (
         "***"
-        if _SECRET_NAME.search(name) and not re.fullmatch(r"\d{0,5}|(?i:true|false)", value)
+        if _SECRET_NAME.search(name) and not re.fullmatch(r"\d{0,7}|(?i:true|false)", value)
         else _PASSWORD.sub("***", value)
     )

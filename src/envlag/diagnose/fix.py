@@ -3,13 +3,12 @@
 import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
 from envlag.diagnose import slots
-from envlag.diagnose.differences import Change, Side
+from envlag.diagnose.differences import Change, Side, same_slot
 from envlag.diagnose.mixes import Mixes
 from envlag.locking.locks import lock_for
 from envlag.model.difference import Difference
@@ -17,11 +16,13 @@ from envlag.model.environment import CONDA_BLAS, Environment
 from envlag.model.errors import EnvlagError
 from envlag.model.lock import CondaPackage, Package, PypiPackage
 
+_COMES_WITH_PYTHON = {"pip", "setuptools", "wheel", "packaging"}
+_BLAS_LIBRARIES = frozenset({"conda:libopenblas", "conda:mkl", "conda:blis"})
 _DOCKER_FLAGS = {"cpus": "--cpus", "memory": "--memory", "shm": "--shm-size", "gpus": "--gpus"}
 
 
-def environment(mixes: Mixes, undone: Collection[str], original: Environment) -> Environment:
-    """`original` is the slow side as the user gave it."""
+def environment(mixes: Mixes, undone: Collection[str], original: Environment) -> tuple[Environment, bool]:
+    """`original` is the slow side as the user gave it. Says too whether it locks to the confirmed mix."""
     fixed = mixes.mix(mixes.changes.keys() - set(undone))
     settings = {
         key: getattr(fixed.environment, key) for key in ("env", "limits", "params", "mounts", "network")
@@ -30,20 +31,49 @@ def environment(mixes: Mixes, undone: Collection[str], original: Environment) ->
     if not any(change.slots for change in changes):
         if "base" in undone:
             grounds = mixes.fast.environment if original.existing or fixed.environment.existing else original
-            return grounds.model_copy(update=settings | {"base": fixed.environment.base})
+            return grounds.model_copy(update=settings | {"base": fixed.environment.base}), True
         # A file cannot unset what an image sets, so then only a rebuilt one will do.
         if not original.existing or mixes.slow.environment.env.keys() <= {
             *original.env,
             *fixed.environment.env,
         }:
-            return original.model_copy(update=settings)
+            return original.model_copy(update=settings), True
     start = mixes.slow.environment.model_copy(update=settings | {"base": fixed.environment.base})
-    if not original.existing:
+    if not (original.existing or start.paste):
         edited = _edited(mixes, start, changes, fixed)
-        with suppress(EnvlagError):
-            if lock_for(edited, fixed.lock.platform).distributions == fixed.lock.distributions:
-                return edited
-    return _pinned(mixes, start, fixed)
+        if _locks_to(edited, fixed, changes):
+            return edited, True
+    pinned = _pinned(mixes, start, changes, fixed)
+    return pinned, _locks_to(pinned, fixed, changes)
+
+
+def _locks_to(environment: Environment, fixed: Side, changes: Sequence[Change]) -> bool:
+    try:
+        found = Side(environment, lock_for(environment, fixed.lock.platform))
+    except EnvlagError:
+        return False
+    # conda brings pip and its helpers along with any Python.
+    extra = found.lock.distributions.keys() - fixed.lock.distributions.keys() - _COMES_WITH_PYTHON
+    undone = {change.difference.key for change in changes}
+    return (
+        not extra
+        and fixed.lock.distributions.items() <= found.lock.distributions.items()
+        and found.lock.blas == fixed.lock.blas
+        and all(
+            same_slot(found.slots.get(slot), fixed.slots.get(slot))
+            for change in changes
+            for slot in _pinnable(change)
+        )
+        and ("python" not in undone or found.lock.python_minor == fixed.lock.python_minor)
+    )
+
+
+def _pinnable(change: Change) -> frozenset[str]:
+    """The packages that undoing it must pin. Another BLAS needs none, and another release of one does."""
+    difference = change.difference
+    if difference.kind == "blas" and "(" in (difference.before or ""):
+        return change.slots & _BLAS_LIBRARIES
+    return change.slots if difference.kind == "package" else frozenset()
 
 
 def _edited(mixes: Mixes, start: Environment, changes: Sequence[Change], fixed: Side) -> Environment:
@@ -57,8 +87,7 @@ def _edited(mixes: Mixes, start: Environment, changes: Sequence[Change], fixed: 
             update["python"] = fixed.lock.python if same_minor else fixed.lock.python_minor
         elif kind in ("blas", "cuda"):
             update[kind] = getattr(fixed.lock, kind)
-        elif kind == "package":
-            (slot,) = change.slots
+        for slot in sorted(_pinnable(change)):
             names = {side.slots[slot].name for side in (mixes.fast, mixes.slow) if slot in side.slots}
             spec = _spec(fixed.slots[slot], mixes) if slot in fixed.slots else None
             pip, conda = ([text for text in specs if _name(text) not in names] for specs in (pip, conda))
@@ -67,10 +96,11 @@ def _edited(mixes: Mixes, start: Environment, changes: Sequence[Change], fixed: 
     return start.model_copy(update=update | {"pip": tuple(pip), "conda": tuple(conda)})
 
 
-def _pinned(mixes: Mixes, start: Environment, fixed: Side) -> Environment:
+def _pinned(mixes: Mixes, start: Environment, changes: Sequence[Change], fixed: Side) -> Environment:
     """Every package pinned, for where one pin would let the solver move others."""
     dates = [side.environment.as_of or side.lock.resolved for side in (mixes.fast, mixes.slow)]
     wanted = {_name(text) for text in start.conda}
+    wanted |= {slot.removeprefix("conda:") for change in changes for slot in _pinnable(change)}
     return start.model_copy(
         update={
             "python": fixed.lock.python,
@@ -83,7 +113,8 @@ def _pinned(mixes: Mixes, start: Environment, fixed: Side) -> Environment:
                 if package.provides
                 or (package.name in wanted and f"conda:{package.name}" not in slots.PYTHON)
             ),
-            "pip": tuple(_spec(package, mixes) for package in fixed.lock.pypi),
+            "pip": tuple(_spec(package, mixes, extras=False) for package in fixed.lock.pypi),
+            "paste": None,
         }
     )
 
@@ -95,7 +126,7 @@ def _name(spec: str) -> str:
     return canonicalize_name(re.split(r"[^\w.-]", spec, maxsplit=1)[0])
 
 
-def _spec(package: Package, mixes: Mixes) -> str:
+def _spec(package: Package, mixes: Mixes, extras: bool = True) -> str:
     if isinstance(package, CondaPackage):
         rivals = (p for side in (mixes.fast, mixes.slow) for p in side.lock.conda if p.name == package.name)
         same_python = mixes.fast.lock.python_minor == mixes.slow.lock.python_minor
@@ -115,39 +146,36 @@ def _spec(package: Package, mixes: Mixes) -> str:
             (text for text in paths if text in asked or package.filename in text),
             paths[0] if paths else package.name,
         )
-    extras = next((match[0] for text in asked if (match := re.search(r"\[.*?\]", text))), "")
-    return f"{package.name}{extras}=={package.version}"
+    chosen = next((match[0] for text in asked if extras and (match := re.search(r"\[.*?\]", text))), "")
+    return f"{package.name}{chosen}=={package.version}"
 
 
-def commands(mixes: Mixes, undone: Sequence[str]) -> tuple[str, ...]:
-    fast, slow = mixes.fast, mixes.slow
+def commands(mixes: Mixes, undone: Sequence[str], has_conda: bool = True) -> tuple[str, ...]:
+    """They lead to the mix that was confirmed. `has_conda` is whether conda manages the slow side."""
+    slow, fixed = mixes.slow, mixes.mix(mixes.changes.keys() - set(undone))
     changes = [mixes.changes[key] for key in undone]
-    conda: list[str] = []
-    pip: list[str] = []
-    gone, rest = [], list[str]()
+    brings_libraries = any(change.difference.kind in ("python", "blas") for change in changes)
+    settings: list[str] = []
+    by_tool: dict[str, list[str]] = {}
     for change in changes:
-        difference = change.difference
-        if difference.kind == "package":
-            (slot,) = change.slots
-            if slot in fast.slots:
-                spec = _spec(fast.slots[slot], mixes)
-                (conda if isinstance(fast.slots[slot], CondaPackage) else pip).append(spec)
-            elif not slot.startswith("conda:") or len(changes) == 1:
-                gone.append(slow.slots[slot])
-        else:
-            rest += _setting(difference, mixes)
-    if any(change.difference.kind in ("python", "blas") for change in changes):
-        conda = [
-            spec for spec in conda if f"conda:{_name(spec)}" not in fast.slots
-        ]  # conda brings its libraries
-    by_tool = {
-        "conda install": conda,
-        "pip install": pip,
-        "conda remove": [package.name for package in gone if isinstance(package, CondaPackage)],
-        "pip uninstall": [package.name for package in gone if isinstance(package, PypiPackage)],
-    }
-    installs = (f"{tool} {' '.join(map(_quoted, specs))}" for tool, specs in by_tool.items() if specs)
-    return (*rest, *installs)
+        if change.difference.kind != "package":
+            settings += _setting(change.difference, mixes, has_conda)
+            continue
+        (slot,) = change.slots
+        wanted, held = fixed.slots.get(slot), slow.slots.get(slot)
+        if slot.startswith("conda:") and brings_libraries:
+            continue
+        if held and type(held) is not type(wanted):
+            by_tool.setdefault(
+                "conda remove" if isinstance(held, CondaPackage) else "pip uninstall", []
+            ).append(held.name)
+        if wanted:
+            tool = "conda install" if isinstance(wanted, CondaPackage) else "pip install"
+            if isinstance(held, PypiPackage) and tool == "pip install" and held.version == wanted.version:
+                tool += " --force-reinstall --no-deps"
+            by_tool.setdefault(tool, []).append(_spec(wanted, mixes, extras=False))
+    order = sorted(by_tool, key=lambda tool: (" install" in tool, tool))
+    return (*settings, *(f"{tool} {' '.join(map(_quoted, by_tool[tool]))}" for tool in order))
 
 
 def _quoted(text: str) -> str:
@@ -159,10 +187,12 @@ def _quoted(text: str) -> str:
     )
 
 
-def _setting(difference: Difference, mixes: Mixes) -> Iterator[str]:
+def _setting(difference: Difference, mixes: Mixes, has_conda: bool) -> Iterator[str]:
     kind, name, value = difference.kind, difference.name, difference.before
     fast, slow = mixes.fast.lock, mixes.slow.lock
-    if kind == "env":
+    if "***" in (value or ""):
+        yield f"# give {name} its value from the fast side, which looks secret and is not shown"
+    elif kind == "env":
         yield (
             f"unset {shlex.quote(name)}"
             if value is None
@@ -170,7 +200,11 @@ def _setting(difference: Difference, mixes: Mixes) -> Iterator[str]:
         )
     elif kind == "python":
         version = fast.python if fast.python_minor == slow.python_minor else fast.python_minor
-        yield f'conda install "python={version}"'
+        yield (
+            f'conda install "python={version}"'
+            if has_conda
+            else f"# make the environment again with Python {version}"
+        )
     elif kind == "blas":
         yield _blas(mixes)
     elif kind == "cuda":
@@ -196,7 +230,7 @@ def _blas(mixes: Mixes) -> str:
     fast, slow = mixes.fast, mixes.slow
     numpy = f"numpy=={slow.lock.distributions.get('numpy') or fast.lock.distributions.get('numpy')}"
     if fast.lock.blas == slow.lock.blas:
-        libraries = ("conda:libopenblas", "conda:mkl", "conda:blis", "conda:libblas")
+        libraries = (*sorted(_BLAS_LIBRARIES), "conda:libblas")
         specs = [_spec(fast.slots[slot], mixes) for slot in libraries if slot in fast.slots]
         return f"conda install {' '.join(map(_quoted, specs[:1]))}"
     if fast.lock.blas in CONDA_BLAS:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from envlag.diagnose.differences import Side
 from envlag.locking import releases
-from envlag.model.lock import CondaPackage, PypiPackage
 from envlag.model.survey import Profile, Survey
 
 _LAYOUT = re.compile(
@@ -36,8 +35,10 @@ def replica(name: str, side: Side, survey: Survey, image_variables: Mapping[str,
     direct = [p for p in side.lock.pypi if survey.distributions[p.name].direct]
     from_index = side.lock.model_copy(update={"pypi": tuple(p for p in side.lock.pypi if p not in direct)})
     lock = releases.pin_installed(from_index, environment)
-    lost = [*direct, *(package for package in lock.packages if not package.sha256)]
-    left_out = [f"{p.name} {p.version} in {name}: {_origin(p, p in direct)}" for p in lost]
+    lost = [package for package in lock.packages if not package.sha256]
+    left_out = [*direct_installs(name, survey)]
+    left_out += [f"{p.name} {p.version} in {name}: that build is not published" for p in lost]
+    left_out += [f"the copy of {name}: {note}" for note in lock.notes]
     conda, pypi = (tuple(p for p in packages if p.sha256) for packages in (lock.conda, lock.pypi))
     blas = lock.blas
     if any(package.name == "numpy" for package in pypi) and blas != "pip":
@@ -53,8 +54,12 @@ def replica(name: str, side: Side, survey: Survey, image_variables: Mapping[str,
     return Replica(Side(copy, lock), tuple(left_out))
 
 
-def _origin(package: CondaPackage | PypiPackage, direct: bool) -> str:
-    return "installed from a local file or an address" if direct else "that build is not published"
+def direct_installs(name: str, survey: Survey) -> tuple[str, ...]:
+    return tuple(
+        f"{package} {found.version} in {name}: installed from a local file or an address"
+        for package, found in sorted(survey.distributions.items())
+        if found.direct and not found.by_conda
+    )
 
 
 def system_libraries(names: tuple[str, str], profiles: tuple[Profile, Profile]) -> tuple[str, ...]:
@@ -65,7 +70,7 @@ def system_libraries(names: tuple[str, str], profiles: tuple[Profile, Profile]) 
     ]
     found = []
     for name, own, other in zip(names, loaded, loaded[::-1], strict=True):
-        if only := sorted(own - other):
+        if other and (only := sorted(own - other)):
             more = f" and {len(only) - _SHOWN} more" if len(only) > _SHOWN else ""
             found.append(f"system libraries that only {name} loads: {', '.join(only[:_SHOWN])}{more}")
     return tuple(found)

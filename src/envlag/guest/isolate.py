@@ -96,7 +96,8 @@ def main(settings_text: str, *command: str) -> None:
     _call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     _mount("proc", "/proc", 0b1110, "proc")
     _mount("tmpfs", "/dev/shm", 0, "tmpfs", f"size={settings['shm']}")
-    _mount(settings["scratch"], settings["scratch"], _BIND)  # it may lie inside a read-only folder
+    for folder in settings["writable"]:
+        _mount(folder, folder, _BIND)  # it may lie inside a read-only folder
     for folder in settings["read_only"]:
         _bind_read_only(folder, folder)
     if settings["mounts"]:

@@ -11,6 +11,9 @@ from typing import BinaryIO, Callable
 _HEAD = _TAIL = 512 * 1024
 _LONGEST_LINE = 64 * 1024
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_RAY_PREFIX = re.compile(r"^\([^()]*pid=\d+[^()]*\) ")
+_TRACEBACK = re.compile(r'Traceback \(most recent call last\)|^ +File ".*", line \d')
+_WARNING = re.compile(r":\d+: \w*Warning: ")
 _NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
@@ -22,6 +25,7 @@ class Output:
         self._number = re.compile(number) if number else None
         self._until = re.compile(until) if until else None
         self._size = 0
+        self._quoting = ""
         self._tail = bytearray()
         self._watching = bool(number or until)
         self.lines_wanted = count if until else 0
@@ -58,9 +62,23 @@ class Output:
             self._log.write(b"\n[%d bytes left out]\n" % dropped)
         self._log.write(self._tail)
 
+    def _is_quoted(self, line: str) -> bool:
+        """Tracebacks and warnings quote the source, which holds the very words that the script prints."""
+        line = _RAY_PREFIX.sub("", line)
+        indented, after = line.startswith(" "), self._quoting
+        if _TRACEBACK.search(line):
+            self._quoting = "traceback"
+        elif _WARNING.search(line):
+            self._quoting = "warning"
+        elif not indented or after == "warning":
+            self._quoting = ""
+        return "traceback" in (after, self._quoting) or (after == "warning" and indented)
+
     def _watch(self, line: str) -> None:
+        if self._is_quoted(line):
+            return
         for match in self._number.finditer(line) if self._number else ():
-            text = match.group(1 if match.re.groups == 1 else 0) or ""
+            text = match.group(1 if match.re.groups else 0) or ""
             found = _NUMBER.search(text)
             if found and math.isfinite(float(found.group().replace(",", ""))):
                 self.numbers.append(float(found.group().replace(",", "")))

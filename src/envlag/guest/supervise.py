@@ -48,6 +48,8 @@ def _variables(request: dict[str, Any], out: str) -> dict[str, str]:
     )
     variables["ENVLAG_CHANNEL"] = f"{out}/channel"
     variables["ENVLAG_PARAMS"] = json.dumps(request["params"])
+    if "PYTHONPYCACHEPREFIX" in variables and not hasattr(sys, "pycache_prefix"):
+        variables["PYTHONDONTWRITEBYTECODE"] = "1"  # Python 3.7 would write beside the source
     if request["profile"]:
         variables["ENVLAG_EVIDENCE"] = "1"
     return variables

@@ -3,6 +3,8 @@
 import time
 from datetime import UTC, datetime
 
+from envlag.measure.code import code_digest
+from envlag.model.errors import BadInput
 from envlag.model.progress import Progress
 from envlag.model.quantities import format_duration
 from envlag.model.scenario import Scenario
@@ -22,6 +24,7 @@ class Launcher:
     def __init__(self, folder: RunFolder, budget: float, progress: Progress) -> None:
         self.folder, self.budget, self._progress = folder, budget, progress
         self.trials = folder.trials()
+        self._code = folder.plan().sources
 
     @property
     def left(self) -> float:
@@ -40,6 +43,11 @@ class Launcher:
             started, clock = datetime.now(UTC), time.perf_counter()
             launched = ready.launch(scenario, deadline, profile=purpose == "profile")
             elapsed = time.perf_counter() - clock
+        if scenario.name in self._code and code_digest(scenario) != self._code[scenario.name]:
+            raise BadInput(
+                f"The code of {scenario.name} changed during the run, so its samples cannot be pooled.",
+                f"Undo the change and continue with `--resume {self.folder.path}`, or start a new run.",
+            )
         trial = Trial(
             number=number,
             scenario=scenario.name,

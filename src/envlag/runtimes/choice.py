@@ -66,5 +66,12 @@ class Runtimes:
             )
         return notices
 
+    def remove_leftovers(self) -> None:
+        """A trial whose envlag was killed would otherwise run on beside ours."""
+        if "docker" in self._used:
+            from envlag.runtimes.docker.containers import remove_leftovers
+
+            remove_leftovers(self.docker.engine)
+
     def host(self) -> Host:
         return hardware.describe(self.docker.description if "docker" in self._used else None)

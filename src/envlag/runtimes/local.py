@@ -110,7 +110,7 @@ class LocalRuntime:
             raise BuildFailed(f"Its log ends:{log_tail(output)}")
 
     def open(self, existing: Existing) -> Sequence[Place]:
-        return [Place("", existing.name, None, ours=False)]
+        return [Place("", _behind_shim(existing.name), None, ours=False)]
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -142,12 +142,14 @@ class LocalRuntime:
         if self.isolates:
             # A folder of ours is made of links into the cache, which a trial must not change.
             protected = [source, bundled.GUEST, *([Path(place.name)] if place.ours else [])]
-            command = _isolated(command, environment, scratch, protected)
+            command = _isolated(command, environment, scratch, protected, cache.folder("bytecode"))
         variables = _variables(Path(place.python).parent, scratch)
         if hardware.gpus():
             variables["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, range(environment.limits.gpus)))
         if not place.ours:
             variables["PYTHONUSERBASE"] = site.getuserbase()
+            # Nothing is written into it, and one that lies in the script's read-only folder is not penalised.
+            variables["PYTHONPYCACHEPREFIX"] = str(cache.folder("bytecode"))
         code, output = _run(command, variables, scratch, timeout)
         return Exit(output, hung=code is None)
 
@@ -176,6 +178,16 @@ def _refuse_strangers_source(lock: Lock, environment: Environment) -> None:
         )
 
 
+def _behind_shim(python: str) -> str:
+    """A shim picks its Python by the caller's variables and folder, and a trial has neither."""
+    with suppress(OSError, subprocess.SubprocessError), open(python, "rb") as file:
+        if file.read(2) == b"#!":
+            ask = [python, "-I", "-c", "import sys; print(sys.executable)"]
+            said = subprocess.run(ask, capture_output=True, text=True, timeout=60, check=True).stdout
+            return said.strip().rpartition("\n")[2] or python
+    return python
+
+
 def _folder(lock: Lock) -> Path:
     # The cache's own path counts, since it is written into the folder's files.
     return cache.folder("folders") / digest(cache.root(), sorted(keyed(lock)))
@@ -188,7 +200,7 @@ def _variables(programs: Path, scratch: Path) -> dict[str, str]:
 
 
 def _isolated(
-    command: list[str], environment: Environment, scratch: Path, protected: list[Path]
+    command: list[str], environment: Environment, scratch: Path, protected: list[Path], *writable: Path
 ) -> list[str]:
     limits = environment.limits
     (scratch / "root").mkdir(exist_ok=True)
@@ -198,6 +210,7 @@ def _isolated(
         "cores": hardware.usable_cores()[: limits.cores or 0],
         "scratch": str(scratch),
         "root": str(scratch / "root"),
+        "writable": [str(folder) for folder in (scratch, *writable)],
         "read_only": [str(folder) for folder in protected],
         "mounts": environment.mounts,
     }

@@ -28,7 +28,9 @@ def read(sent: Sequence[Message], libraries: Sequence[str], raw: str, complaint:
         frames = re.sub(r'^(?:process \d+:".*?"(?:;|$))+', "", stack).split(";")
         if count.isdigit() and frames != [""]:
             samples[";".join(map(_frame, frames))] += int(count)
-    last_words = next((line for line in complaint.splitlines() if "Error" in line or "denied" in line), "")
+    last_words = next(
+        (line for line in complaint.splitlines() if line.startswith("Error") or "denied" in line), ""
+    )
     readers: dict[str, tuple[str, ...]] = {}
     for text in sorted({m["name"] for m in sent if m["kind"] == "variable"}):
         name, _, reader = text.rpartition("=")

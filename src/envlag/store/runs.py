@@ -12,6 +12,7 @@ from envlag.model.explanation import TriedMix, TriedMixes
 from envlag.model.frozen import Frozen
 from envlag.model.host import Host
 from envlag.model.lock import Lock
+from envlag.model.matrix import Matrix
 from envlag.model.run import Plan, Result, Run
 from envlag.model.survey import Profile
 from envlag.model.trial import Trial
@@ -40,7 +41,7 @@ class RunFolder:
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         folder = next(RunFolder(path) for name in names if _claim(path := results_folder() / name))
         folder._write("host.json", host)
-        folder._write("run.json", _without_credentials(plan))
+        folder._write("run.json", plan.model_copy(update={"matrix": without_credentials(plan.matrix)}))
         # It holds the environments' variables, which resuming needs and which may be secret.
         (folder.path / "run.json").chmod(0o600)
         return folder
@@ -138,9 +139,9 @@ def _lock_file(plan: Plan, cell: str) -> str:
     return f"locks/{position}-{re.sub(r'[^A-Za-z0-9.=,-]+', '_', cell)[-60:]}.json"
 
 
-def _without_credentials(plan: Plan) -> Plan:
+def without_credentials(matrix: Matrix) -> Matrix:
     cells = []
-    for cell in plan.matrix.cells:
+    for cell in matrix.cells:
         addresses = {
             key: tuple(
                 _CREDENTIALS.sub("", text) if "://" in text else text
@@ -149,4 +150,4 @@ def _without_credentials(plan: Plan) -> Plan:
             for key in ("indexes", "channels", "pip")
         }
         cells.append(cell.model_copy(update={"environment": cell.environment.model_copy(update=addresses)}))
-    return plan.model_copy(update={"matrix": plan.matrix.model_copy(update={"cells": tuple(cells)})})
+    return matrix.model_copy(update={"cells": tuple(cells)})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 from statistics import geometric_mean
 
 from envlag.diagnose import coupling, fix, ranking, replicas, slots
@@ -61,6 +62,12 @@ class Hunting:
         found = hunt(self._launch, self.gap, list(self.groups.members), self.groups.requires, seed=seed)
         suspects = self._differences(key for lead in found.suspects for key in self.groups.members[lead])
         known = known.model_copy(update={"suspects": suspects, "reason": found.reason})
+        if artefacts := [cause.key for cause in found.causes if self._only_in_copies(cause.key)]:
+            reason = (
+                f"In the rebuilt copies the gap comes from {self._difference(artefacts[0])}. The originals"
+                " take that library from their system, which cannot be swapped."
+            )
+            return known.model_copy(update={"reason": reason})
         return known.model_copy(update=self._found(found, shown)) if found.outcome == "found" else known
 
     def _mixes(self) -> Mixes:
@@ -70,6 +77,7 @@ class Hunting:
             if not side.environment.existing:
                 self.trials.mixer.start_from(side.lock, side.environment)
         found = changes(fast, slow)
+        self.originals = {change.difference.key: change.difference for change in found}
         if fast.environment.existing == slow.environment.existing:
             # One image can show other packages under other variables, but only the variables can be swapped.
             return Mixes(fast, slow, [c for c in found if not (c.slots and fast.environment.existing)])
@@ -79,6 +87,8 @@ class Hunting:
         if not any(c.slots for c in found) and replicas.portable(variables[0]) == replicas.portable(
             variables[1]
         ):
+            local = (replicas.direct_installs(name, preparation.surveys[name]) for name in self.names)
+            self.unswappable = (*chain(*local), *self.unswappable)
             return Mixes(fast, slow, found)
         with self.progress.step("Looking up the installed packages"):
             copies = [
@@ -122,25 +132,34 @@ class Hunting:
         return self.trials.mix(taken, purpose, partial(self.mixes.mix, taken))
 
     def _differences(self, keys: Iterable[str]) -> tuple[Difference, ...]:
-        return tuple(self.mixes.changes[key].difference for key in keys)
+        return tuple(self._difference(key) for key in keys if not self._only_in_copies(key))
+
+    def _difference(self, key: str) -> Difference:
+        """As the user's two sides have it, which a copy's nearest Python may not."""
+        own = self.mixes.changes[key].difference
+        return self.originals.get(key, own) if own.kind == "python" else own
+
+    def _only_in_copies(self, key: str) -> bool:
+        """The libraries that came with the Python of a copy."""
+        return key.startswith("package:") and key not in self.originals
 
     def _found(self, found: Hunt, shown: float) -> dict[str, object]:
         members = self.groups.members
         causes = tuple(
             Cause(
-                difference=self.mixes.changes[cause.key].difference,
+                difference=self._difference(cause.key),
                 share=cause.share * shown,
                 coupled=self._differences(members[cause.key][1:]),
                 carried=self._differences(key for group in cause.carries for key in members[group]),
                 only_with=self._differences(cause.only_with),
-                releases=self._releases(found, cause.key),
+                releases=self._releases_unless_stopped(found, cause.key),
             )
             for cause in found.causes
         )
         checks = tuple(
             Check(
                 role=arm.role,
-                cause=self.mixes.changes[arm.key].difference if arm.key else None,
+                cause=self._difference(arm.key) if arm.key else None,
                 cell=self._cell(arm.mix),
                 ratio=arm.ratio,
                 rounds=arm.rounds,
@@ -149,17 +168,28 @@ class Hunting:
         )
         kept = next(arm.mix for arm in found.arms if arm.role == "slow_without")
         undone = [key for group, keys in members.items() if group not in kept for key in keys]
-        with self.progress.step("Writing the fix", quiet=True):
-            fixed = fix.environment(self.mixes, undone, self.current.plan.matrix.cells[1].environment)
+        original, written = self.current.plan.matrix.cells[1].environment, None
+        with self.trials.interruptible(), self.progress.step("Writing the fix", quiet=True):
+            fixed, faithful = fix.environment(self.mixes, undone, original)
             self.current.folder.write_text(FIX_FILE, dump_environment(fixed)).chmod(0o600)
+            written = FIX_FILE
+            if not faithful:
+                self.trials.notices.append(
+                    f"{FIX_FILE} does not resolve to exactly the confirmed mix. Check it with `compare`."
+                )
         return {
             "outcome": "found",
             "causes": causes,
             "explained": found.explained * shown,
             "checks": checks,
-            "commands": fix.commands(self.mixes, undone),
-            "fix": FIX_FILE,
+            "commands": fix.commands(self.mixes, undone, has_conda=bool(self.evidence[1].survey.conda)),
+            "fix": written,
         }
+
+    def _releases_unless_stopped(self, found: Hunt, key: str) -> Releases | None:
+        with self.trials.interruptible():
+            return self._releases(found, key)
+        return None
 
     def _releases(self, found: Hunt, key: str) -> Releases | None:
         change, plan = self.mixes.changes[key], self.current.plan
@@ -189,9 +219,16 @@ class Hunting:
         def launch(version: str) -> float | None:
             if version in ends:
                 return self._launch((without, holding)[ends.index(version)].mix, "release")
+            return launch_from_slow_source(version)
+
+        def launch_from_slow_source(version: str) -> float | None:
             release = f"{change.difference.name} {version}"
             return self.trials.mix(taken, "release", partial(versions.mix, version), release)
 
+        # The releases between come from the slow side's source, which may itself be what is slow.
+        two_sources = type(packages[0]) is not type(packages[1])
+        if two_sources and speed_of(launch_from_slow_source, ends[0], *costs, seed=plan.seed) != "fast":
+            return None
         self.progress.say(f"{change.difference} is a cause. Looking for the first slow release ...")
         boundary = first_slow(launch, versions.between(ends[0], ends[1]), *costs, seed=plan.seed)
         newest = versions.published[-1] if plan.newest and versions.published else None

@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from envlag.diagnose.differences import Side
@@ -26,6 +27,7 @@ class MixTrials:
     progress: Progress
     interrupted: bool = False
     cut_short: bool = False
+    notices: list[str] = field(default_factory=list)
     tried: dict[tuple[tuple[str, ...], str | None], TriedMix] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -35,6 +37,14 @@ class MixTrials:
         self._rounds: Counter[str] = Counter()
         for trial in self.current.launcher.trials:
             self._stored.setdefault((trial.cell, trial.purpose), deque()).append(trial)
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Ctrl-C ends the block and all launches, and what is known by then is still reported."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.interrupted = self.cut_short = True
 
     def side(self, cell: str, purpose: Purpose) -> Trial:
         trial = self._trial(cell, purpose, lambda: self.current.preparation.ready[cell])
@@ -78,15 +88,12 @@ class MixTrials:
         longest = max((trial.elapsed for trial in launcher.trials if trial.purpose == "sample"), default=0)
         if not scenario.deadline and cell not in self.current.preparation.ready:
             scenario = scenario.model_copy(update={"deadline": max(60, _PATIENCE * longest)})
-        try:
+        with self.interruptible():
             if not (launchable := ready()):
                 return None
-            return launcher.launch(
-                launchable, cell, scenario, purpose, self._rounds[cell] if purpose == "sample" else None
-            )
-        except KeyboardInterrupt as interrupt:
-            self.interrupted = self.cut_short = True
-            raise OutOfBudget from interrupt
+            number = self._rounds[cell] if purpose == "sample" else None
+            return launcher.launch(launchable, cell, scenario, purpose, number)
+        raise OutOfBudget
 
     def _build(self, mix: TriedMix, make: Callable[[], Side]) -> Ready | None:
         start, ready, problem = time.monotonic(), None, ""

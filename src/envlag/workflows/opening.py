@@ -1,15 +1,15 @@
 """Opens a run, new or resumed, as far as its locks. Bad input stops here, before any folder is made."""
 
-import hashlib
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
 from typing import Literal
 
+from envlag.measure.code import code_digest
 from envlag.measure.launcher import Launcher
 from envlag.measure.turn import host_turn
 from envlag.model.errors import BadInput
@@ -25,6 +25,7 @@ from envlag.store.runs import RunFolder
 from envlag.workflows.preparing import Preparation
 
 DEFAULT_BUDGET = 600.0
+_NOTES_SHOWN = 5
 Task = Literal["run", "compare", "why", "repro"]
 
 
@@ -76,6 +77,7 @@ def opened(
     preparation = Preparation(matrix, runtimes, progress, needs_all=task in ("compare", "why"))
     with host_turn(progress):
         start = time.monotonic()
+        runtimes.remove_leftovers()
         if isinstance(subject, RunFolder):
             folder, plan = subject, subject.plan()
             _check_resumable(task, folder, plan, runtimes)
@@ -91,6 +93,10 @@ def opened(
             folder = RunFolder.create(plan, runtimes.host())
         for cell, lock in preparation.locks.items():
             folder.write_lock(plan, cell, lock)
+            for note in lock.notes[:_NOTES_SHOWN]:
+                progress.say(f"{cell}: {note}")
+            if (more := len(lock.notes) - _NOTES_SHOWN) > 0:
+                progress.say(f"{cell}: {more} more notes are in the report.")
         yield OpenRun(
             plan, folder, preparation, Launcher(folder, options.budget or plan.budget, progress), start
         )
@@ -107,7 +113,7 @@ def _plan(task: Task, matrix: Matrix, options: Options, runtime: RuntimeName) ->
         margin=options.margin,
         budget=options.budget or matrix.budget or DEFAULT_BUDGET,
         seed=secrets.randbits(32),
-        sources={scenario.name: _code_digest(scenario) for scenario in matrix.scenarios},
+        sources={scenario.name: code_digest(scenario) for scenario in matrix.scenarios},
         min_gap=options.min_gap,
         newest=options.newest,
         thread=options.thread,
@@ -121,17 +127,5 @@ def _check_resumable(task: Task, folder: RunFolder, plan: Plan, runtimes: Runtim
     if folder.host().id != runtimes.host().id:
         raise BadInput(f"{folder.path} was measured on another host.", anew)
     for scenario in plan.matrix.scenarios:
-        if _code_digest(scenario) != plan.sources.get(scenario.name):
+        if code_digest(scenario) != plan.sources.get(scenario.name):
             raise BadInput(f"The code of {scenario.name} in {scenario.folder} has changed or moved.", anew)
-
-
-def _code_digest(scenario: Scenario) -> str:
-    """The script, and the modules beside it that it names."""
-    entry = scenario.folder / (scenario.script or f"{(scenario.module or '').replace('.', '/')}.py")
-    code = b""
-    with suppress(OSError):
-        script = code = entry.read_bytes()
-        for module in sorted(entry.parent.glob("*.py")):
-            if module != entry and module.stem.encode() in script:
-                code += module.read_bytes()
-    return hashlib.sha256(code).hexdigest()[:16]

@@ -61,7 +61,8 @@ def clean(progress: Progress, *, downloads: bool, runs: bool, dry: bool) -> Clea
         folders = [
             folder
             for folder in cache.own_folders()
-            if folder.name in ("folders", "workshops", "surveys") or (downloads and folder.name not in _KEPT)
+            if folder.name in ("folders", "workshops", "surveys", "bytecode")
+            or (downloads and folder.name not in _KEPT)
         ]
         folders += [run.path for run in all_runs() if (run.path / "host.json").exists()] if runs else []
         tags, freed = image_tags(engine), size_of(folders)

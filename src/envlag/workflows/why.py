@@ -1,7 +1,7 @@
 """From two environments to a confirmed cause: profile, establish the gap, search, and write the fix."""
 
 from envlag.diagnose import captures, ranking
-from envlag.diagnose.differences import Side, changes
+from envlag.diagnose.differences import Change, Side, changes
 from envlag.diagnose.search import Gap, Mix, OutOfBudget, establish_gap
 from envlag.measure.standing import Standing, notes, unequal_work
 from envlag.model.explanation import Explanation
@@ -36,7 +36,7 @@ class _Inquiry:
         self.current, self.trials, self.progress = current, trials, progress
         self.fast, self.slow = (cell.name for cell in current.plan.matrix.cells)
         self.gap: Gap | None = None
-        self.notices: list[str] = []
+        self.notices = trials.notices
 
     def explain(self) -> Explanation:
         preparation = self.current.preparation
@@ -49,7 +49,10 @@ class _Inquiry:
             return self.stopped(f"{preparation.failed[0].name} did not build, so there was no search.")
         evidence = [self._evidence(cell) for cell in (self.fast, self.slow)]
         if refusal := self._refusal() or self._measure_gap() or self._refusal():
-            return refusal
+            if not self.trials.cut_short:
+                return refusal
+            leads = ranking.rank(self._changes(), evidence[0], evidence[1])
+            return refusal.model_copy(update={"suspects": tuple(lead.difference for lead in leads)})
         assert self.gap
         return Hunting(
             self.current, self.trials, self.progress, self.gap, (evidence[0], evidence[1])
@@ -80,13 +83,15 @@ class _Inquiry:
         }
         return finish(current, result.model_copy(update=update), not self.trials.interrupted)
 
+    def _changes(self) -> list[Change]:
+        locks = self.current.preparation.locks
+        return changes(*(Side(cell.environment, locks[cell.name]) for cell in self.current.plan.matrix.cells))
+
     def _identical(self) -> bool:
         preparation = self.current.preparation
-        cells = self.current.plan.matrix.cells
-        found = changes(*(Side(cell.environment, preparation.locks[cell.name]) for cell in cells))
         contents = {ready.place.content for ready in preparation.ready.values()}
         same_image = len(preparation.ready) == 2 and len(contents) == 1 and None not in contents
-        return all(change.difference.kind == "base" and same_image for change in found)
+        return all(change.difference.kind == "base" and same_image for change in self._changes())
 
     def _evidence(self, cell: str) -> ranking.Evidence:
         """The profiled launch is the side's warm-up too."""

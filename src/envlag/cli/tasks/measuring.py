@@ -42,12 +42,14 @@ def run(
         options = flags.options(runtime=runtime, budget=budget, metric=metric, margin=margin, refresh=refresh)
         failing = flags.failing_words(fail_on)
         script = ScriptFlags(args, module, cost, rate, until, count, for_, deadline)
-        subject = (
-            flags.resumed(resume, options, metric)
-            if resume
-            else measuring.chosen_matrix(
+        subject = measuring.subject(
+            resume,
+            options,
+            {"metric": metric, "margin": margin},
+            lambda: measuring.chosen_matrix(
                 matrix, only or [], scenario or [], script, options.metric, trust_paste
-            )
+            ),
+            described=bool(matrix or only or scenario) or script != ScriptFlags(),
         )
         measuring.end(screen, run.run("run", subject, options, screen), failing)
 
@@ -88,12 +90,14 @@ def compare(
         options = flags.options(runtime=runtime, budget=budget, metric=metric, margin=margin, refresh=refresh)
         failing = flags.failing_words(fail_on)
         script = ScriptFlags(args, module, cost, rate, until, count, for_, deadline)
-        subject = (
-            flags.resumed(resume, options, metric)
-            if resume
-            else measuring.chosen_sides(
+        subject = measuring.subject(
+            resume,
+            options,
+            {"metric": metric, "margin": margin},
+            lambda: measuring.chosen_sides(
                 {"baseline": baseline, "candidate": candidate}, scenario, script, options, trust_paste
-            )
+            ),
+            described=bool(baseline or candidate or scenario) or script != ScriptFlags(),
         )
         measuring.end(screen, run.run("compare", subject, options, screen), failing)
 
@@ -137,9 +141,13 @@ def why(
         )
         failing = flags.failing_words(fail_on)
         script = ScriptFlags(args, module, cost, rate, until, count, for_, deadline)
-        subject = (
-            flags.resumed(resume, options, metric)
-            if resume
-            else measuring.chosen_sides({"fast": fast, "slow": slow}, scenario, script, options, trust_paste)
+        subject = measuring.subject(
+            resume,
+            options,
+            {"metric": metric, "min_gap": min_gap, "newest": newest},
+            lambda: measuring.chosen_sides(
+                {"fast": fast, "slow": slow}, scenario, script, options, trust_paste
+            ),
+            described=bool(fast or slow or scenario) or script != ScriptFlags(),
         )
         measuring.end(screen, why.why(subject, options, screen), failing)

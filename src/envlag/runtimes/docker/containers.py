@@ -1,5 +1,7 @@
 """One container's life. None outlives the call that made it."""
 
+import os
+import platform
 import signal
 import threading
 import uuid
@@ -7,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import psutil
 import requests
 from docker.errors import APIError, DockerException, NotFound
 
@@ -32,7 +35,7 @@ def run(
                     name=name,
                     entrypoint=command[0],
                     command=list(command[1:]),
-                    labels={CONTAINER_LABEL: "1"},
+                    labels={CONTAINER_LABEL: f"{platform.node()} {os.getpid()}"},
                     healthcheck={"test": ["NONE"]},
                     use_config_proxy=False,
                     host_config=api.create_host_config(init=True, log_config={"type": "json-file"}, **host),
@@ -54,14 +57,20 @@ def run(
 
 
 def remove_leftovers(engine: Engine) -> int:
-    """Of a process that was killed outright. Call it only while holding the host's turn."""
+    """Of a process that was killed outright."""
     with engine.talking():
         found = engine.api.containers(all=True, filters={"label": CONTAINER_LABEL})
-        ours = [c for c in found if any(name.startswith("/envlag-") for name in c["Names"])]
+        ours = [container for container in found if _is_orphan(container)]
         for container in ours:
             with suppress(DockerException):
                 engine.api.remove_container(container["Id"], force=True, v=True)
     return len(ours)
+
+
+def _is_orphan(container: dict[str, Any]) -> bool:
+    host, _, pid = container["Labels"][CONTAINER_LABEL].rpartition(" ")
+    named = any(name.startswith("/envlag-") for name in container["Names"])
+    return named and host == platform.node() and pid.isdigit() and not psutil.pid_exists(int(pid))
 
 
 def _refuse_dropped_limits(warnings: Sequence[str]) -> None:
