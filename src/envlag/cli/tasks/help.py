@@ -34,6 +34,6 @@ HELP = {
     "save": "Keep the locks beside the matrix file, where later runs find them first.",
     "scenario": "A .py file, a scenario folder or a bundled name.",
     "slow": f"The side that is slow: {ENV}.",
-    "trust_paste": "Use a paste's indexes, channels and addresses, and build its source packages on the host.",
+    "trust_paste": "Use a paste's indexes, channels and addresses, and build its source on the host.",
     "until": "A regular expression. End the script at a line that matches.",
 }
