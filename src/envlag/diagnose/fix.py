@@ -211,7 +211,7 @@ def _setting(difference: Difference, mixes: Mixes, has_conda: bool) -> Iterator[
         yield f'conda install "cuda-version={value}"' if value else "# install the framework's CPU build"
     elif kind == "limit" and name in _DOCKER_FLAGS:
         flag = _DOCKER_FLAGS[name]
-        usual = "--shm-size 2g ..." if name == "shm" else f"...  # without {flag}"
+        usual = "--ipc host ..." if name == "shm" else f"...  # without {flag}"
         yield f"docker run {flag} {value} ..." if value else f"docker run {usual}"
     elif kind == "limit" and name == "cores":
         yield (

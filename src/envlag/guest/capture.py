@@ -10,7 +10,7 @@ from typing import Any
 from . import probe
 
 _HEADING = "# An envlag capture: an environment, and the machine that it was found on.\n"
-_DEFAULT_SHM = 2 * 1024**3
+_SMALL_SHM = 2 * 1024**3
 _BLAS_WORDS = ("pip", "openblas", "mkl", "blis", "netlib", "none")
 _BLAS_SWITCHES = ("blas", "libblas", "libcblas", "liblapack", "liblapacke")
 _SAID_BY_KEYS = ("python", "cpython", "libpython", "python-gil", "python_abi", "cuda-version")
@@ -128,7 +128,7 @@ def _limits(facts: dict[str, Any]) -> dict[str, Any]:
         "cpus": below("cpus", host["cores"]) and max(0.01, round(limits["cpus"], 2)),
         "cores": below("cores", host["cores"]),
         "memory": _size(below("memory", host["memory"])),
-        "shm": _size(below("shm", _DEFAULT_SHM)),
+        "shm": _size(below("shm", _SMALL_SHM)),
         "gpus": len(host.get("gpus", ())),
     }
 

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+import psutil
+
 from envlag.model.environment import Environment, Existing
 from envlag.model.host import RuntimeName
 from envlag.model.lock import Lock
 from envlag.model.progress import Progress
 
-DEFAULT_SHM = 2 * 1024**3
-"""Docker's own 64 MiB pushes Ray's object store onto the disk."""
+DEFAULT_SHM = psutil.virtual_memory().total // 2
+"""As on a plain Linux host. With less than 30% of the memory, Ray puts its object store on the disk."""
 GRACE = 60
 """Seconds past a deadline after which the guest itself is taken to hang."""
 
