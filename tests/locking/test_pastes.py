@@ -50,6 +50,11 @@ def test_pins_that_conflict_are_held_but_the_users_own_are_not(mirror, pasted):
         locked(pasted("old-stack==1.0", pip=("old-stack==1.0", "leaf==3.0")))
 
 
+def test_a_marker_that_only_lock_files_may_use_holds_nowhere(mirror, pasted):
+    lock, _ = locked(pasted("leaf==1.0; 'docs' in extras\nextra-thing==1.0"))
+    assert lock.distributions == {"extra-thing": "1.0"}
+
+
 @pytest.fixture
 def trace(mirror, tmp_path):
     """A file that appears if the build backend of `old` runs."""

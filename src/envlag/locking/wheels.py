@@ -68,7 +68,7 @@ class Target:
     def applies(self, marker: Marker | None) -> bool:
         try:
             return marker is None or marker.evaluate(self.markers)
-        except ValueError:
+        except (ValueError, KeyError):
             return False
 
     def allows(self, requires_python: str) -> bool:

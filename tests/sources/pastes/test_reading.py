@@ -110,6 +110,9 @@ def test_a_uv_lock_keeps_each_packages_marker_and_leaves_out_extras(write):
             "-e git+ssh://git@example.org/a/b.git@c0#egg=D4\ngit+https://example.org/a/e.git@f/g",
             {"d4": None, "e": None},
         ),
+        ("a==1\nb@git+https://example.org/a/b@main#egg=b\nc==2", {"a": "1", "b": None, "c": "2"}),
+        ("a==1\nb@https://example.org/b-2.0%2Bcpu-py3-none-any.whl", {"a": "1", "b": "2.0+cpu"}),
+        ("```\na==1\n```\n" + "".join(f"| step{n} | 1.5 | 0.3 |\n" for n in range(5)), {"a": "1"}),
         ("a==1  # as pip list shows\nb==2", {"a": "1", "b": "2"}),
         (forms.pip_list({"a": "1"}) + "\nUbuntu 22.04\nCUDA 12.1", {"a": "1"}),
         (forms.conda_list({"a": "1", "b": "2"}) + "Ray 2.9 is slow", {"a": "1", "b": "2"}),
@@ -136,6 +139,8 @@ def test_reads_what_people_paste(write, text, versions):
     ("text", "facts"),
     [
         ("numpy==1.26.4", (None, None, None)),
+        ("opencv-python==3.4.2.17", (None, None, None)),
+        ("dependencies:\n- python<3.11", (None, None, None)),
         ("numpy=1.26.4=py310h0_0\nlibblas=3.9.0=20_linux64_netlib", ("3.10", "netlib", None)),
         ("numpy=1.26.4=pypi_0\nlibblas=3.9.0=20_linux64_mkl", (None, "pip", None)),
         ("pytorch=2.4=py3.8_cuda11.8_cudnn9_0\ncuda-version=12.6=3", ("3.8", None, "11.8")),
@@ -155,6 +160,7 @@ def test_infers_python_blas_and_cuda(write, text, facts):
     [
         ("a==1\nb=2\nc==3", "Line 2: `b=2` is not read"),
         ("a==1\nb==2\nc==", "Line 3: `c==` is not read"),
+        ("a==1\nb==2; os_name != 'x\\ny'\nc==3", "Line 2: `b==2;"),
         ("a==1\nb==2\na==1", "repeated on line 3"),
         ("dependencies:\n- numpy=1.24\n- pip:\n  - numpy==1.26", "conda's 1.24 on line 2, and pip's 1.26"),
         ("a==1\n-r ../secret.txt", "Line 2: `../secret.txt` is not a requirements file in this one's folder"),
@@ -178,6 +184,11 @@ def test_follows_requirements_files_beside_it(write):
         ("Training is slow.\nAny ideas?", "no list of packages on lines 1-2"),
         ("```\nimport ray\nx = 1\n```", "no environment"),
         ("a==1\nb==1\nA==2", "p:3: there are two versions of a: 1 on line 1, and 2 on line 3"),
+        (
+            "Fast:\na==1\nb==1\n\nSlow:\na==1\nc==1",
+            "requirements on lines 2-3, and requirements on lines 6-7",
+        ),
+        ("| | fast | slow |\n|-|-|-|\n| a | 1.24 | 1.26 |\n| b | 2.8 | 2.9 |", "no environment"),
         ("a==1\na>=2", "two versions of a"),
         ("```\na==1\n```\nand\n```\na==2\n```", "a is 1 on line 2, and 2 on line 6"),
         ("```\na==1\n```\n```\na==1\nb==1\n```", "two environments here: requirements on line 2, and"),

@@ -43,6 +43,17 @@ def test_a_strangers_addresses_are_listed_and_unused(write):
     assert "secret" not in dump_environment(environment)
 
 
+def test_a_long_address_loses_its_signature_before_it_is_shortened(write):
+    text = f"-f https://example.org/{'a' * 70}?signature={'secret' * 20}\na==1"
+    assert "secret" not in dump_environment(load_environment(write("p", text)))
+
+
+def test_a_package_that_pip_replaced_is_listed_and_not_installed(write):
+    environment = load_environment(write("p", "dependencies:\n- pytorch=1.9\n- pip:\n  - torch==1.13"))
+    assert {each.name for each in environment.paste.packages} == {"pytorch", "torch"}
+    assert (environment.conda, environment.pip) == ((), ("torch==1.13",))
+
+
 def test_trust_brings_them_into_use(write):
     environment = load_environment(write("p", STRANGERS), trust_paste=True)
     assert environment.channels == ("someone", "https://example.org/t/secret/more", "other", "conda-forge")

@@ -13,8 +13,9 @@ from envlag.sources.pastes.paste import Listed
 
 _VERSION = r"([23]\.[0-9]{1,2}(?:\.[0-9]{1,3})?)\b"
 _PYTHON_CLUES = (
-    rf"(?i)^\W*python(?: version)?\W{{1,6}}{_VERSION}\W*$",
-    rf"(?i)\bpython[ -]?(?:version)?[ :=]*{_VERSION}",
+    rf"(?i)^\W*python(?: version)?[^\w<>!]{{1,6}}{_VERSION}\W*$",
+    # Not the end of a package's name, as in `opencv-python==3.4.2`.
+    rf"(?i)(?<![\w.-])python[ -]?(?:version)?[ :=]*{_VERSION}",
     r"-cp(3[0-9]{1,2})-cp3",
 )
 _PLATFORM_CLUES = {

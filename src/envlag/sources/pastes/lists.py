@@ -18,6 +18,8 @@ _HEADERS = {
 }
 _RULE = re.compile(r"[-=_\u2500|: \t]+")
 _PIP_ROW = re.compile(rf"({pip_lines.NAME})\s+\(?(\d[\w.!+-]*)\)?(?:\s+(.*))?", re.ASCII)
+# Two environments side by side, or a table of timings. No build is spelled like a version.
+_TWO_VERSIONS = re.compile(r"\S+\s+v?\d\S*\s+v?\d+\.\d[^\s_]*(?:\s.*)?")
 _WORD = re.compile(pip_lines.NAME)
 _PLEASANTRIES = re.compile(
     "hi|hey|hello|thanks|thx|cheers|regards|best|help|edit|update|output|environment|packages|versions"
@@ -101,6 +103,8 @@ class _Reader:
         is_spec = self.conda_specs and not self._table and (self.dense or "=" in text)
         if is_spec or conda_lines.EXPORTED.fullmatch(uncommented):
             return EXPORT, conda_lines.spec(number, uncommented)
+        if _TWO_VERSIONS.fullmatch(text):
+            return "", None
         row = conda_lines.ROW.fullmatch(text)
         is_build = row and re.search(r"_\d+$", row[3])
         in_columns = self.dense and bool(re.search(r"  |\t", text))

@@ -110,7 +110,23 @@ def _check_repeats(listing: Listing, label: str) -> list[tuple[int, str]]:
             )
         repeated += [package.line] if package.spec == earlier.spec else []
         first[key] = earlier if earlier.version else package
+    if repeated:
+        _check_halves(listing, repeated[0], label)
     return [(0, f"Packages are repeated on {spans(repeated)}. Each counts once.")] if repeated else []
+
+
+def _check_halves(listing: Listing, repeat: int, label: str) -> None:
+    """Two lists with only a heading between them are read as one, which then mostly repeats itself."""
+    heading = max((line for line, _ in listing.remarks if line < repeat), default=0)
+    above = [package for package in listing.packages if package.line < heading]
+    below = [package for package in listing.packages if package.line > heading]
+    shared = {package.name for package in above} & {package.name for package in below}
+    if shared and 2 * len(shared) >= max(len(above), len(below)):
+        one, other = (
+            Listing(listing.form, half[0].line, packages=half, lines={package.line for package in half})
+            for half in (above, below)
+        )
+        _check_same(one, other, label)
 
 
 def _without_twins(listing: Listing, remarks: list[tuple[int, str]]) -> list[Listed]:

@@ -17,7 +17,9 @@ _TAGS = re.compile(r"<br ?/?>|</?(?:p|b|strong)>")
 _COMMAND = re.compile(
     r"(?:[^=#]{0,200}?(?:[$%>\u276f\u279c]|\S#) ?|[!%])?(?:python[\d.]* -m |uv )?"
     r"(?:pip[\d.]* (?:freeze|list)|(?:conda|mamba|micromamba) (?:list|env export|export)|nvidia-smi)\b.*"
-    r"|(?:\([\w.-]+\) ?)?(?:\[?[\w.-]++@[\w.-]++[: ]?\S*? ?[$%#]|\$|PS \S+>|[A-Z]:\\\S*>|>>>|In \[\d+\]:) ?.*"
+    # `name@https://...#egg=name` is a requirement, though it starts as `user@host:~#` does.
+    r"|(?:\([\w.-]+\) ?)?(?:\[?[\w.-]++@(?![\w+]+://)[\w.-]++[: ]?\S*? ?[$%#]"
+    r"|\$|PS \S+>|[A-Z]:\\\S*>|>>>|In \[\d+\]:) ?.*"
 )
 
 

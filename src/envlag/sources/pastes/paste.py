@@ -78,6 +78,8 @@ class ThreadPool:
 class Paste:
     forms: tuple[str, ...]
     packages: tuple[Listed, ...]
+    twins: tuple[Listed, ...]
+    """Those that one of `packages` stands for under another name, as `torch` does for `pytorch`."""
     python: str | None
     requires_python: str
     blas: Blas | None

@@ -47,7 +47,8 @@ def requirement(number: int, text: str) -> Listed | None:
         wanted = Requirement(text)
     except (InvalidRequirement, RecursionError):
         return None
-    if wanted.url or not re.search("[A-Za-z]", wanted.name):
+    # An escape in a marker can make a line break, and uv is given one requirement a line.
+    if wanted.url or not re.search("[A-Za-z]", wanted.name) or not str(wanted).isprintable():
         return None
     wanted.name = canonicalize_name(wanted.name)
     pins = [each.version for each in wanted.specifier if each.operator in ("==", "===")]
@@ -79,8 +80,10 @@ def at_address(number: int, address: str, name: str = "", extras: str = "", mark
     version = archive[2] if archive and is_release else None
     spec = f"{name}{extras}{f'=={version}' if version else ''}{f'; {marker}' if marker else ''}"
     try:
-        Requirement(spec)
+        is_valid = str(Requirement(spec)).isprintable()
     except (InvalidRequirement, RecursionError):
+        is_valid = False
+    if not is_valid:
         spec, marker = name, ""
     built = None
     if stamp := re.match(r"file:.*_(1\d{9})(?:\d{3})?/work\b", address):

@@ -119,9 +119,11 @@ def _paste(listings: list[Listing], parts: list[Passage], label: str) -> Paste:
     read = {number for listing in listings for number in listing.lines}
     if others := [n for n, text in lines if n not in read and re.search(r"^[^#]*\w", text)]:
         remarks.append((0, f"No packages are taken from {spans(others)}."))
+    names = {package.name for package in packages}
     return Paste(
         forms=tuple(dict.fromkeys(listing.form for listing in listings if listing.packages)),
         packages=tuple(packages),
+        twins=tuple(each for listing in listings for each in listing.packages if each.name not in names),
         python=python,
         requires_python=next((listing.requires_python for listing in locks), ""),
         blas=blas,

@@ -65,7 +65,7 @@ class _Translation:
             )
         wanted = [self._wanted(package) for package in paste.packages]
         self.warnings += [f"{what}: {', '.join(names)}." for what, names in self.grouped.items()]
-        pairs = list(zip(paste.packages, wanted, strict=True))
+        pairs = [*zip(paste.packages, wanted, strict=True), *((each, None) for each in paste.twins)]
         values: dict[str, Any] = {
             "python": self._python(),
             "blas": paste.blas,
@@ -137,7 +137,7 @@ class _Translation:
                 return read_pip(replace(self.node, value=text), "the paste")[0]
             except (BadInput, IndexError, ValueError):
                 pass
-        origin = "an editable install" if address == "<develop>" else shown(address)
+        origin = "an editable install" if address == "<develop>" else _shown(address)
         unused = f"is not used without {_FLAG}" if is_remote and not self.trusted else "cannot be used here"
         what = f"{name or 'a package'} comes from {origin}, which {unused}."
         # A checkout may be anyone's fork, or share its name with a stranger's project. A wheel is a release.
@@ -158,14 +158,15 @@ class _Translation:
                 continue
             is_channel = source.kind == "channel"
             if is_channel and re.search(r"^defaults$|^main$|(?:^|/)pkgs/\w+$", address):
-                self._warn(source.line, f"conda-forge takes the place of the channel {shown(address)}.")
+                self._warn(source.line, f"conda-forge takes the place of the channel {_shown(address)}.")
             elif not self.trusted:
                 instead = "conda-forge takes its place" if is_channel else "Your own indexes take its place"
                 self._warn(
-                    source.line, f"the {source.kind} {shown(address)} is not used without {_FLAG}. {instead}."
+                    source.line,
+                    f"the {source.kind} {_shown(address)} is not used without {_FLAG}. {instead}.",
                 )
             elif not re.fullmatch(r"https?://[\w.:@%-]+(?:/\S*)?" + (r"|\w[\w./-]*" * is_channel), address):
-                self._warn(source.line, f"the {source.kind} {shown(address)} cannot be used here.")
+                self._warn(source.line, f"the {source.kind} {_shown(address)} cannot be used here.")
             elif is_channel:
                 channels.append(address)
             else:
@@ -193,6 +194,11 @@ class _Translation:
 
     def _warn(self, line: int, what: str) -> None:
         self.warnings.append(f"Line {line}: {what}")
+
+
+def _shown(address: str) -> str:
+    # Once the middle of a long address is cut out, its secrets can no longer be recognised.
+    return shown(without_secrets(address))
 
 
 def _record(package: Listed, wanted: Wanted | None) -> PastedPackage:
