@@ -12,6 +12,7 @@ import yaml
 
 from envlag.measure import turn
 from tests import real
+from tests.cli.conftest import COMMAND
 
 HERE = f"python:{sys.executable}"
 PRINTS_COST = "import os; print('cost', 3 if os.environ.get('OMP_WAIT_POLICY') else 1)"
@@ -62,6 +63,11 @@ def test_doctor_gives_the_findings_that_a_paste_allows(shell):
     answer = shell.json("doctor", "--env", shell.write("issue.md", PASTE))
     assert [finding["id"] for finding in answer["findings"]] == ["too-many-threads", "two-openmp-runtimes"]
     assert (answer["blas"], answer["source"]) == ("pip", "text")
+
+
+def test_doctor_reads_a_paste_from_a_pipe_and_can_be_told_to_trust_it():
+    command = [*COMMAND, "doctor", "--env", "/dev/stdin", "--trust-paste"]
+    assert "two-openmp-runtimes" in subprocess.check_output(command, input=PASTE, text=True)
 
 
 @pytest.mark.packages

@@ -7,27 +7,28 @@ import yaml
 
 from envlag.cli import flags
 from envlag.cli.answers import show_findings
-from envlag.cli.listings import subject
 from envlag.cli.terminal import Terminal, nearby
 from envlag.model.errors import BadInput
 from envlag.model.finding import Facts
+from envlag.model.matrix import Cell, Matrix
 from envlag.report.sentences import count
 from envlag.runtimes import capture_script
-from envlag.sources.environments import load_environment
-from envlag.sources.pastes import read_paste
+from envlag.sources.environments import environment_name, load_environment, load_with_paste
 from envlag.workflows import examining
 
 _TEXT_ONLY = "Only its text was read. Add `--build` to build it and run every check."
 
 
-def doctor(screen: Terminal, env: str, build: bool, runtime: str) -> None:
-    matrix = subject("", [], env or _on_path())
-    (cell,) = matrix.cells
+def doctor(screen: Terminal, env: str, build: bool, runtime: str, trust_paste: bool) -> None:
+    env = env or _on_path()
+    environment, paste = load_with_paste(env, trust_paste=trust_paste)
+    cell = Cell(name=environment_name(env), environment=environment)
     options = flags.options(runtime=runtime)
     if build and not cell.environment.existing:
+        matrix = Matrix(name=cell.name, cells=(cell,), scenarios=())
         examined = examining.doctor_built(matrix, options, screen)
     else:
-        examined = examining.doctor(cell.environment, read_paste(env) if cell.environment.paste else None)
+        examined = examining.doctor(environment, paste)
     facts, found = examined.facts, examined.findings
     name = cell.environment.existing or cell.name
     screen.line(f"{count(len(found), 'finding') if found else 'No findings'} in {name}.", "bold")

@@ -11,6 +11,7 @@ from envlag.model.quantities import exact_size
 from envlag.sources.documents import FORMAT, read_document, read_text, take_format
 from envlag.sources.locations import existing_name, names_existing
 from envlag.sources.nodes import Node, argument
+from envlag.sources.pastes.paste import Paste
 from envlag.sources.pastes.reading import parse_paste
 from envlag.sources.pastes.translation import paste_settings
 from envlag.sources.settings import Setting, build_environment, read_key, read_settings
@@ -19,21 +20,32 @@ from envlag.sources.values import core_value
 
 def load_environment(text: str, *, trust_paste: bool = False) -> Environment:
     """`text` is an environment file, a paste, `image:TAG` or `python:PATH`."""
-    return build_environment(environment_settings(argument(text, trusts_pastes=trust_paste)))
+    return load_with_paste(text, trust_paste=trust_paste)[0]
+
+
+def load_with_paste(text: str, *, trust_paste: bool = False) -> tuple[Environment, Paste | None]:
+    """Both from one reading, since a pipe can be read only once."""
+    settings, paste = _read(argument(text, trusts_pastes=trust_paste))
+    return build_environment(settings), paste
 
 
 def environment_settings(node: Node) -> list[Setting]:
     """The settings of an ENV, or of an environment written out inside a matrix."""
+    return _read(node)[0]
+
+
+def _read(node: Node) -> tuple[list[Setting], Paste | None]:
     if isinstance(node.value, str) and not node.is_null:
         if names_existing(node.value):
-            return read_key("existing", node)
+            return read_key("existing", node), None
         file = read_text(node, "an environment")
         if paste := parse_paste(file.text, file.label, file.path):
-            return paste_settings(paste, replace(node, place=f"{file.label}:1", folder=file.path.parent))
+            whole = replace(node, place=f"{file.label}:1", folder=file.path.parent)
+            return paste_settings(paste, whole), paste
         node = read_document(node, "an environment", file)
     entries = dict(node.mapping("`environment`", 'environment: {python: "3.11"}'))
     take_format(entries)
-    return read_settings(entries)
+    return read_settings(entries), None
 
 
 def environment_name(text: str) -> str:

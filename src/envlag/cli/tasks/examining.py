@@ -9,12 +9,19 @@ from envlag.cli.tasks.registry import task
     env="python:PATH, image:TAG, an environment file or a pasted one. Default: the python on PATH.",
     build="Build a file's environment and examine that. Without it, only the file's text is read.",
 )
-def doctor(_: Context, env: str = "", build: bool = False, runtime: str = "", json: bool = False) -> None:
+def doctor(
+    _: Context,
+    env: str = "",
+    build: bool = False,
+    runtime: str = "",
+    trust_paste: bool = False,
+    json: bool = False,
+) -> None:
     """Look, in seconds, for what commonly makes an environment slow."""
     from envlag.cli import examinations, terminal
 
     with terminal.terminal(json) as screen:
-        examinations.doctor(screen, env, build, runtime)
+        examinations.doctor(screen, env, build, runtime, trust_paste)
 
 
 @task(
