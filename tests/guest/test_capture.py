@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from envlag.guest import survey, variables
 from envlag.guest.capture import document
 from envlag.model.environment import Environment, Existing, Limits
 from envlag.runtimes import probes
@@ -36,6 +37,20 @@ def test_what_no_index_has_is_left_out_and_said(captured):
     assert environment.pip == ("fork==2.0", "torch==2.1.0")
     said = " ".join(environment.host.left_out)
     assert all(word in said for word in ("mine 1.0", "pywin32", "cu121")) and "ada" not in said
+
+
+def test_a_checkout_is_not_taken_for_the_indexs_package_of_that_name(tmp_path, monkeypatch):
+    for name, place in (("mine", "project"), ("old", "site-packages")):
+        (folder := tmp_path / place / f"{name}.egg-info").mkdir(parents=True)
+        (folder / "PKG-INFO").write_text(f"Name: {name}\nVersion: 1\n")
+        monkeypatch.syspath_prepend(folder.parent)
+    found = survey.contents()["distributions"]
+    assert (found["mine"]["direct"], found["old"]["direct"]) == (True, False)
+
+
+def test_a_flag_that_names_a_folder_is_withheld():
+    given = {"XLA_FLAGS": "--xla_dump_to=ada", "MALLOC_CONF": "narenas:2"}
+    assert variables.shareable(given) == ({"MALLOC_CONF": "narenas:2"}, ["XLA_FLAGS"])
 
 
 CONDA = [

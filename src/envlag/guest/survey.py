@@ -73,10 +73,16 @@ def _distribution(folder: str) -> dict[str, Any] | None:
         "version": version.group(1),
         "requires": re.findall(r"^Requires-Dist: *(.+)", header, re.MULTILINE),
         "tops": sorted(top for top in tops if top not in ("..", "__pycache__") and not top.endswith("-info")),
-        "direct": bool(re.search(r'"(dir|vcs|archive)_info"', read(f"{folder}/direct_url.json"))),
+        "direct": _is_checkout(folder)
+        or bool(re.search(r'"(dir|vcs|archive)_info"', read(f"{folder}/direct_url.json"))),
         "by_conda": read(f"{folder}/INSTALLER").strip() not in ("pip", "uv", "envlag")
         or "/conda" in read(f"{folder}/direct_url.json"),
     }
+
+
+def _is_checkout(folder: str) -> bool:
+    """`setup.py develop`, which `pip install -e` long used, leaves only this beside the project's code."""
+    return os.path.isfile(f"{folder}/PKG-INFO") and not os.path.dirname(folder).endswith("-packages")
 
 
 def _conda_records() -> list[str]:
