@@ -2,11 +2,14 @@ from datetime import date
 
 import pytest
 
+from envlag.diagnose import fix
+from envlag.diagnose.differences import Side, changes
+from envlag.diagnose.mixes import Mixes
 from envlag.locking.locks import builder_lock, lock_for
 from envlag.model.errors import BuildFailed, Unsolvable
 from envlag.model.progress import Progress
 from envlag.runtimes.local import LocalRuntime
-from envlag.sources.environments import load_environment
+from envlag.sources.environments import dump_environment, load_environment
 
 
 @pytest.fixture
@@ -100,3 +103,13 @@ def test_a_page_of_links_is_asked_only_with_trust(mirror, pasted, trust):
     mirror.files["/links"] = b"<html></html>"
     locked(pasted(f"-f {mirror.address}/links\nleaf==1.0", trust=trust))
     assert ("/links" in mirror.asked) == trust
+
+
+def test_the_fix_for_a_paste_stays_untrusted(trace, pasted, tmp_path):
+    texts = (f"old==1\nleaf==1.0\n{name}==1.0" for name in ("extra-thing", "backport"))
+    fast, slow = (Side(environment, locked(environment)[0]) for environment in map(pasted, texts))
+    mixes = Mixes(fast, slow, changes(fast, slow))
+    fixed, faithful = fix.environment(mixes, list(mixes.changes)[:1], slow.environment)
+    (tmp_path / "fix.yaml").write_text(dump_environment(fixed))
+    assert faithful and not trace.exists()
+    assert load_environment(str(tmp_path / "fix.yaml")).is_untrusted

@@ -39,7 +39,7 @@ def environment(mixes: Mixes, undone: Collection[str], original: Environment) ->
         }:
             return original.model_copy(update=settings), True
     start = mixes.slow.environment.model_copy(update=settings | {"base": fixed.environment.base})
-    if not (original.existing or start.paste):
+    if not (original.existing or start.paste or mixes.sources.paste):
         edited = _edited(mixes, start, changes, fixed)
         if _locks_to(edited, fixed, changes):
             return edited, True
@@ -114,7 +114,7 @@ def _pinned(mixes: Mixes, start: Environment, changes: Sequence[Change], fixed: 
                 or (package.name in wanted and f"conda:{package.name}" not in slots.PYTHON)
             ),
             "pip": tuple(_spec(package, mixes, extras=False) for package in fixed.lock.pypi),
-            "paste": None,
+            "paste": mixes.sources.paste,  # a stranger's pins stay untrusted
         }
     )
 

@@ -1,5 +1,6 @@
 import pytest
 
+from envlag.model.errors import BadInput
 from envlag.sources.environments import load_environment
 from envlag.sources.pastes import read_paste
 from tests.sources.pastes import forms
@@ -210,3 +211,17 @@ def test_bad_input_is_named_with_its_lines(write, refusal, text, message):
 
 def test_an_environment_file_is_no_paste(write):
     assert read_paste(write("e.txt", "pip:\n- numpy==1.26\n- scipy==1.11")) is None
+
+
+@pytest.mark.parametrize(
+    "text", ["2c2\n< six==1.16.0\n---\n> idna==3.7\n", "@@ -1,2 +1,2 @@\n a==1\n-b==1\n+c==2\n"]
+)
+def test_a_diff_of_two_lists_is_refused(tmp_path, text):
+    (tmp_path / "paste").write_text(text)
+    with pytest.raises(BadInput, match="paste:1: this is a diff"):
+        read_paste(tmp_path / "paste")
+
+
+def test_two_cuda_runtimes_leave_cuda_unknown(tmp_path):
+    (tmp_path / "paste").write_text("nvidia-cuda-runtime-cu11==11.8.89\nnvidia-cuda-runtime-cu12==12.1.105")
+    assert read_paste(tmp_path / "paste").cuda is None

@@ -100,6 +100,9 @@ class Clues:
                 clues.append((package.line, "None"))
         clues += [(package.line, "None") for package in self._named("cpuonly")]
         runtimes = ("nvidia-cuda-runtime", *(f"nvidia-cuda-runtime-cu{major}" for major in (13, 12, 11)))
+        if not clues and len(several := list(self._named(*runtimes))) > 1:
+            self.remarks.append((several[0].line, "Several CUDA runtimes are listed, so CUDA is unknown."))
+            return None
         for package in self._named(*runtimes, "pytorch-cuda", "cudatoolkit", "cuda-cudart", "cuda-version"):
             if match := re.match(r"\d{1,2}\.\d", package.version or ""):
                 clues.append((package.line, match[0]))

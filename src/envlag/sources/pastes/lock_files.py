@@ -151,7 +151,9 @@ def _reached(packages: list[_Table]) -> dict[int, str]:
 
 
 def _is_default(index: str) -> bool:
-    return (urlsplit(index).hostname or "").split(".")[:-1] == ["pypi"]
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT  # slow to import, and only lock files need it
+
+    return urlsplit(index).hostname == urlsplit(PYPI_SIMPLE_ENDPOINT).hostname
 
 
 def _add(

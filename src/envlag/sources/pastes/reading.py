@@ -19,6 +19,9 @@ _KEY = re.compile(r"""["']?([\w.-]+)["']?[ \t]*:""")
 _FOREIGN = re.compile(
     r"""(?m)^(?:```|[\w.-]+==\d|Package +Version|# Name +Version|["']?dependencies["']? *:)"""
 )
+_DIFF = re.compile(
+    r"(?m)^(?:[\d,]+[acd][\d,]+|@@ -[\d,]+ \+[\d,]+ @@.*)\n(?:[ ].*\n){0,3}[<>+-] ?[\w.-]+ *(?:==?| )\d"
+)
 _MOST_INCLUDES = 50
 
 
@@ -30,6 +33,11 @@ def parse_paste(text: str, label: str, path: Path) -> Paste | None:
         and not re.search(r'"dependencies"\s*:', text)
     ):
         return None
+    if hunk := _DIFF.search(text):
+        raise BadInput(
+            f"{label}:{text.count(chr(10), 0, hunk.start()) + 1}: this is a diff of two environments.",
+            "Give each side's whole list as a file of its own.",
+        )
     parts = passages(text)
     listings = _listings(parts, label)
     _include(listings, path.parent, path.parent.resolve(), {path.resolve()})
