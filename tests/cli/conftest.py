@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-COMMAND = [sys.executable, "-c", "from envlag.cli.program import main; main()"]
+# A CI job that starts in the background inherits an ignored Ctrl-C, which a user's shell does not.
+HEEDS_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+COMMAND = [sys.executable, "-c", f"{HEEDS_CTRL_C}; from envlag.cli.program import main; main()"]
 
 
 class Shell:

@@ -85,14 +85,28 @@ def test_an_interrupted_run_resumes_without_repeating_a_trial(shell, sides, tmp_
 
 
 @pytest.mark.engine
-def test_ctrl_c_leaves_no_container(shell, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_container_outlives_ctrl_c_or_the_command_after_a_kill(shell, number):
     ready = real.bundled("blas", "pip")[0]
-    shell.write("work.py", "import time; time.sleep(1)")
+
+    def containers(**filters):
+        found = ready.runtime.engine.api.containers(all=True, filters={"label": CONTAINER_LABEL, **filters})
+        return [c for c in found if any(mount["Source"] == str(shell.folder) for mount in c["Mounts"])]
+
     image = f"image:{ready.place.name}"
-    words = ("compare", "--baseline", image, "--candidate", image, "--scenario", "work.py")
-    assert interrupt(shell, tmp_path, signal.SIGINT, *words)[0] == 130
-    left = ready.runtime.engine.api.containers(all=True, filters={"label": CONTAINER_LABEL})
-    assert not [c for c in left if any(mount["Source"] == str(shell.folder) for mount in c["Mounts"])]
+    words = ("compare", "--baseline", image, "--candidate", image, "--budget", "1ms", "--scenario")
+    process = shell.start(*words, shell.write("slow.py", "import time; time.sleep(50)"))
+    while not containers(status="running"):
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.1)
+    process.send_signal(number)
+    process.communicate()
+    if number == signal.SIGKILL:
+        assert containers()
+        shell.run(*words, shell.write("quick.py", "pass"))
+    else:
+        assert process.returncode == 130
+    assert not containers()
 
 
 @pytest.mark.parametrize(
