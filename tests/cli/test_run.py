@@ -206,3 +206,9 @@ def test_a_script_may_take_flags_that_envlag_has_too(shell, sides):
     assert not shell.json("compare", *sides, "--scenario", "work.py", "--args", "--json", "--budget", "1ms")[
         "failed"
     ]
+
+
+def test_a_terminal_that_takes_only_ascii_still_gets_the_answer(shell, sides, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    shell.here("b.yaml", env={"COST": 3}, params={"name": "Zoë"})
+    assert "Zo\\xeb" in shell.run("compare", *sides, *READ, "--budget", "1ms")[0]

@@ -1,5 +1,6 @@
 """Where output goes, how progress looks, and the one place where errors become exit codes."""
 
+import io
 import json
 import os
 import signal
@@ -27,6 +28,8 @@ _LONGEST_SILENCE = 20  # seconds, in a log
 
 def _console(stderr: bool) -> Console:
     stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")  # an ASCII terminal must not cost the answer
     width = None if stream.isatty() or "COLUMNS" in os.environ else 160
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
