@@ -32,7 +32,7 @@ def subject(matrix: str, only: list[str], env: str, trust_paste: bool = False) -
     if env:
         cell = Cell(name=environment_name(env), environment=load_environment(env, trust_paste=trust_paste))
         return Matrix(name=cell.name, cells=(cell,), scenarios=())
-    return select(load_matrix(matrix or "quick", trust_paste=trust_paste), only)
+    return select(load_matrix(matrix or bundled.DEFAULT_MATRIX, trust_paste=trust_paste), only)
 
 
 def lock(screen: Terminal, matrix: Matrix, options: Options, save: bool) -> None:

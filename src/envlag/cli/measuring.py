@@ -12,11 +12,10 @@ from envlag.model.verdict import Word
 from envlag.sources.matrices import load_matrix
 from envlag.sources.scenarios import ScriptFlags, apply_flags, scenario_from_flags
 from envlag.sources.selection import select
+from envlag.store import bundled
 from envlag.store.runs import RunFolder, all_runs, results_folder
 from envlag.workflows.concluding import Finished, render_again
 from envlag.workflows.opening import Options, two_sides
-
-DEFAULT_MATRIX = "quick"
 
 
 def chosen_matrix(
@@ -27,7 +26,7 @@ def chosen_matrix(
     metric: str,
     trust_paste: bool = False,
 ) -> Matrix:
-    matrix = select(load_matrix(name or DEFAULT_MATRIX, trust_paste=trust_paste), only)
+    matrix = select(load_matrix(name or bundled.DEFAULT_MATRIX, trust_paste=trust_paste), only)
     own = {scenario.name: scenario for scenario in matrix.scenarios}
     chosen = [
         apply_flags(own[text], script, metric) if text in own else scenario_from_flags(text, script, metric)

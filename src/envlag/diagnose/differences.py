@@ -12,6 +12,7 @@ from envlag.diagnose import slots
 from envlag.model.difference import Difference, Kind
 from envlag.model.environment import CONDA_BLAS, Environment
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
+from envlag.model.logins import mask_logins
 from envlag.model.quantities import exact_size
 
 _SECRET_NAME = re.compile(
@@ -21,7 +22,6 @@ _NVIDIA = re.compile(
     r"nvidia-(?!ml-py)|conda:(cuda-|cudnn|nccl|libcu(blas|dnn|dss|fft|file|rand|solver|sparse)|libnv)"
 )
 _FRAMEWORK = re.compile(r"torch(vision|audio)?|conda:libtorch|triton|tensorflow|jaxlib")
-_PASSWORD = re.compile(r"(?<=://)[^\s/]+(?=@)")
 
 
 @dataclass(frozen=True)
@@ -227,5 +227,5 @@ def _shown(kind: Kind, name: str, value: str | None) -> str | None:
     return (
         "***"
         if _SECRET_NAME.search(name) and not re.fullmatch(r"\d{0,7}|(?i:true|false)", value)
-        else _PASSWORD.sub("***", value)
+        else mask_logins(value)
     )

@@ -15,6 +15,7 @@ from envlag.model.difference import Difference
 from envlag.model.environment import CONDA_BLAS, Environment
 from envlag.model.errors import EnvlagError
 from envlag.model.lock import CondaPackage, Package, PypiPackage
+from envlag.model.logins import mask_logins
 
 _COMES_WITH_PYTHON = {"pip", "setuptools", "wheel", "packaging"}
 _BLAS_LIBRARIES = frozenset({"conda:libopenblas", "conda:mkl", "conda:blis"})
@@ -179,7 +180,7 @@ def commands(mixes: Mixes, undone: Sequence[str], has_conda: bool = True) -> tup
 
 
 def _quoted(text: str) -> str:
-    text = re.sub(r"(?<=://)[^\s/]+(?=@)", "***", text)
+    text = mask_logins(text)
     return (
         f'"{text}"'
         if re.fullmatch(r"[\w=.*\[\],+-]+", text) and re.search(r"[=*\[]", text)

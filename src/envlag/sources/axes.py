@@ -5,10 +5,11 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from envlag.model.logins import mask_logins
 from envlag.model.quantities import exact_size
 from envlag.sources.environments import environment_name, environment_settings
 from envlag.sources.locations import names_existing
-from envlag.sources.nodes import Node, shown, without_password
+from envlag.sources.nodes import Node, shown
 from envlag.sources.settings import GROUPS, PACKAGES, Setting, check_setting_key, group_members, read_key
 
 UNSET = "unset"
@@ -68,10 +69,10 @@ def read_choice(key: str, node: Node) -> Choice:
         label = "+".join(map(_label, settings)) or f"{key}={UNSET}"
     else:
         text, label = _text(settings[0]), _label(settings[0])
-    label = "".join(without_password(label).split())
+    label = "".join(mask_logins(label).split())
     if len(label) > _LONGEST_LABEL:
         label = f"{label[: _LONGEST_LABEL - 18]}..{label[-16:]}"
-    return Choice(key, without_password(text), label, tuple(settings))
+    return Choice(key, mask_logins(text), label, tuple(settings))
 
 
 def short_key(key: str) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envlag.model.errors import BadInput
+from envlag.model.logins import mask_logins
 
 NULLS = ("", "~", "null", "Null", "NULL")
 
@@ -92,13 +93,9 @@ def argument(text: str, folder: Path | None = None, *, trusts_pastes: bool = Fal
     return Node(text, "", folder or Path.cwd(), trusts_pastes=trusts_pastes)
 
 
-def without_password(text: str) -> str:
-    return re.sub(r"(?<=://)[^/@\s]+@", "***@", text)
-
-
 def shown(text: str) -> str:
     """The user's text, fit for a one-line message."""
-    text = without_password(text)
+    text = mask_logins(text)
     text = text if len(text) <= 120 else f"{text[:60]}...{text[-57:]}"
     return f"`{text}`" if text.isprintable() and text else repr(text)
 

@@ -15,6 +15,7 @@ from envlag.model.errors import BuildFailed, Unsolvable
 from envlag.model.explanation import Cause, Check, Explanation, Releases
 from envlag.model.progress import Progress
 from envlag.model.trial import Purpose
+from envlag.report.sentences import count
 from envlag.sources.environments import dump_environment
 from envlag.workflows.mix_trials import MixTrials
 from envlag.workflows.opening import OpenRun
@@ -57,7 +58,7 @@ class Hunting:
         shown = self._gap_of_copies() if self.rebuilt else 1.0
         if isinstance(shown, str):
             return known.model_copy(update={"reason": shown})
-        self.progress.say(f"Searching {len(leads)} difference{'s' * (len(leads) != 1)} ...")
+        self.progress.say(f"Searching {count(len(leads), 'difference')} ...")
         seed = self.current.plan.seed
         found = hunt(self._launch, self.gap, list(self.groups.members), self.groups.requires, seed=seed)
         suspects = self._differences(key for lead in found.suspects for key in self.groups.members[lead])
