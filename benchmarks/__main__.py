@@ -2,8 +2,13 @@
 
 import importlib
 import sys
+from pathlib import Path
 
-NAMES = ("commands", "mixes", "verdicts", "hunts")
+NAMES = [
+    file.stem
+    for file in sorted(Path(__file__).parent.glob("[a-z]*.py"))
+    if "\ndef measure(" in file.read_text()
+]
 
 
 def main(names: list[str]) -> int:

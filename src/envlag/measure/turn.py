@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from envlag.model.errors import BadInput
 from envlag.model.progress import Progress
 
 # Not under TMPDIR or the cache, which differ between the very processes that must meet here.
@@ -13,11 +14,14 @@ _FILE = "/tmp/envlag-turn"
 
 @contextmanager
 def host_turn(progress: Progress) -> Iterator[None]:
+    path = os.environ.get("ENVLAG_TURN") or _FILE
     try:
-        descriptor = os.open(_FILE, os.O_RDONLY)  # Linux refuses O_CREAT on another user's file in /tmp
-    except FileNotFoundError:
-        descriptor = os.open(_FILE, os.O_RDONLY | os.O_CREAT)
-        os.fchmod(descriptor, 0o644)
+        descriptor = _open(path)
+    except OSError as error:
+        raise BadInput(
+            f"Cannot open {path}, where runs take turns: {error.strerror}.",
+            "Set ENVLAG_TURN to a file that every envlag on this host can read.",
+        ) from error
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -27,3 +31,12 @@ def host_turn(progress: Progress) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def _open(path: str) -> int:
+    try:
+        return os.open(path, os.O_RDONLY)  # Linux refuses O_CREAT on another user's file in /tmp
+    except FileNotFoundError:
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT)
+        os.fchmod(descriptor, 0o644)
+        return descriptor

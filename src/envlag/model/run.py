@@ -16,13 +16,14 @@ from envlag.model.trial import Trial
 from envlag.model.verdict import Comparison
 
 Metric = Literal["time", "memory"]
+Task = Literal["run", "compare", "why", "repro", "advise", "nightly"]
 
 
 class Plan(Frozen):
     """Everything that resuming needs."""
 
     format: Literal[1] = 1
-    task: Literal["run", "compare", "why", "repro"]
+    task: Task
     envlag: str
     """The version that made the run."""
     started: datetime

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
-from typing import Literal
 
 from envlag.measure.code import code_digest
 from envlag.measure.launcher import Launcher
@@ -16,7 +15,7 @@ from envlag.model.errors import BadInput
 from envlag.model.host import RuntimeName
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
-from envlag.model.run import Metric, Plan
+from envlag.model.run import Metric, Plan, Task
 from envlag.model.scenario import Scenario
 from envlag.model.thread import Thread
 from envlag.runtimes.choice import Runtimes
@@ -26,7 +25,6 @@ from envlag.workflows.preparing import Preparation
 
 DEFAULT_BUDGET = 600.0
 _NOTES_SHOWN = 5
-Task = Literal["run", "compare", "why", "repro"]
 
 
 @dataclass(frozen=True)
