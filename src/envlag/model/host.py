@@ -7,6 +7,13 @@ from envlag.model.frozen import Frozen
 RuntimeName = Literal["docker", "local"]
 
 
+class Gpu(Frozen):
+    name: str
+    uuid: str
+    memory: int | None = None
+    """Bytes."""
+
+
 class Host(Frozen):
     format: Literal[1] = 1
     id: str
@@ -20,3 +27,7 @@ class Host(Frozen):
     """Bytes."""
     engine: str | None = None
     """Docker's version and storage driver."""
+    gpus: tuple[Gpu, ...] = ()
+    """In the order in which cells get them."""
+    driver: str | None = None
+    """NVIDIA's. It is no part of `id`, so a host keeps its history across an upgrade."""

@@ -29,6 +29,36 @@ class Usage(Frozen):
     memory: int
 
 
+class GpuUsage(Frozen):
+    """One GPU at one moment. What the driver did not give is None."""
+
+    at: float
+    busy: float | None = None
+    """The share of the last 1/6 s to 1 s in which a kernel ran, whoever launched it."""
+    memory: int | None = None
+    """Bytes in use on the whole card."""
+    power: float | None = None
+    """Watts."""
+    throttled: tuple[str, ...] | None = None
+    """What held its clocks down: `power`, `heat` or `hardware`."""
+
+
+class GpuTrace(Frozen):
+    """One of the GPUs that a trial was given. What the driver did not give is None."""
+
+    uuid: str
+    name: str
+    usage: tuple[GpuUsage, ...] = ()
+    busy: dict[str, float] = {}
+    """Phase -> its mean use, for the phases that are long enough for the driver to tell apart."""
+    peak_memory: int | None = None
+    """Bytes more than were in use before the launch."""
+    throttled: float | None = None
+    """The share of the steady work in which its clocks were held down."""
+    others: int | None = None
+    """Processes that were on the card before the launch, or while it ran and after its end."""
+
+
 class ProcessFacts(Frozen):
     """What numpy was really bound to in one of the scenario's own processes."""
 
@@ -74,7 +104,8 @@ class Outcome(Frozen):
     throttled: float | None = None
     """Seconds, summed over cores, for which a CPU quota held it back. None without a quota."""
     gpu_busy: float | None = None
-    """The share of the time in which the busiest GPU ran a kernel. None where that could not be read."""
+    """The share of the time in which its busiest GPU ran a kernel. None where that could not be read."""
+    gpus: tuple[GpuTrace, ...] = ()
     phases: tuple[Phase, ...] = ()
     usage: tuple[Usage, ...] = ()
     processes: tuple[ProcessFacts, ...] = ()

@@ -12,6 +12,7 @@ from envlag.model.environment import Limits
 from envlag.model.errors import CannotRunHere
 from envlag.model.frozen import digest
 from envlag.model.host import Host
+from envlag.runtimes import gpus as cards
 
 
 def usable_cores() -> list[int]:
@@ -46,4 +47,6 @@ def describe(engine: str | None) -> Host:
         cores=cores,
         memory=memory,
         engine=engine,
+        gpus=cards.usable(),
+        driver=cards.installed().driver,
     )

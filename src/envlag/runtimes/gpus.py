@@ -1,0 +1,112 @@
+"""The host's NVIDIA GPUs and driver, and which GPUs a trial gets."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from envlag.model.errors import BadInput, CannotRunHere
+from envlag.model.host import Gpu
+
+Answer = TypeVar("Answer")
+VISIBLE = "CUDA_VISIBLE_DEVICES"
+
+
+class Installed(NamedTuple):
+    gpus: tuple[Gpu, ...] = ()
+    driver: str | None = None
+    driver_cuda: str | None = None
+    """The newest CUDA that the driver knows."""
+    trouble: str = ""
+    """Why an installed driver does not answer."""
+
+
+def asked(question: Callable[..., Answer], *arguments: Any) -> Answer | None:
+    """Any one call may be unsupported, forbidden, newer than the driver, or to a card that was lost."""
+    import pynvml
+
+    try:
+        return question(*arguments)
+    except pynvml.NVMLError:
+        return None
+
+
+@contextmanager
+def nvml() -> Iterator[Any]:
+    """Raises NVMLError where there is no working driver."""
+    import pynvml
+
+    pynvml.nvmlInit()
+    try:
+        yield pynvml
+    finally:
+        asked(pynvml.nvmlShutdown)
+
+
+@cache
+def installed() -> Installed:
+    import pynvml
+
+    try:
+        with nvml():
+            cards = map(_card, range(pynvml.nvmlDeviceGetCount()))
+            cuda = asked(pynvml.nvmlSystemGetCudaDriverVersion)
+            return Installed(
+                tuple(filter(None, cards)),
+                asked(pynvml.nvmlSystemGetDriverVersion),
+                f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None,
+            )
+    except pynvml.NVMLError as error:
+        absent = error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
+        return Installed(trouble="" if absent else str(error))
+
+
+def _card(index: int) -> Gpu | None:
+    import pynvml
+
+    device = asked(pynvml.nvmlDeviceGetHandleByIndex, index)
+    if device is None or not (uuid := asked(pynvml.nvmlDeviceGetUUID, device)):
+        return None
+    memory = asked(pynvml.nvmlDeviceGetMemoryInfo, device)
+    name = asked(pynvml.nvmlDeviceGetName, device) or "NVIDIA GPU"
+    return Gpu(name=name, uuid=uuid, memory=memory.total if memory else None)
+
+
+def usable() -> tuple[Gpu, ...]:
+    """All of them, or those that `ENVLAG_GPUS` lists."""
+    cards, chosen = installed().gpus, []
+    for start in filter(None, os.environ.get("ENVLAG_GPUS", "").replace(" ", "").split(",")):
+        if len(matches := [card for card in cards if card.uuid.startswith(start)]) != 1:
+            raise BadInput(
+                f"ENVLAG_GPUS names {start}, which begins the UUID of {len(matches) or 'none'} of the GPUs.",
+                f"This host has {', '.join(card.uuid for card in cards) or 'none'}.",
+            )
+        chosen += matches
+    return tuple(dict.fromkeys(chosen)) or cards
+
+
+def given(count: int) -> tuple[Gpu, ...]:
+    """Always the first ones, so that both sides of a comparison run on the same card."""
+    if not count:
+        return ()
+    if count > len(cards := usable()):
+        trouble = installed().trouble
+        has = f"NVIDIA's driver says: {trouble}" if trouble else f"this host has {len(cards) or 'none'}"
+        raise CannotRunHere(f"It asks for `gpus: {count}`, and {has}.")
+    return cards[:count]
+
+
+def confining(count: int, declared: Mapping[str, str]) -> dict[str, str]:
+    """Hides the other GPUs outside a container. As in one, declared numbers count among the given GPUs."""
+    uuids = [card.uuid for card in given(count)]
+    if not (installed().gpus or Path("/dev/nvidiactl").exists() or Path("/dev/dxg").exists()):
+        return {}
+    visible = []
+    for word in declared[VISIBLE].replace(" ", "").split(",") if VISIBLE in declared else uuids:
+        named = [uuid for i, uuid in enumerate(uuids) if word == str(i) or (word and uuid.startswith(word))]
+        if len(named) != 1:
+            break  # as CUDA does
+        visible += named
+    return {VISIBLE: ",".join(visible)}
