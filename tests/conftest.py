@@ -5,6 +5,9 @@ import pytest
 
 from envlag.workflows.stored import engine_or_none
 
+# Before any fixture, so that no test's command writes to the summary of the job that runs the tests.
+os.environ.pop("GITHUB_STEP_SUMMARY", None)
+
 engine_answers = functools.cache(lambda: engine_or_none() is not None)
 
 

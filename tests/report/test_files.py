@@ -22,10 +22,10 @@ def rows(path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_run_gets_four_files_with_nothing_private(kind, tmp_path):
+def test_every_kind_of_run_gets_its_files_with_nothing_private(kind, tmp_path):
     assert write(KINDS[kind](), tmp_path) == tmp_path / "report.html"
     texts = {path.name: path.read_text(encoding="utf-8") for path in tmp_path.iterdir()}
-    assert set(texts) == {"report.html", "report.md", "comparisons.csv", "trials.csv"}
+    assert set(texts) == {"report.html", "report.md", "comparisons.csv", "trials.csv", "junit.xml"}
     assert [name for name, text in texts.items() if re.search(f"{PRIVATE}|/home|\x1b|\x00", text)] == []
 
 

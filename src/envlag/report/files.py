@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from envlag.model.run import Run
-from envlag.report import markdown, page, reproduction, sheets
+from envlag.report import junit, markdown, page, reproduction, sheets
 from envlag.report.sharing import printable, shareable
 
 
@@ -13,6 +13,7 @@ def write(run: Run, folder: Path) -> Path:
     renderers = {
         "comparisons.csv": sheets.comparisons,
         "trials.csv": sheets.trials,
+        "junit.xml": junit.of_run,
         "report.md": markdown.render,
         "report.html": page.render,
     }
