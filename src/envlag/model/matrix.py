@@ -24,3 +24,8 @@ class Matrix(Frozen):
     scenarios: tuple[Scenario, ...]
     budget: float | None = None
     """Seconds of measuring, where the command line gives none."""
+    pairs: dict[str, tuple[str, ...]] = {}
+    """Scenario name -> the only cells that it is meant for. Any other scenario is meant for all."""
+
+    def pairs_up(self, scenario: str, cell: str) -> bool:
+        return scenario not in self.pairs or cell in self.pairs[scenario]
