@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from envlag.model.advice import Advice, Wishes
 from envlag.model.difference import Difference
 from envlag.model.explanation import Explanation
 from envlag.model.finding import Finding
@@ -42,6 +43,8 @@ class Plan(Frozen):
     """For `why`: also try the newest release of a package that is a cause."""
     thread: Thread | None = None
     """For `repro`: the claims and their ranges, as they stood before the first launch."""
+    wishes: Wishes = Wishes()
+    """For `advise`."""
 
 
 class Problem(Frozen):
@@ -78,6 +81,8 @@ class Result(Frozen):
     """Of `repro`, with its controls and remedies."""
     supported: tuple[Inference, ...] = ()
     """The sentences of the thread's explanation that `claims` bear out."""
+    advice: Advice | None = None
+    """Of `advise`, whose one cell is the starting point."""
 
 
 class Run(Frozen):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from envlag.model.advice import Searchable
 from envlag.model.frozen import Frozen
 
 
@@ -18,6 +19,8 @@ class Scenario(Frozen):
     args: tuple[str, ...] = ()
     params: dict[str, JsonValue] = {}
     """Defaults, which an environment's `params` override."""
+    vary: dict[str, Searchable] = {}
+    """The parameters that `advise` may search."""
     needs: tuple[str, ...] = ()
     """Normalised names of Python packages that an environment must hold."""
     phases: bool = False

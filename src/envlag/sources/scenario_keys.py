@@ -11,6 +11,7 @@ from packaging.utils import InvalidName, canonicalize_name
 
 from envlag.model.scenario import Scenario
 from envlag.sources.nodes import Node, shown
+from envlag.sources.searchables import read_searchables
 from envlag.sources.values import read_boolean, read_count, read_duration, read_params
 
 _REGEX_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\((?:\?P<|\?)?|\)", re.DOTALL)
@@ -35,8 +36,11 @@ def override(scenario: Scenario, entries: dict[str, Node], prefix: str = "") -> 
             changes[key] = _read_script(node, scenario.folder)
         elif key == "params":
             changes[key] = scenario.params | read_params(node, label)
-        else:
+        elif key != "vary":
             changes["duration" if key == "for" else key] = _READERS[key](node, label)
+    if "vary" in given:
+        params = changes.get("params", scenario.params)
+        changes["vary"] = scenario.vary | read_searchables(given["vary"], params)
     result = scenario.model_copy(update=changes)
     if "count" in given and not result.until:
         raise given["count"].key_error(

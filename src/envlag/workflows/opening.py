@@ -4,13 +4,14 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.metadata import version
 
 from envlag.measure.code import code_digest
 from envlag.measure.launcher import Launcher
 from envlag.measure.turn import host_turn
+from envlag.model.advice import Wishes
 from envlag.model.errors import BadInput
 from envlag.model.host import RuntimeName
 from envlag.model.matrix import Cell, Matrix
@@ -37,6 +38,7 @@ class Options:
     min_gap: float = 1.25
     newest: bool = False
     thread: Thread | None = None
+    wishes: Wishes = field(default_factory=Wishes)
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def opened(
     runtimes = Runtimes(stored.runtime if stored else options.runtime, [c.environment for c in matrix.cells])
     for notice in runtimes.notices:
         progress.say(notice)
-    preparation = Preparation(matrix, runtimes, progress, needs_all=task in ("compare", "why"))
+    preparation = Preparation(matrix, runtimes, progress, needs_all=task in ("compare", "why", "advise"))
     with host_turn(progress):
         start = time.monotonic()
         runtimes.remove_leftovers()
@@ -115,6 +117,7 @@ def _plan(task: Task, matrix: Matrix, options: Options, runtime: RuntimeName) ->
         min_gap=options.min_gap,
         newest=options.newest,
         thread=options.thread,
+        wishes=options.wishes,
     )
 
 
