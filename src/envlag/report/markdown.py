@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from envlag.model.advice import Advice
 from envlag.model.explanation import Explanation
 from envlag.model.run import Problem, Run
-from envlag.report import causes, claims, facts, grid, sentences
+from envlag.report import advice, causes, claims, facts, grid, sentences
 from envlag.report.samples import Samples
 
 _FOLD_ABOVE = 12
@@ -41,7 +42,10 @@ def _blocks(run: Run) -> Iterator[str]:
     yield bullets(result.notices)
     yield from _problems("Failed", result.failed)
     yield from _problems("Skipped", result.skipped)
-    yield from _claims(run) if result.claims else _verdicts(run)
+    if result.advice:
+        yield from _advice(run, result.advice)
+    else:
+        yield from _claims(run) if result.claims else _verdicts(run)
     if result.findings:
         yield "## Findings"
         yield "Hints, not proven."
@@ -76,6 +80,21 @@ def _verdicts(run: Run) -> Iterator[str]:
         for line in verdicts.lines
         if line.also_changed
     )
+
+
+def _advice(run: Run, found: Advice) -> Iterator[str]:
+    if found.changes:
+        yield "## What to change"
+        yield bullets(map(advice.change, found.changes))
+        yield from map(escape, advice.cautions(found))
+        yield fenced("\n".join(found.commands), "text")
+    yield bullets(note for comparison in run.result.comparisons for note in comparison.notes)
+    if rows := advice.rows(run, found):
+        yield "## Search"
+        yield escape(f"{advice.coverage(found)} {advice.KEY}")
+        yield _table([advice.headings(found), *rows])
+    yield bullets(f"Dropped: {cell}. {why}" for cell, why in advice.dropped(run, found).items())
+    yield bullets(f"Not searched: {line}" for line in found.space.left_out)
 
 
 def _claims(run: Run) -> Iterator[str]:

@@ -14,6 +14,7 @@ from envlag.model.scenario import Scenario
 from envlag.model.trial import BUSY_CORES, Trial
 from envlag.model.verdict import Comparison
 from envlag.report import (
+    advice,
     causes,
     charts,
     claims,
@@ -47,6 +48,7 @@ class Section:
 
 
 def render(run: Run) -> str:
+    run = advice.with_winner(run) if run.result.advice else run
     samples = Samples(run)
     compared, also_compared = _by_scenario(run.result.comparisons), _by_scenario(run.result.also_compared)
     sections = [
@@ -133,5 +135,5 @@ def _templates() -> jinja2.Environment:
         size=format_size,
     )
     templates.tests["disturbed"] = is_disturbed
-    templates.globals.update(causes=causes, claims=claims, facts=facts, busy_cores=BUSY_CORES)
+    templates.globals.update(advice=advice, causes=causes, claims=claims, facts=facts, busy_cores=BUSY_CORES)
     return templates

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import get_args
 
+from envlag.model.advice import Advice
 from envlag.model.explanation import Explanation
 from envlag.model.quantities import format_duration, format_size
 from envlag.model.run import Run
@@ -119,6 +120,8 @@ def headline_sentences(run: Run) -> list[str]:
     result = run.result
     if result.explanation:
         return _explained(run, result.explanation)
+    if result.advice:
+        return _advised(run, result.advice)
     if result.claims:
         answer = [_tally(run)]
     else:
@@ -163,6 +166,15 @@ def _explained(run: Run, explanation: Explanation) -> list[str]:
     else:
         lead = f"The {'cause is' if len(names) == 1 else 'causes are'} {listed(names)}."
     return list(filter(None, [lead, gap, "" if run.result.complete else "The run was interrupted."]))
+
+
+def _advised(run: Run, advice: Advice) -> list[str]:
+    if not advice.changes:
+        lead = "Change nothing." if advice.outcome == "no_change" else "No change is advised."
+        return [lead, advice.reason]
+    (comparison,) = run.result.comparisons
+    confirmed = f"Confirmed in {count(comparison.verdict.rounds, 'fresh round')}."
+    return [describe(comparison), confirmed, *([] if run.result.complete else ["The run was interrupted."])]
 
 
 def _sentence(clauses: Sequence[str]) -> list[str]:

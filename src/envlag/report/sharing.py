@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from envlag.model.advice import Advice
 from envlag.model.difference import Difference
 from envlag.model.explanation import Explanation
 from envlag.model.frozen import Frozen
@@ -48,7 +49,8 @@ def shorten_paths(text: str, keep: int = 1) -> str:
 def shareable(run: Run) -> Run:
     """The run with no absolute path in its names or prose. Environments are left alone, and never shown."""
     matrix, result = run.plan.matrix, run.result
-    cells = _short_names(cell.name for cell in matrix.cells)
+    tried = result.advice.tried if result.advice else ()
+    cells = _short_names([*(cell.name for cell in matrix.cells), *(each.cell for each in tried)])
     scenarios = _short_names(scenario.name for scenario in matrix.scenarios)
     # A pattern cannot tell where a path with spaces ends, but these ones are known.
     folders = {str(scenario.folder) for scenario in matrix.scenarios}
@@ -130,6 +132,7 @@ def shareable(run: Run) -> Run:
             for finding in result.findings
         ),
         explanation=result.explanation and _explanation(result.explanation, cells, prose),
+        advice=result.advice and _advice(result.advice, cells, prose),
     )
     return _with(
         run,
@@ -202,6 +205,20 @@ def _explanation(explanation: Explanation, cells: Mapping[str, str], prose: _Pro
             for lead in explanation.leads
         ),
         mixes=tuple(_with(mix, problem=prose(mix.problem)) for mix in explanation.mixes),
+    )
+
+
+def _advice(advice: Advice, cells: Mapping[str, str], prose: _Prose) -> Advice:
+    return _with(
+        advice,
+        reason=prose(advice.reason),
+        changes=tuple(_with(c, before=prose(c.before), after=prose(c.after)) for c in advice.changes),
+        commands=tuple(map(prose, advice.commands)),
+        space=_with(advice.space, left_out=tuple(map(prose, advice.space.left_out))),
+        tried=tuple(
+            _with(t, cell=cells[t.cell], values=tuple(map(prose, t.values)), problem=prose(t.problem))
+            for t in advice.tried
+        ),
     )
 
 

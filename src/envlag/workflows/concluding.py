@@ -78,6 +78,7 @@ def finish(opened: OpenRun, result: Result, complete: bool) -> Finished:
         }
     )
     result = judged(opened.plan.thread, opened.launcher.trials, result)
+    result = _advised(opened.plan, opened.folder, opened.launcher.trials, result)
     opened.folder.write_result(result)
     return rendered(opened.folder, result)
 
@@ -96,12 +97,21 @@ def render_again(folder: RunFolder) -> Finished:
         }
         partial = {"complete": False, "seconds": sum(trial.elapsed for trial in trials)}
         result = judged(plan.thread, own, conclude(plan, locks, cells, own).model_copy(update=partial))
+        result = _advised(plan, folder, trials, result)
     return rendered(folder, result)
 
 
 def rendered(folder: RunFolder, result: Result) -> Finished:
     run = folder.load(result)
     return Finished(run, folder.path, files.write(run, folder.path))
+
+
+def _advised(plan: Plan, folder: RunFolder, trials: Sequence[Trial], result: Result) -> Result:
+    if plan.task != "advise":
+        return result
+    from envlag.workflows.advising import advised  # it loads numpy
+
+    return advised(plan, folder, trials, result)
 
 
 def _failure(trial: Trial) -> Problem:
