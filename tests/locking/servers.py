@@ -29,6 +29,7 @@ def wheel(name, version, requires=(), tag="py3-none-any"):
 
 def metadata(name, version, requires=()):
     lines = ["Metadata-Version: 2.2", f"Name: {name}", f"Version: {version}", "Provides-Extra: more"]
+    lines += ["Provides-Extra: and-cuda"] if name == "tensorflow" else []
     return "\n".join([*lines, *(f"Requires-Dist: {text}" for text in requires), ""])
 
 

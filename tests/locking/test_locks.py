@@ -100,13 +100,6 @@ def test_no_blas_is_numpy_from_source(mirror):
     assert "setup-args=-Dblas=none" in numpy.build_settings
 
 
-def test_cuda_takes_a_cuda_build_over_a_newer_cpu_build(mirror):
-    mirror.conda("cuda-version", "12.6")
-    mirror.conda("pytorch", "2.0", "cuda126", ["python", "__cuda"], "torch")
-    assert lock(cuda="12.6", conda=("pytorch",)).distributions == {"torch": "2.0"}
-    assert "CPU build" in lock(cuda="12.6", conda=("pytorch=2.1",)).notes[0]
-
-
 def test_a_cell_keeps_the_baselines_versions_across_conda_and_pip(mirror):
     baseline = lock(blas="openblas", pip=("old-stack",))
     mirror.pypi("leaf", "1.5")

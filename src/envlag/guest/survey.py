@@ -34,6 +34,7 @@ def contents() -> dict[str, Any]:
         "distributions": _distributions(),
         "conda": _conda_packages(),
         "cuda": torch_built_for("cuda"),
+        "tensorflow_cuda": _tensorflow_built_for(),
         "numpy_error": None,
     }
 
@@ -44,6 +45,18 @@ def torch_built_for(toolkit: str) -> str | None:
         match = re.search(
             f"^{toolkit}\\b.*= *['\"]([\\d.]+)", read(f"{entry}/torch/version.py"), re.MULTILINE
         )
+        if match:
+            return match.group(1)
+    return None
+
+
+def _tensorflow_built_for() -> str | None:
+    """`tf.sysconfig.get_build_info()` reads this file, whose form has changed over the releases."""
+    for entry in sys.path:
+        info = read(f"{entry}/tensorflow/python/platform/build_info.py")
+        if re.search(r"is_cuda_build\W+False", info):
+            return "cpu"
+        match = re.search(r"cuda_version(?:_number)?\W+(\d+(?:\.\d+)?)", info)
         if match:
             return match.group(1)
     return None

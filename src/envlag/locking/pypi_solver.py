@@ -72,6 +72,7 @@ class PypiSolver:
         fixed: Sequence[CondaPackage] = (),
         prefer: Mapping[str, str] = {},
         from_source: Sequence[str] = (),
+        constraints: Sequence[str] = (),
     ) -> tuple[PypiPackage, ...]:
         """All that `requirements` need beyond what `fixed` provides."""
         lines = [line for line in map(self._line, requirements) if line]
@@ -87,7 +88,7 @@ class PypiSolver:
                 if (name := canonicalize_name(asked.name)) not in owners:
                     self._unbuilt.add(name, asked.specifier)
         while True:
-            done = self._compile(lines, owners, extras, prefer)
+            done = self._compile(lines, owners, extras, prefer, constraints)
             if done.returncode:
                 if not (self._recover(done.stderr) or self._force(done.stderr, lines, owners)):
                     versions = {name: package.provides[name] for name, package in owners.items()}
@@ -114,14 +115,15 @@ class PypiSolver:
         owners: Mapping[str, CondaPackage],
         extras: Mapping[str, list[str]],
         prefer: Mapping[str, str],
+        constraints: Sequence[str],
     ) -> subprocess.CompletedProcess[str]:
         with tempfile.TemporaryDirectory(prefix="envlag-") as temporary:
             scratch = Path(temporary)
             stubs = [_stub(n, p.provides[n], extras.get(n, []), scratch) for n, p in owners.items()]
             (scratch / "wanted.in").write_text("\n".join(lines), "utf-8")
-            (scratch / "fixed.in").write_text("\n".join(stubs), "utf-8")
+            (scratch / "fixed.in").write_text("\n".join([*stubs, *constraints]), "utf-8")
             arguments = ["pip", "compile", str(scratch / "wanted.in"), "--no-header", "--no-sources"]
-            arguments += ["--constraints", str(scratch / "fixed.in")] if stubs else []
+            arguments += ["--constraints", str(scratch / "fixed.in")] if stubs or constraints else []
             if forced := [line for line in (*lines, *stubs) if self._is_forced(line, owners)]:
                 (scratch / "forced.in").write_text("\n".join(forced), "utf-8")
                 arguments += ["--overrides", str(scratch / "forced.in")]

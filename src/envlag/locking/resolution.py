@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from functools import partial
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from envlag.locking import direct
+from envlag.locking import cuda_builds, direct
 from envlag.locking.conda_solver import CondaSolver
 from envlag.locking.numpy_source import without_blas
 from envlag.locking.platforms import is_linux
@@ -23,7 +24,7 @@ from envlag.model.lock import CondaPackage, Lock, PypiPackage
 
 DEFAULT_PYTHON = "python<3.12"
 _ROUNDS = 4
-_FRAMEWORKS = ("pytorch", "tensorflow", "jaxlib")
+_CUDA_VERSION_SINCE = date(2024, 3, 6)  # before, `cudatoolkit` is the sure way to pin CUDA 11 or older
 
 Conda = tuple[CondaPackage, ...]
 Pypi = tuple[PypiPackage, ...]
@@ -39,10 +40,7 @@ def resolve(environment: Environment, platform: str, preferences: Preferences) -
     specs = conda_specs(environment)
     _check_blas_exists(environment, solver)
     conda = _solve_preferring(solver, specs, [], preferences)
-    if on_cpu := _cpu_builds(environment, conda):
-        with suppress(Unsolvable):
-            on_gpu = [*specs, *(f"{name}=*=cuda*" for name in on_cpu)]
-            specs, conda = on_gpu, _solve_preferring(solver, on_gpu, [], preferences)
+    specs, conda = _for_cuda(environment, solver, specs, conda, preferences)
     pins: dict[str, tuple[str, str]] = {}
     for _ in range(_ROUNDS):
         try:
@@ -95,7 +93,9 @@ def conda_specs(environment: Environment) -> list[str]:
     elif "python" not in map(spec_name, specs):
         specs.insert(0, DEFAULT_PYTHON)
     if environment.cuda:
-        specs.append(f"cuda-version={'.'.join(environment.cuda.split('.')[:2])}")
+        is_early = (environment.as_of or date.max) < _CUDA_VERSION_SINCE
+        name = "cudatoolkit" if is_early and int(cuda_builds.major(environment.cuda)) < 12 else "cuda-version"
+        specs.append(f"{name}={'.'.join(environment.cuda.split('.')[:2])}")
     if environment.blas in CONDA_BLAS:
         versions = SpecifierSet()
         for requirement in (Requirement(text) for text in environment.pip if not direct.parse(text)):
@@ -106,11 +106,21 @@ def conda_specs(environment: Environment) -> list[str]:
     return specs
 
 
-def _cpu_builds(environment: Environment, conda: Conda) -> list[str]:
-    """The frameworks that would ignore `cuda`. The solver takes a CPU build whenever that is newer."""
-    asked = {spec_name(spec) for spec in environment.conda if "cpu" in spec}
-    names = [package.name for package in conda if environment.cuda and package.build.startswith("cpu")]
-    return [name for name in names if name in _FRAMEWORKS and not {name, f"{name}-cpu"} & asked]
+def _for_cuda(
+    environment: Environment, solver: CondaSolver, specs: list[str], conda: Conda, preferences: Preferences
+) -> tuple[list[str], Conda]:
+    """Holds every framework to a build for `cuda`, also through any later solve."""
+    for name in cuda_builds.CONDA_FRAMEWORKS:
+        if not (cuda := environment.cuda) or not cuda_builds.is_open(environment, name, conda):
+            continue
+        for choice in cuda_builds.conda_choices(name, cuda):
+            with suppress(Unsolvable):
+                specs, conda = [*specs, choice], _solve_preferring(solver, [*specs, choice], [], preferences)
+                break
+        else:
+            if cuda_builds.is_binding(environment):
+                raise cuda_builds.no_conda_build(environment, name, solver.find([name]))
+    return specs, conda
 
 
 def _check_blas_exists(environment: Environment, solver: CondaSolver) -> None:
@@ -178,16 +188,13 @@ def _complete(
 ) -> Lock:
     conda, requirements, notes = _split_numpy(environment, specs, conda)
     solver = PypiSolver(environment, Target(_python(conda), platform), conda)
-    pypi = _resolve_pip(solver, requirements, _fixed(environment, specs, conda), preferences)
+    resolve_pip = partial(_resolve_pip, solver, _fixed(environment, specs, conda), preferences)
+    pypi = cuda_builds.choose_wheels(environment, conda, requirements, resolve_pip)
     notes += solver.notes(pypi)
     taken = {package.name for package in pypi}
     conda = tuple(package for package in conda if not taken & package.provides.keys())
-    notes += [
-        f"{name} is a CPU build: no build for CUDA {environment.cuda} fits."
-        for name in _cpu_builds(environment, conda)
-    ]
     today = datetime.now(UTC).date()
-    return Lock(
+    lock = Lock(
         platform=platform,
         python=_python(conda),
         blas=_blas(environment, conda, pypi),
@@ -195,17 +202,23 @@ def _complete(
         resolved=min(environment.as_of or today, today),
         conda=conda,
         pypi=pypi,
-        notes=tuple(notes),
     )
+    return lock.model_copy(update={"notes": (*notes, *cuda_builds.notes(lock))})
 
 
 def _resolve_pip(
-    solver: PypiSolver, requirements: Sequence[str], fixed: Conda, preferences: Preferences
+    solver: PypiSolver,
+    fixed: Conda,
+    preferences: Preferences,
+    requirements: Sequence[str],
+    constraints: Sequence[str],
 ) -> Pypi:
     from_source = ["numpy"] if solver.environment.blas == "none" else []
     prefer = dict(preferences.versions)
     while True:
-        pypi = solver.resolve(requirements, fixed=fixed, prefer=prefer, from_source=from_source)
+        pypi = solver.resolve(
+            requirements, fixed=fixed, prefer=prefer, from_source=from_source, constraints=constraints
+        )
         # A version is not worth holding if this Python would have to compile it.
         compiled = {p.name for p in pypi if p.is_source and prefer.get(p.name) == p.version}
         compiled -= {*preferences.built_from_source, *from_source}

@@ -32,6 +32,8 @@ class Survey(Frozen):
     conda: tuple[InstalledConda, ...] = ()
     cuda: str | None = None
     """What torch was built for."""
+    tensorflow_cuda: str | None = None
+    """What TensorFlow was built for, or `cpu`. None where it does not say."""
     numpy_error: str | None = None
     numpy: ProcessFacts | None = None
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from packaging.version import InvalidVersion, Version
 
+from envlag.locking import cuda_builds
 from envlag.locking.platforms import conda_platform
 from envlag.model.environment import Environment
 from envlag.model.errors import BadInput, BuildFailed, EnvlagError
@@ -16,7 +17,7 @@ from envlag.runtimes.runtime import Runtime, guest_call
 from envlag.runtimes.trials import Ready
 from envlag.store import atomic, cache
 
-_FORMAT = 1
+_FORMAT = 2
 _DEADLINE = 300
 
 
@@ -107,9 +108,7 @@ def check(found: Survey, lock: Lock) -> None:
         raise BuildFailed(f"Its BLAS should be {lock.blas}, but numpy calls {calls}.")
     if not _same(found.python, lock.python):
         raise BuildFailed(f"Its Python should be {lock.python}, but is {found.python}.")
-    if lock.cuda and "torch" in found.distributions and not _same_cuda(found.cuda, lock.cuda):
-        built = f"CUDA {found.cuda}" if found.cuda else "the CPU alone"
-        raise BuildFailed(f"Its CUDA should be {lock.cuda}, but torch was built for {built}.")
+    _check_cuda(found, lock)
     for package in lock.pypi:
         held = found.distributions.get(package.name)
         if not held or not _same(held.version, package.version):
@@ -127,6 +126,16 @@ def _same(one: str, other: str) -> bool:
         return one == other
 
 
-def _same_cuda(built: str | None, asked: str) -> bool:
-    """A build runs on any later minor release of its CUDA, and conda-forge relies on that."""
-    return built is not None and built.split(".")[0] == asked.split(".")[0]
+def _check_cuda(found: Survey, lock: Lock) -> None:
+    locked = cuda_builds.of_lock(lock)
+    torch = (found.cuda or cuda_builds.CPU) if "torch" in found.distributions else None
+    for name, built in {"torch": torch, "tensorflow": found.tensorflow_cuda}.items():
+        if not lock.cuda or not built or locked.get(name) == cuda_builds.CPU:
+            continue
+        # A build runs on the later minor releases of its CUDA. conda-forge and TensorFlow rely on that.
+        wanted = cuda_builds.major(lock.cuda)
+        if name == "torch" and cuda_builds.fits(locked.get(name), lock.cuda):
+            wanted = lock.cuda
+        if not cuda_builds.fits(built, wanted):
+            said = "the CPU alone" if built == cuda_builds.CPU else f"CUDA {built}"
+            raise BuildFailed(f"Its CUDA should be {lock.cuda}, but {name} was built for {said}.")

@@ -7,6 +7,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from envlag.guest.libraries import OPENMP
+from envlag.locking import cuda_builds
 from envlag.locking.names import distribution
 from envlag.model.captured import CapturedHost
 from envlag.model.environment import CONDA_BLAS, Environment
@@ -31,7 +32,7 @@ def observed(probed: Mapping[str, Any]) -> Facts:
     return Facts(
         packages=packages,
         conda=conda,
-        cuda=survey["cuda"] or toolkit or _cuda_of_wheels(packages),
+        cuda=survey["cuda"] or toolkit or cuda_builds.of_wheels(packages),
         cpu_only=_cpu_only(packages, conda, plain_torch),
         numpy_crash=stopped["numpy"] if stopped.get("numpy", "").startswith("crashed") else None,
         unchecked=tuple(unchecked),
@@ -77,7 +78,7 @@ def stated(environment: Environment, paste: Paste | None = None) -> Facts:
         host=host,
         blas=_blas(environment, conda, pools),
         openmp={OPENMP[pool.prefix]: _brought_by(pool) for pool in pools if pool.prefix in OPENMP},
-        cuda=environment.cuda or _cuda_of_wheels(packages),
+        cuda=environment.cuda or cuda_builds.of_wheels(packages),
         cpu_only=_cpu_only(packages, conda, plain_torch),
     )
 
@@ -109,13 +110,6 @@ def _blas(
 def _brought_by(pool: ThreadPool) -> str:
     package = re.search(r"-packages[/\\]+(\w+)", pool.filepath)
     return canonicalize_name(package[1]).replace("sklearn", "scikit-learn") if package else ""
-
-
-def _cuda_of_wheels(packages: Mapping[str, str | None]) -> str | None:
-    if built := re.search(r"\+cu(\d\d)(\d)$", packages.get("torch") or ""):
-        return f"{built[1]}.{built[2]}"
-    runtimes = (version or "" for name, version in packages.items() if name.startswith("nvidia-cuda-runtime"))
-    return max((".".join(version.split(".")[:2]) for version in runtimes), default=None)
 
 
 def _cpu_only(
