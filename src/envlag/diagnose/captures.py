@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from envlag.model.captured import CapturedHost
-from envlag.model.environment import Environment
+from envlag.model.environment import CAPTURE_FORM, Environment
 from envlag.model.explanation import Explanation
 from envlag.model.matrix import Cell
 from envlag.model.quantities import format_size
@@ -24,13 +24,12 @@ _LABELS = {
     "kernel": "kernel",
 }
 _SHOWN = 6
-FORM = "capture"
+FORM = CAPTURE_FORM
 """What a capture is called among pastes, once it has to be locked as one."""
 
 
 def host_of(environment: Environment) -> CapturedHost | None:
-    """A paste may show some of its host too, but there a missing GPU only means that none was shown."""
-    return environment.host if not environment.paste or FORM in environment.paste.forms else None
+    return environment.captured
 
 
 def host_differences(one: CapturedHost, other: CapturedHost) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from envlag.measure.gpu_notes import disturbed_gpus
 from envlag.measure.standing import busy_host
 from envlag.model import metrics
 from envlag.model.run import Problem, Result
@@ -110,6 +111,7 @@ def _in_range(claim: Claim, experiment: Experiment, rounds: Sequence[_Round]) ->
         reason += "" if placed.final else f" {_MORE}"
     else:
         status, reason = _agreement(claim, placed.inside, "The interval lies {} the range.", "in", "outside")
+    outcomes = [trial.outcome for each in rounds[: placed.rounds] for trial in each.values()]
     judgement = Judgement(
         claim=claim,
         status=status,
@@ -118,7 +120,7 @@ def _in_range(claim: Claim, experiment: Experiment, rounds: Sequence[_Round]) ->
         interval=placed.interval,
         unit="x" if against else metrics.unit(rounds[0][figure.cell].outcome, figure.metric),
         rounds=placed.rounds,
-        notes=busy_host([trial.outcome for each in rounds[: placed.rounds] for trial in each.values()]),
+        notes=busy_host(outcomes) + disturbed_gpus(outcomes),
     )
     return Weighed(judgement, placed.final)
 

@@ -11,6 +11,7 @@ from envlag.model.pasted import Pasted
 
 Blas = Literal["pip", "openblas", "mkl", "blis", "netlib", "none", "accelerate"]
 CONDA_BLAS: tuple[Blas, ...] = ("openblas", "mkl", "blis", "netlib", "accelerate")
+CAPTURE_FORM = "capture"
 
 
 class Limits(Frozen):
@@ -60,6 +61,11 @@ class Environment(Frozen):
     """Where `capture` found it."""
     paste: Pasted | None = None
     """What it was read from, where that was a paste."""
+
+    @property
+    def captured(self) -> CapturedHost | None:
+        """A paste may show some of its host too, but there a missing GPU only means that none was shown."""
+        return self.host if not self.paste or CAPTURE_FORM in self.paste.forms else None
 
     @property
     def is_untrusted(self) -> bool:

@@ -5,8 +5,8 @@ from statistics import fmean
 
 from envlag.model.trial import Outcome
 
-PLAIN = ("time", "memory", "startup", "gpu", "blas")
-NAMED = ("phase", "seconds", "work", "fact")
+PLAIN = ("time", "memory", "startup", "gpu", "gpu-memory", "blas")
+NAMED = ("phase", "seconds", "work", "gpu", "fact")
 """Written `KIND:NAME`."""
 
 
@@ -22,8 +22,13 @@ def text(outcome: Outcome, metric: str) -> str | None:
 
 def number(outcome: Outcome, metric: str) -> float | None:
     kind, _, name = metric.partition(":")
+    if kind == "gpu" and name:
+        return max((gpu.busy[name] for gpu in outcome.gpus if name in gpu.busy), default=None)
     if kind == "gpu":
         return outcome.gpu_busy
+    if kind == "gpu-memory":
+        peaks = [gpu.peak_memory for gpu in outcome.gpus]
+        return sum(filter(None, peaks)) if peaks and None not in peaks else None
     if kind == "fact":
         try:
             value = float(outcome.facts.get(name, ""))
@@ -39,4 +44,5 @@ def number(outcome: Outcome, metric: str) -> float | None:
 
 def unit(outcome: Outcome, metric: str) -> str:
     units = {"time": outcome.unit, "phase": outcome.unit, "startup": "s", "seconds": "s"}
-    return (units | {"memory": "bytes", "gpu": "share"}).get(metric.partition(":")[0], "")
+    units |= {"memory": "bytes", "gpu-memory": "bytes", "gpu": "share"}
+    return units.get(metric.partition(":")[0], "")

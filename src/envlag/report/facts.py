@@ -58,9 +58,14 @@ def lock_notes(run: Run) -> dict[str, str]:
 
 def host(run: Run) -> dict[str, str]:
     machine = run.host
+    cards = Counter(
+        gpu.name + (f" with {format_size(gpu.memory)}" if gpu.memory else "") for gpu in machine.gpus
+    )
+    gpus = ", ".join(f"{number} x {card}" for card, number in cards.items())
     return {
         "CPU": f"{machine.cpu}, {count(machine.cores, 'core')}",
         "Memory": format_size(machine.memory),
+        **({"GPU": f"{gpus}; driver {machine.driver or 'unknown'}"} if gpus else {}),
         "System": f"{machine.system}, kernel {machine.kernel}, {machine.machine}",
         "Runtime": run.plan.runtime + (f" ({machine.engine})" if machine.engine else ""),
     }

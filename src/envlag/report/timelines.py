@@ -1,14 +1,16 @@
-"""Charts of what happened during one trial of each cell: its phases, and its CPU and memory."""
+"""Charts of what happened during one trial of each cell: its phases, CPU, memory and GPUs."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from statistics import fmean
 
 from envlag.model.quantities import format_size
-from envlag.model.trial import Trial, Usage
+from envlag.model.trial import GpuTrace, GpuUsage, Trial, Usage
 from envlag.report import svg
 from envlag.report.charts import Chart, Row, tick_speller
-from envlag.report.sentences import format_cost
+from envlag.report.sentences import count, format_cost
 
 _MOST_POINTS = 150
 _SHADES = 6
@@ -74,6 +76,75 @@ def memory(trials: Mapping[str, Trial]) -> Chart | None:
     return _over_time(trials, "memory", lambda usage: usage.memory, figures)
 
 
+def gpus(trials: Mapping[str, Trial]) -> dict[str, Chart]:
+    """By heading. Empty where no trial had a GPU."""
+
+    def use(trace: GpuTrace, values: Sequence[float]) -> tuple[str, str]:
+        remarks = [f"mean {fmean(values):.0%}"]
+        remarks += [f"throttled {trace.throttled:.0%}"] if trace.throttled else []
+        remarks += [f"shared with {count(trace.others, 'other')}"] if trace.others else []
+        return f"peak {max(values):.0%}", ", ".join(remarks)
+
+    def held(trace: GpuTrace, values: Sequence[float]) -> tuple[str, str]:
+        rise = "" if trace.peak_memory is None else f"{format_size(trace.peak_memory)} since the launch"
+        return f"peak {format_size(max(values))}", rise
+
+    def power(trace: GpuTrace, values: Sequence[float]) -> tuple[str, str]:
+        return f"peak {max(values):.0f} W", f"mean {fmean(values):.0f} W"
+
+    if not any(trial.outcome.gpus for trial in trials.values()):
+        return {}
+    return {
+        "GPU use": _of_gpus(trials, "gpu", lambda usage: usage.busy, use, whole=1),
+        "GPU memory": _of_gpus(trials, "gpu-memory", lambda usage: usage.memory, held),
+        "GPU power": _of_gpus(trials, "gpu-power", lambda usage: usage.power, power),
+    }
+
+
+def _of_gpus(
+    trials: Mapping[str, Trial],
+    kind: str,
+    read: Callable[[GpuUsage], float | None],
+    figures: Callable[[GpuTrace, Sequence[float]], tuple[str, str]],
+    whole: float = 0,
+) -> Chart:
+    traces = {
+        f"{cell}, GPU {number}" if len(trial.outcome.gpus) > 1 else cell: trace
+        for cell, trial in trials.items()
+        for number, trace in enumerate(trial.outcome.gpus)
+    }
+    stretches = {label: _readable(trace.usage, read) for label, trace in traces.items()}
+    values = {label: [value for points in each for _, value in points] for label, each in stretches.items()}
+    across = _clock(trials)
+    up = svg.linear_scale([1.15 * max([whole, *each]) or 1 for each in values.values()])
+    rows = []
+    for label, trace in traces.items():
+        figure, detail = figures(trace, values[label]) if values[label] else ("unavailable", "")
+        if values[label] and len(values[label]) < len(trace.usage):
+            detail = ", ".join(filter(None, (detail, "partly unavailable")))
+        marks = [*svg.rules(across), *(svg.area(points, across, up, kind) for points in stretches[label])]
+        for reasons, grouped in groupby(trace.usage, lambda usage: usage.throttled):
+            if reasons and kind == "gpu":
+                first, *later = (usage.at for usage in grouped)
+                tip = f"throttled: {', '.join(reasons)}"
+                marks.append(svg.bar(across, first, max(later, default=first), "throttled", 0, 3, tip))
+        rows.append(Row(label, svg.strip(marks, 44, f"{label}: {figure}"), figure, detail))
+    return Chart(rows, svg.axis(across, tick_speller(across, "s")))
+
+
+def _readable(
+    usage: Sequence[GpuUsage], read: Callable[[GpuUsage], float | None]
+) -> list[list[tuple[float, float]]]:
+    """The line breaks where the driver gave no figure."""
+    stretches: list[list[tuple[float, float]]] = [[]]
+    for point in usage:
+        if (value := read(point)) is None:
+            stretches.append([])
+        else:
+            stretches[-1].append((point.at, value))
+    return list(filter(None, stretches))
+
+
 def _over_time(
     trials: Mapping[str, Trial],
     kind: str,
@@ -99,7 +170,7 @@ def _over_time(
 
 
 def _clock(trials: Mapping[str, Trial]) -> svg.Scale:
-    """One scale for all three charts, so that a phase can be read against the CPU below it."""
+    """One scale for all the charts, so that a phase can be read against the CPU below it."""
     outcomes = [trial.outcome for trial in trials.values()]
     ends = [outcome.wall for outcome in outcomes]
     ends += [phase.start + phase.seconds for outcome in outcomes for phase in outcome.phases]

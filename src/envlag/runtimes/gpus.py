@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from envlag.model import drivers
 from envlag.model.errors import BadInput, CannotRunHere
 from envlag.model.host import Gpu
 
@@ -96,6 +97,16 @@ def given(count: int) -> tuple[Gpu, ...]:
         has = f"NVIDIA's driver says: {trouble}" if trouble else f"this host has {len(cards) or 'none'}"
         raise CannotRunHere(f"It asks for `gpus: {count}`, and {has}.")
     return cards[:count]
+
+
+def check_driver(cuda: str | None) -> None:
+    host = installed()
+    if needs := drivers.lacking(cuda, host.driver, host.driver_cuda):
+        newest = drivers.newest_cuda(host.driver, host.driver_cuda)
+        raise CannotRunHere(
+            f"CUDA {cuda} needs {needs}, and this host's is {host.driver or f'for CUDA {host.driver_cuda}'}.",
+            "Upgrade the driver" + (f', or use `cuda: "{newest}"`.' if newest else "."),
+        )
 
 
 def confining(count: int, declared: Mapping[str, str]) -> dict[str, str]:

@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-from pathlib import Path
 
 import psutil
 
@@ -12,7 +11,7 @@ from envlag.model.environment import Limits
 from envlag.model.errors import CannotRunHere
 from envlag.model.frozen import digest
 from envlag.model.host import Host
-from envlag.runtimes import gpus as cards
+from envlag.runtimes import gpus
 
 
 def usable_cores() -> list[int]:
@@ -21,16 +20,10 @@ def usable_cores() -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
-def gpus() -> int:
-    devices = len(list(Path("/dev").glob("nvidia[0-9]*")))
-    return devices or int(Path("/dev/dxg").exists())  # WSL 2 shows one device for them all
-
-
 def admit(limits: Limits, cores: int) -> None:
     if (asked := max(limits.cpus or 0, limits.cores or 0)) > cores:
         raise CannotRunHere(f"It asks for {asked:g} cores, and this host has {cores}.")
-    if limits.gpus > gpus():
-        raise CannotRunHere(f"It asks for `gpus: {limits.gpus}`, and this host has {gpus() or 'none'}.")
+    gpus.given(limits.gpus)
 
 
 def describe(engine: str | None) -> Host:
@@ -47,6 +40,6 @@ def describe(engine: str | None) -> Host:
         cores=cores,
         memory=memory,
         engine=engine,
-        gpus=cards.usable(),
-        driver=cards.installed().driver,
+        gpus=gpus.usable(),
+        driver=gpus.installed().driver,
     )

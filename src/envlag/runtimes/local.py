@@ -144,8 +144,6 @@ class LocalRuntime:
             protected = [source, bundled.GUEST, *([Path(place.name)] if place.ours else [])]
             command = _isolated(command, environment, scratch, protected, cache.folder("bytecode"))
         variables = _variables(Path(place.python).parent, scratch)
-        if hardware.gpus():
-            variables["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, range(environment.limits.gpus)))
         if not place.ours:
             variables["PYTHONUSERBASE"] = site.getuserbase()
             # Nothing is written into it, and one that lies in the script's read-only folder is not penalised.

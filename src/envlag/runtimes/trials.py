@@ -9,7 +9,7 @@ from envlag.model.environment import Environment
 from envlag.model.scenario import Scenario
 from envlag.model.survey import Profile
 from envlag.model.trial import Outcome
-from envlag.runtimes import gpu_load, outcomes, profiles
+from envlag.runtimes import gpu_load, gpu_traces, gpus, outcomes, profiles
 from envlag.runtimes.runtime import GRACE, Paths, Place, Runtime
 
 
@@ -27,6 +27,8 @@ class Ready:
     runtime: Runtime
     place: Place
     environment: Environment
+    is_mix: bool = False
+    """A mix may pair one side's GPU with the other's CPU build, and its cost is what the search asks for."""
 
     def launch(
         self,
@@ -37,7 +39,8 @@ class Ready:
         arguments: Callable[[Paths], list[str]] | None = None,
     ) -> Launched:
         """`arguments` replaces the scenario's script."""
-        runtime = self.runtime
+        runtime, environment = self.runtime, self.environment
+        hiding = gpus.confining(environment.limits.gpus, environment.env) if runtime.name == "local" else {}
         with runtime.scratch() as scratch:
             paths = runtime.paths(scratch, scenario.folder)
             request = {
@@ -45,29 +48,29 @@ class Ready:
                 "adapter": paths.adapter,
                 "source": paths.source,
                 "folder": f"{paths.work}/{scenario.folder.name or 'root'}",
-                "variables": self.environment.env,
-                "params": scenario.params | self.environment.params,
+                "variables": environment.env | hiding,
+                "params": scenario.params | environment.params,
                 "number": scenario.cost or scenario.rate,
                 "until": scenario.until,
                 "count": scenario.count,
                 "duration": scenario.duration,
                 "deadline": deadline,
-                "memory": None if runtime.enforces_memory else self.environment.limits.memory,
+                "memory": None if runtime.enforces_memory else environment.limits.memory,
                 "profile": profile,
                 "profiler": paths.profiler,
             }
             out = _out_folder(scratch, json.dumps(request))
-            with gpu_load.watched(self.environment.limits.gpus) as readings:
+            with gpu_load.watched(gpus.given(environment.limits.gpus)) as watches:
                 ended = runtime.supervise(
-                    self.place, self.environment, scratch, scenario.folder, deadline + GRACE, profile
+                    self.place, environment, scratch, scenario.folder, deadline + GRACE, profile
                 )
             log, messages = _text(out / "log"), outcomes.messages(_text(out / "channel"))
             record = outcomes.Record.parse(_text(out / "record.json"))
             outcome = outcomes.interpret(scenario, record, messages, ended, log)
-            if record and readings:
-                outcome = outcome.model_copy(
-                    update={"gpu_busy": gpu_load.busy(readings, record.began, outcome)}
-                )
+            if record and watches:
+                outcome = gpu_traces.with_gpus(outcome, watches, record.began)
+                if gpu_traces.is_meant_to_use_gpus(environment) and not arguments and not self.is_mix:
+                    outcome = gpu_traces.failed_if_on_cpu(outcome, watches, record.began)
             if not profile or not record:
                 return Launched(outcome, log + ended.output)
             stacks, complaint = _text(out / "stacks.txt"), _text(out / "profiler.log")

@@ -94,7 +94,7 @@ def _expectation(node: Node, given: dict[str, Node], figure: Figure, against: Fi
     if ends:
         if "blas" in read:
             raise given[ends[0]].key_error("`blas` is not a number", "Use `equals` or `not_equals`.")
-        is_size = figure.metric == "memory" and not against
+        is_size = figure.metric in ("memory", "gpu-memory") and not against
         low, high = (_end(given[key], f"`{key}`", is_size) if key in given else None for key in _RANGE)
         if low is not None and high is not None and low > high:
             raise given["at_most"].error("`at_most` is below `at_least`", "Swap them.")

@@ -113,8 +113,10 @@ class MixTrials:
             places = (
                 r.place for r in preparation.ready.values() if r.environment.existing == environment.existing
             )
-            return Ready(runtime, next(places), environment)
-        ready = Ready(runtime, self.mixer.build(side.lock, environment, self.progress), environment)
+            return Ready(runtime, next(places), environment, is_mix=True)
+        ready = Ready(
+            runtime, self.mixer.build(side.lock, environment, self.progress), environment, is_mix=True
+        )
         surveys.check(surveys.survey(ready), side.lock)
         return ready
 

@@ -1,9 +1,11 @@
 """The stages before measuring: lock each cell, then build and check it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from envlag.diagnose import captures
+from envlag.locking import cuda_builds
 from envlag.locking.locks import lock_for
 from envlag.model.environment import Environment
 from envlag.model.errors import BadInput, BuildFailed, CannotRunHere, EnvlagError, Unsolvable
@@ -13,7 +15,7 @@ from envlag.model.progress import Progress
 from envlag.model.run import Problem
 from envlag.model.scenario import Scenario
 from envlag.model.survey import Survey
-from envlag.runtimes import disk, surveys
+from envlag.runtimes import disk, gpus, surveys
 from envlag.runtimes.choice import Runtimes
 from envlag.runtimes.trials import Ready
 from envlag.workflows import fitting
@@ -32,6 +34,8 @@ class Preparation:
     progress: Progress
     needs_all: bool = False
     """With two sides, one that cannot run here leaves nothing to do."""
+    launching: bool = True
+    """False for a build alone, which takes no GPU."""
     locks: dict[str, Lock] = field(default_factory=dict)
     ready: dict[str, Ready] = field(default_factory=dict)
     surveys: dict[str, Survey] = field(default_factory=dict)
@@ -45,8 +49,11 @@ class Preparation:
                 if captures.host_of(cell.environment) and not cell.environment.existing and not kept:
                     cell = self._fitted(cell)
                 if admit:
-                    self.runtimes.of(cell.environment).admit(cell.environment)
-                self.locks[cell.name] = self._lock(cell, (kept or {}).get(cell.name), refresh)
+                    self._admit(cell.environment)
+                lock = self._lock(cell, (kept or {}).get(cell.name), refresh)
+                if admit:
+                    _check_driver(cell.environment, cuda_builds.of_lock(lock).values())
+                self.locks[cell.name] = lock
             except CannotRunHere as error:
                 if self.needs_all:
                     raise CannotRunHere(f"{cell.name} cannot run here. {error.what}", error.fix) from error
@@ -60,12 +67,11 @@ class Preparation:
 
     def check_needs(self) -> None:
         for scenario in self.matrix.scenarios:
-            lacking = {
-                cell: _lacks(scenario, lock) for cell, lock in self.locks.items() if _lacks(scenario, lock)
-            }
+            meant = {c: lock for c, lock in self.locks.items() if self.matrix.pairs_up(scenario.name, c)}
+            lacking = {cell: _lacks(scenario, lock) for cell, lock in meant.items() if _lacks(scenario, lock)}
             for cell, names in lacking.items():
                 reason = f"{scenario.name} needs {names}, which {cell} does not hold."
-                if self.needs_all or len(lacking) == len(self.locks):
+                if self.needs_all or len(lacking) == len(meant):
                     raise BadInput(reason, "Add it to the environment's `pip` or `conda`.")
                 name = f"{scenario.name} in {cell}"
                 self.skipped.append(Problem(name=name, reason=reason, cell=cell, scenario=scenario.name))
@@ -98,6 +104,15 @@ class Preparation:
     def cells_for(self, scenario: Scenario) -> list[str]:
         names = (cell.name for cell in self.matrix.cells if cell.name in self.ready)
         return [name for name in names if not _lacks(scenario, self.locks[name])]
+
+    def _admit(self, environment: Environment) -> None:
+        if not self.launching:
+            limits = environment.limits.model_copy(update={"gpus": 0})
+            self.runtimes.of(environment).admit(environment.model_copy(update={"limits": limits}))
+        else:
+            self.runtimes.of(environment).admit(environment)
+        if cuda_builds.is_binding(environment):
+            _check_driver(environment, [environment.cuda])
 
     def _lock(self, cell: Cell, kept: Lock | None, refresh: bool) -> Lock:
         environment, runtime = cell.environment, self.runtimes.of(cell.environment)
@@ -142,6 +157,13 @@ class Preparation:
     def _fail(self, cell: Cell, error: EnvlagError) -> None:
         self.failed.append(_problem(cell, error))
         self.progress.say(f"{cell.name} failed to build. {error.what.splitlines()[0]}")
+
+
+def _check_driver(environment: Environment, versions: Iterable[str | None]) -> None:
+    """Without a GPU no driver is needed, and an existing image may hold a newer driver's libraries."""
+    if environment.limits.gpus and not environment.existing:
+        for cuda in versions:
+            gpus.check_driver(cuda)
 
 
 def _problem(cell: Cell, error: EnvlagError) -> Problem:

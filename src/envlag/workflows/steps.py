@@ -44,6 +44,7 @@ def save_locks(preparation: Preparation) -> list[Path]:
 
 def build(matrix: Matrix, options: Options, progress: Progress) -> Preparation:
     preparation = _preparation(matrix, options, progress)
+    preparation.launching = False
     with host_turn(progress):
         preparation.lock(refresh=options.refresh)
         preparation.build()

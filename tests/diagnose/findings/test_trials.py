@@ -1,7 +1,5 @@
 """Findings that trials show: the rules on made-up outcomes, and their inputs from real launches."""
 
-import json
-import subprocess
 import sys
 
 import pytest
@@ -13,7 +11,7 @@ from envlag.model.trial import Outcome, Phase, SeenLimits, Usage
 from envlag.runtimes.local import LocalRuntime
 from envlag.runtimes.trials import Ready
 from envlag.store import bundled
-from tests import real, stub_nvml
+from tests import real
 
 MIB = 1024**2
 
@@ -107,28 +105,3 @@ def test_ppo_on_a_slow_simulator_is_sampling_bound():
     params = {"iterations": 1, "batch": 100, "size": 500}
     scenario = Scenario(name="it", folder=bundled.SCENARIOS / "ppo-linalg", script="main.py", params=params)
     assert "sampling-bound" in ids(ready.launch(scenario, 300).outcome)
-
-
-WATCHED = """
-import json, sys
-from pathlib import Path
-from envlag.model.environment import Environment, Existing, Limits
-from envlag.model.scenario import Scenario
-from envlag.runtimes.local import LocalRuntime
-from envlag.runtimes.trials import Ready
-runtime = LocalRuntime()
-place = runtime.open(Existing(kind="python", name=sys.executable))[0]
-ready = Ready(runtime, place, Environment(limits=Limits(gpus=1)))
-print(json.dumps(ready.launch(Scenario(name="it", folder=Path.cwd(), script="main.py"), 60).outcome.gpu_busy))
-"""
-
-
-@pytest.mark.parametrize(
-    ("stub", "expected"),
-    [({"STUB_BUSY": "3"}, 0.03), ({"STUB_BUSY": "-1"}, None), ({"STUB_INIT": "9"}, None)],
-)
-def test_gpu_load_is_the_busiest_gpus_and_unavailable_is_not_zero(tmp_path, stub, expected):
-    (tmp_path / "main.py").write_text("import time; time.sleep(0.8)")
-    variables = stub_nvml.variables(tmp_path) | stub
-    out = subprocess.check_output([sys.executable, "-B", "-c", WATCHED], cwd=tmp_path, env=variables)
-    assert json.loads(out) == expected

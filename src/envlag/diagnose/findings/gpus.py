@@ -1,8 +1,8 @@
 """Findings on whether the frameworks can use the host's GPUs."""
 
+from envlag.model import drivers
 from envlag.model.finding import Facts, Finding
 
-_LEAST_DRIVER = {10: 410, 11: 450, 12: 525, 13: 580}  # by CUDA's major version, on Linux
 _GPU_BUILD = {
     "torch": "pip install --force-reinstall torch",
     "tensorflow": 'pip uninstall tensorflow-cpu && pip install "tensorflow[and-cuda]"',
@@ -31,13 +31,10 @@ def cpu_only(facts: Facts) -> Finding | None:
 
 
 def old_driver(facts: Facts) -> Finding | None:
-    """A build runs on any driver of its major version, so only those are compared."""
-    host, built = facts.host, _major(facts.cuda)
-    least, driver, supported = _LEAST_DRIVER.get(built), _major(host.driver), _major(host.driver_cuda)
-    if not (0 < supported < built if supported else least and 0 < driver < least):
+    host = facts.host
+    if not (needs := drivers.lacking(facts.cuda, host.driver, host.driver_cuda)):
         return None
-    newest = supported or max((cuda for cuda, needs in _LEAST_DRIVER.items() if needs <= driver), default=0)
-    needs = f"driver {least} or later" if least else "a later driver"
+    newest = drivers.newest_cuda(host.driver, host.driver_cuda)
     return Finding(
         id="old-driver",
         summary=f"The frameworks are built for CUDA {facts.cuda}, which needs {needs}, and the driver is"
@@ -46,8 +43,3 @@ def old_driver(facts: Facts) -> Finding | None:
         if newest
         else f"# install {needs}",
     )
-
-
-def _major(version: str | None) -> int:
-    first = (version or "").partition(".")[0]
-    return int(first) if first.isdecimal() else 0

@@ -17,7 +17,7 @@ from envlag.model.errors import BadInput, CannotRunHere, EngineLost
 from envlag.model.host import RuntimeName
 from envlag.model.lock import Lock
 from envlag.model.progress import Progress
-from envlag.runtimes import hardware
+from envlag.runtimes import gpus, hardware
 from envlag.runtimes.docker import containers
 from envlag.runtimes.docker.engine import Engine
 from envlag.runtimes.docker.images import GUEST_PARENT, ImageMixer, Images, guest_mount
@@ -139,8 +139,13 @@ class DockerRuntime:
             host,
             # Ray looks its own host name up, and without a network only this one resolves.
             hostname=None if environment.network else "localhost",
-            environment={} if environment.limits.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"},
+            # An image may ask for all GPUs by this variable, and `none` would still bring the driver in.
+            environment={"NVIDIA_VISIBLE_DEVICES": ",".join(_uuids(environment.limits)) or "void"},
         )[1]
+
+
+def _uuids(limits: Limits) -> list[str]:
+    return [card.uuid for card in gpus.given(limits.gpus)]
 
 
 def _limits(limits: Limits, cores: int) -> dict[str, Any]:
@@ -154,5 +159,5 @@ def _limits(limits: Limits, cores: int) -> dict[str, Any]:
     if limits.memory:
         host |= {"mem_limit": limits.memory, "memswap_limit": limits.memory}
     if limits.gpus:
-        host["device_requests"] = [DeviceRequest(count=limits.gpus, capabilities=[["gpu"]])]
+        host["device_requests"] = [DeviceRequest(device_ids=_uuids(limits), capabilities=[["gpu"]])]
     return host
