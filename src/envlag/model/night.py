@@ -40,7 +40,7 @@ class ScenarioNight(Frozen):
     causes: tuple[Cause, ...] = ()
     """Confirmed tonight or, for a known regression, on an earlier night."""
     fix: tuple[str, ...] = ()
-    """Lines to add to the matrix's environment."""
+    """Commands that undo the causes, such as `pip install "scipy==1.14.1"`."""
     since: date | None = None
     """The night on which a known regression was first seen, also where a new one lies on top of it."""
     further: Verdict | None = None

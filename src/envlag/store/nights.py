@@ -65,9 +65,9 @@ def read_night(file: Path) -> Night:
         return formats.read(Night, file)  # slower, but it says what is wrong
 
 
-def write(file: Path, text: str) -> None:
+def write(file: Path, text: str, *, durable: bool = False, private: bool = False) -> None:
     try:
-        atomic.write_text(file, text + "\n")
+        atomic.write_text(file, text + "\n", durable=durable, private=private)
     except OSError as error:
         raise BadInput(
             f"Cannot write {file}: {error.strerror}.", "Make room, or give `--state` a folder of yours."

@@ -4,9 +4,12 @@ import itertools
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
+from envlag.model.environment import Environment
 from envlag.model.errors import BadInput
 from envlag.model.explanation import TriedMix, TriedMixes
 from envlag.model.frozen import Frozen
@@ -34,17 +37,20 @@ def all_runs() -> list["RunFolder"]:
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+    given: Plan | None = None
+    """The plan with its logins, which the stored one lacks."""
 
     @staticmethod
     def create(plan: Plan, host: Host) -> "RunFolder":
-        stem = f"{plan.started:%Y-%m-%dT%H%M}-{plan.task}"
-        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        folder = next(RunFolder(path) for name in names if _claim(path := results_folder() / name))
-        folder._write("host.json", host)
-        folder._write("run.json", plan.model_copy(update={"matrix": without_credentials(plan.matrix)}))
-        # It holds the environments' variables, which resuming needs and which may be secret.
-        (folder.path / "run.json").chmod(0o600)
+        folder = RunFolder(new_folder(plan.started, plan.task))
+        folder.begin(plan, host)
         return folder
+
+    def begin(self, plan: Plan, host: Host) -> None:
+        self._write("host.json", host)
+        self._write("run.json", plan.model_copy(update={"matrix": without_credentials(plan.matrix)}))
+        # It holds the environments' variables, which resuming needs and which may be secret.
+        (self.path / "run.json").chmod(0o600)
 
     @staticmethod
     def open(text: str) -> "RunFolder":
@@ -55,7 +61,7 @@ class RunFolder:
         raise BadInput(f"{text} is not a run's folder: it has no run.json.", "`envlag list` shows the runs.")
 
     def plan(self) -> Plan:
-        return formats.read(Plan, self.path / "run.json")
+        return self.given or formats.read(Plan, self.path / "run.json")
 
     def host(self) -> Host:
         return formats.read(Host, self.path / "host.json")
@@ -81,7 +87,7 @@ class RunFolder:
         return formats.read(Result, file) if file.exists() else None
 
     def load(self, result: Result) -> Run:
-        plan, trials = self.plan(), tuple(self.trials())
+        plan, trials = RunFolder(self.path).plan(), tuple(self.trials())
         profiled = (trial for trial in trials if trial.purpose == "profile")
         profiles = {trial.cell: profile for trial in profiled if (profile := self.profile(trial))}
         locks = self.locks(plan)
@@ -120,18 +126,26 @@ class RunFolder:
         self.write_text(name, content.model_dump_json(indent=1) + "\n")
 
 
+def new_folder(started: datetime, task: str) -> Path:
+    stem = f"{started:%Y-%m-%dT%H%M}-{task}"
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(path for name in names if _claim(path := results_folder() / name))
+
+
 def _claim(path: Path) -> bool:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if os.path.lexists(path):
             return False
-        path.mkdir()
+        with suppress(FileExistsError):  # another process may claim it at the same moment
+            path.mkdir()
+            return True
     except OSError as error:
         raise BadInput(
             f"Cannot write results in {path.parent}: {error.strerror}.",
             "Set ENVLAG_RESULTS to a folder of yours.",
         ) from error
-    return True
+    return False
 
 
 def _lock_file(plan: Plan, cell: str) -> str:
@@ -140,14 +154,13 @@ def _lock_file(plan: Plan, cell: str) -> str:
 
 
 def without_credentials(matrix: Matrix) -> Matrix:
-    cells = []
-    for cell in matrix.cells:
-        addresses = {
-            key: tuple(
-                _CREDENTIALS.sub("", text) if "://" in text else text
-                for text in getattr(cell.environment, key)
-            )
-            for key in ("indexes", "channels", "pip")
-        }
-        cells.append(cell.model_copy(update={"environment": cell.environment.model_copy(update=addresses)}))
+    cells = (c.model_copy(update={"environment": without_logins(c.environment)}) for c in matrix.cells)
     return matrix.model_copy(update={"cells": tuple(cells)})
+
+
+def without_logins(environment: Environment) -> Environment:
+    addresses = {
+        key: tuple(_CREDENTIALS.sub("", text) if "://" in text else text for text in getattr(environment, key))
+        for key in ("indexes", "channels", "pip")
+    }
+    return environment.model_copy(update=addresses)

@@ -17,6 +17,8 @@ from envlag.workflows.hunting import Hunting
 from envlag.workflows.mix_trials import MixTrials
 from envlag.workflows.opening import OpenRun, Options, opened
 
+BUDGET_SPENT = "The budget was spent. Continue with `--resume` and a larger `--budget`."
+
 
 def why(subject: Matrix | RunFolder, options: Options, progress: Progress) -> Finished:
     with opened("why", subject, options, progress) as current:
@@ -75,7 +77,7 @@ class _Inquiry:
             "mixes": tuple(self.trials.tried.values()),
         }
         if self.trials.cut_short and not self.trials.interrupted:
-            self.notices.append("The budget was spent. Continue with `--resume` and a larger `--budget`.")
+            self.notices.append(BUDGET_SPENT)
         update = {
             "explanation": explanation.model_copy(update=found),
             "comparisons": tuple(filter(None, [self._comparison()])),

@@ -1,0 +1,1 @@
+"""Tonight's packages against the accepted ones, cell by cell."""

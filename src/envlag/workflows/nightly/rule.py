@@ -1,0 +1,65 @@
+"""When a night raises an alarm. Pure, so that a simulated machine can be given the real rule."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from envlag.model.explanation import Cause
+from envlag.model.night import Status
+from envlag.model.nightly import Known
+from envlag.model.verdict import Verdict
+
+Stage = Literal["repeat", "further", "further-repeat"]
+"""Tonight against the accepted lock again, against a known regression's lock, and against that again."""
+Measure = Callable[[Stage], Verdict | None]
+"""Compares on fresh trials. None where a side did not run."""
+Memory = Literal["none", "doubted", "same_lock", "other_lock"]
+
+
+@dataclass(frozen=True)
+class Ruling:
+    status: Status
+    verdict: Verdict
+    further: Verdict | None = None
+    hunt_from: Literal["accepted", "known"] | None = None
+    """The fast side of the search for a cause."""
+
+
+def memory(known: Known | None, code: str, tonight: str, changed: Collection[str]) -> Memory:
+    """How far a known regression can stand for tonight's. `changed` are the keys of tonight's differences."""
+    if not known:
+        return "none"
+    if known.code != code or any(cause.difference.key not in changed for cause in known.causes):
+        return "doubted"
+    return "same_lock" if known.slow.identity == tonight else "other_lock"
+
+
+def rule(first: Verdict, measure: Measure, remembered: Memory = "none") -> Ruling:
+    """`first` is tonight's lock against the accepted one."""
+    if first.word != "slower":
+        return Ruling(first.word, first)
+    if remembered == "same_lock":
+        return Ruling("known", first)
+    if remembered == "other_lock" and (further := measure("further")):
+        if further.word == "slower":
+            further = measure("further-repeat") or _undecided(further)
+        if further.word == "slower":
+            return Ruling("regression", first, further, "known")
+        # If part of the gap has gone, the known causes may have gone and another may hold the rest.
+        return Ruling("known", first, further, "accepted" if further.word == "faster" else None)
+    again = measure("repeat") or _undecided(first)
+    if again.word == "slower":
+        return Ruling("regression", again, hunt_from="accepted")
+    return Ruling("not_repeated", again)
+
+
+def after_hunt(ruling: Ruling, found: Sequence[Cause], known: Known | None) -> Status:
+    """A search from the accepted lock settles whether tonight's regression is the known one."""
+    if ruling.hunt_from != "accepted" or not (found and known and known.causes):
+        return ruling.status
+    earlier = {cause.difference.key for cause in known.causes}
+    return "known" if all(cause.difference.key in earlier for cause in found) else "regression"
+
+
+def _undecided(verdict: Verdict) -> Verdict:
+    return verdict.model_copy(update={"word": "inconclusive"})
