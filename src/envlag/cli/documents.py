@@ -76,7 +76,7 @@ def of_why(finished: Finished) -> Document:
         "outcome": explanation.outcome,
         "reason": explanation.reason,
         **{key: gap.get(key) for key in ("verdict", "ratio", "interval")},
-        "causes": [_of_cause(cause) for cause in (*explanation.causes, *_partners(explanation))],
+        "causes": [of_cause(cause) for cause in (*explanation.causes, *_partners(explanation))],
         "explained": explanation.explained,
         "differences": explanation.differences,
         "suspects": [_of_difference(difference) for difference in explanation.suspects],
@@ -107,7 +107,7 @@ def _of_difference(difference: Difference) -> Document:
     }
 
 
-def _of_cause(cause: Cause) -> Document:
+def of_cause(cause: Cause) -> Document:
     releases = cause.releases
     entry = _of_difference(cause.difference) | {"share": cause.share}
     for key in ("coupled", "carried", "only_with"):

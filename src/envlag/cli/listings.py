@@ -11,6 +11,7 @@ from envlag.cli.terminal import FAILED, Terminal, nearby
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.quantities import format_duration, format_size
+from envlag.report.morning import title
 from envlag.report.sentences import count
 from envlag.sources.environments import environment_name, load_environment
 from envlag.sources.matrices import load_matrix
@@ -18,6 +19,7 @@ from envlag.sources.scenarios import load_scenario
 from envlag.sources.selection import select
 from envlag.sources.threads import load_thread
 from envlag.store import bundled, cache
+from envlag.store.night_folders import NightFolder, all_nights
 from envlag.store.runs import RunFolder, all_runs
 from envlag.workflows import steps, stored
 from envlag.workflows.opening import Options
@@ -100,12 +102,14 @@ def list_all(screen: Terminal) -> None:
     scenarios = {name: load_scenario(name, Path.cwd()).description for name in bundled.scenario_names()}
     threads = {name: load_thread(name)[0].source for name in bundled.thread_names()}
     runs = {str(run.path): _summary(run) for run in all_runs()}
+    nights = {str(night.path): _night_summary(night) for night in all_nights()}
+    runs = dict(sorted((runs | nights).items())) if nights else runs
     recent = {nearby(Path(path)): text for path, text in list(runs.items())[-_RUNS_SHOWN:]}
     heading = f"last {_RUNS_SHOWN} of {len(runs)} runs" if len(runs) > _RUNS_SHOWN else "run"
     tables = {"matrix": matrices, "scenario": scenarios, "thread": threads, heading: recent}
-    for title, entries in tables.items():
+    for name, entries in tables.items():
         if entries:
-            rows = table(title, "")
+            rows = table(name, "")
             rows.columns[0].overflow = "fold"
             for entry in entries.items():
                 rows.add_row(*entry)
@@ -124,6 +128,14 @@ def _summary(run: RunFolder) -> str:
     except BadInput:
         return "cannot be read"
     return plan.matrix.name + ("" if result and result.complete else " (unfinished)")
+
+
+def _night_summary(folder: NightFolder) -> str:
+    try:
+        night = folder.night()
+    except BadInput:
+        return "cannot be read"
+    return title(night) + ("" if night.complete else " (unfinished)")
 
 
 def clean(screen: Terminal, downloads: bool, runs: bool, dry: bool) -> None:

@@ -77,7 +77,9 @@ class Baselines:
 
     def write_latest(self, cell: str, latest: Latest) -> None:
         known = tuple(each.model_copy(update={"slow": storable(each.slow)}) for each in latest.known)
-        latest = latest.model_copy(update={"tonight": latest.tonight and storable(latest.tonight), "known": known})
+        latest = latest.model_copy(
+            update={"tonight": latest.tonight and storable(latest.tonight), "known": known}
+        )
         private = any(each and each.environment.env for each in (latest.tonight, *(k.slow for k in known)))
         nights.write(self._file("latest", cell), latest.model_dump_json(), durable=True, private=private)
 

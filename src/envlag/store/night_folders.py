@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,6 +61,11 @@ class NightFolder:
             raise BadInput(f"Cannot write in {self.path}: {error.strerror}.") from error
         with turn:
             yield
+
+    def is_held(self) -> bool:
+        with suppress(BadInput), self.held():
+            return False
+        return True
 
     def plan(self) -> NightPlan:
         return formats.read(NightPlan, self.path / PLAN)

@@ -160,7 +160,9 @@ def without_credentials(matrix: Matrix) -> Matrix:
 
 def without_logins(environment: Environment) -> Environment:
     addresses = {
-        key: tuple(_CREDENTIALS.sub("", text) if "://" in text else text for text in getattr(environment, key))
+        key: tuple(
+            _CREDENTIALS.sub("", text) if "://" in text else text for text in getattr(environment, key)
+        )
         for key in ("indexes", "channels", "pip")
     }
     return environment.model_copy(update=addresses)

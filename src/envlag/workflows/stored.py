@@ -11,6 +11,7 @@ from envlag.model.progress import Progress
 from envlag.runtimes.docker.containers import remove_leftovers
 from envlag.runtimes.docker.engine import REPOSITORY, Engine
 from envlag.store import cache
+from envlag.store.night_folders import all_nights
 from envlag.store.runs import all_runs
 
 _KEPT = ("locks", "turns")
@@ -65,6 +66,7 @@ def clean(progress: Progress, *, downloads: bool, runs: bool, dry: bool) -> Clea
             or (downloads and folder.name not in _KEPT)
         ]
         folders += [run.path for run in all_runs() if (run.path / "host.json").exists()] if runs else []
+        folders += [night.path for night in all_nights() if not night.is_held()] if runs else []
         tags, freed = image_tags(engine), size_of(folders)
         if dry:
             return Cleaned(tags, [], 0, folders, freed, engine is not None)

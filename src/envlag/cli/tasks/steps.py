@@ -72,10 +72,13 @@ def plan(
 @task()
 def report(_: Context, run: str = "", json: bool = False) -> None:
     """Show a stored run, and write its report again."""
-    from envlag.cli import measuring, terminal
+    from envlag.cli import measuring, nights, terminal
 
     with terminal.terminal(json) as screen:
-        measuring.report(screen, run)
+        if night := nights.meant(run):
+            nights.report(screen, night)
+        else:
+            measuring.report(screen, run)
 
 
 @task()

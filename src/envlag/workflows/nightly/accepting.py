@@ -30,7 +30,7 @@ def accept(matrix: Matrix, root: Path, as_of: date | None = None) -> list[Accept
     if not baselines.state.path.is_dir():
         raise BadInput(
             f"There is no night of {matrix.name} in {root}, so nothing to accept.",
-            "Run `envlag nightly` without `--accept` first, or give the `--matrix` and `--state` that it had.",
+            "Run `envlag nightly` without `--accept` first, or give its `--matrix` and `--state`.",
         )
     with baselines.changing():
         latest = {cell.name: baselines.latest(cell.name) for cell in matrix.cells}

@@ -8,11 +8,12 @@ from datetime import date, datetime
 from pathlib import Path
 
 from envlag.model.errors import BadInput
+from envlag.model.host import RuntimeName
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.night import Night
 from envlag.model.nightly import CellJob, CellOutcome, Latest, NightPlan, unrun
 from envlag.model.progress import Progress
-from envlag.report import morning
+from envlag.report import morning_files
 from envlag.report.sentences import count
 from envlag.runtimes.choice import Runtimes
 from envlag.store.baselines import Baselines
@@ -42,6 +43,7 @@ class Morning:
     night: Night
     folder: Path
     report: Path
+    runtime: RuntimeName | None
 
 
 def here(jobs: Sequence[CellJob], progress: Progress) -> Iterator[CellOutcome]:
@@ -61,12 +63,16 @@ def here(jobs: Sequence[CellJob], progress: Progress) -> Iterator[CellOutcome]:
                 after = measure_cell(job.model_copy(update={"budget": before.spent + more}), progress)
                 if after.interrupted:
                     raise KeyboardInterrupt
-                record = after.record.model_copy(update={"seconds": before.record.seconds + after.record.seconds})
+                record = after.record.model_copy(
+                    update={"seconds": before.record.seconds + after.record.seconds}
+                )
                 outcomes[number] = after.model_copy(update={"record": record})
                 yield outcomes[number]
 
 
-def nightly(subject: Matrix | NightFolder, settings: Settings, progress: Progress, work: Worker = here) -> Morning:
+def nightly(
+    subject: Matrix | NightFolder, settings: Settings, progress: Progress, work: Worker = here
+) -> Morning:
     """`subject` is what to measure, or the night to resume."""
     if isinstance(subject, NightFolder):
         plan = subject.plan()
@@ -87,17 +93,17 @@ def nightly(subject: Matrix | NightFolder, settings: Settings, progress: Progres
         with suppress(KeyboardInterrupt):
             tonight.measure(work)
         night = tonight.record()
-        report = morning.write(night, folder)
+        report = morning_files.write(night, folder)
         # Last, so that a night which is killed marks nothing as known that nobody was told.
         tonight.move_state()
         if settings.keep and night.complete:
             retention.apply(plan, baselines, settings.keep, progress)
-    return Morning(night, folder.path, report)
+    return Morning(night, folder.path, report, plan.runtime)
 
 
 def render_again(folder: NightFolder) -> Morning:
     night = folder.night()
-    return Morning(night, folder.path, morning.write(night, folder))
+    return Morning(night, folder.path, morning_files.write(night, folder), folder.plan().runtime)
 
 
 def sharded(matrix: Matrix, shard: tuple[int, int] | None) -> Matrix:
@@ -121,7 +127,9 @@ def _plan(matrix: Matrix, settings: Settings) -> NightPlan:
 
 
 class _Tonight:
-    def __init__(self, plan: NightPlan, folder: NightFolder, baselines: Baselines, progress: Progress) -> None:
+    def __init__(
+        self, plan: NightPlan, folder: NightFolder, baselines: Baselines, progress: Progress
+    ) -> None:
         self.plan, self.folder, self.baselines, self.progress = plan, folder, baselines, progress
         self.clock_start = time.monotonic()
         if (folder.path / "night.json").exists():
@@ -138,9 +146,13 @@ class _Tonight:
                 unbegun = unrun(job, "skipped", INTERRUPTED)
                 self.outcomes[cell.name] = unbegun.model_copy(update={"interrupted": True})
             except BadInput as error:
-                fix = "Restore it, put the last night's lock there with `--accept`, or delete it to start anew."
+                fix = (
+                    "Restore it, put the last night's lock there with `--accept`, or delete it to start anew."
+                )
                 self.outcomes[cell.name] = unrun(job, "broken", f"{error.what}\n{fix}")
-        self.unread = {name for name, each in self.outcomes.items() if not (each.interrupted or folder.outcome(name))}
+        self.unread = {
+            name for name, each in self.outcomes.items() if not (each.interrupted or folder.outcome(name))
+        }
 
     def measure(self, work: Worker) -> None:
         self.record()
@@ -193,10 +205,12 @@ class _Tonight:
     def _job(self, cell: Cell) -> CellJob:
         plan, environment = self.plan, cell.environment
         if plan.as_of and not (environment.as_of or environment.existing):
-            cell = cell.model_copy(update={"environment": environment.model_copy(update={"as_of": plan.as_of})})
+            cell = cell.model_copy(
+                update={"environment": environment.model_copy(update={"as_of": plan.as_of})}
+            )
         return CellJob(
             cell=cell,
-            scenarios=plan.matrix.scenarios,
+            scenarios=tuple(s for s in plan.matrix.scenarios if plan.matrix.pairs_up(s.name, cell.name)),
             day=plan.day,
             runtime=plan.runtime,
             metric=plan.metric,

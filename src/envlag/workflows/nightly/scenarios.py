@@ -125,7 +125,9 @@ class Scenarios:
             self.known.pop(key, None)
         elif ruling.status == "not_repeated":
             seen = f"It looked {format_ratio(first.ratio)} worse at first"
-            then = "and fresh trials did not bear that out" if ruling.verdict.final else "and the budget ran out"
+            then = (
+                "and fresh trials did not bear that out" if ruling.verdict.final else "and the budget ran out"
+            )
             self._update(scenario, reason=f"{seen}, {then}.")
         elif ruling.status == "known" and known:
             self._update(scenario, causes=known.causes, fix=known.fix, since=known.since)
@@ -163,7 +165,9 @@ class Scenarios:
             # Nothing new was learnt, so what is remembered stands.
             self._update(scenario, reason="" if known.causes else found.reason)
             return
-        self._set(scenario, status, causes=causes, fix=fix, since=since, reason="" if causes else found.reason)
+        self._set(
+            scenario, status, causes=causes, fix=fix, since=since, reason="" if causes else found.reason
+        )
         if on_top and known:
             # Half a list of causes would pass for the whole, and never be hunted again.
             whole = bool(causes and known.causes)
@@ -190,7 +194,9 @@ class Scenarios:
         min_gap = min(Options.min_gap, 1 + (ratio - 1) / 2)
         try:
             sides = self._sides(scenario, accepted, on_top)
-            finished = self.runs.make("why", f"why-{file_name(scenario.name)}", sides, [scenario], share, min_gap)
+            finished = self.runs.make(
+                "why", f"why-{file_name(scenario.name)}", sides, [scenario], share, min_gap
+            )
         except EnvlagError as error:
             return Explanation(outcome="inconclusive", reason=f"The search failed. {error.what}")
         self._add_run(scenario, _whole(finished))
@@ -212,7 +218,9 @@ class Scenarios:
         return {ACCEPTED: accepted, TONIGHT: self.tonight}
 
     def _earlier(self, scenario: Scenario) -> Known | None:
-        return next((k for k in self.job.known if (k.scenario, k.metric) == (scenario.name, self.job.metric)), None)
+        return next(
+            (k for k in self.job.known if (k.scenario, k.metric) == (scenario.name, self.job.metric)), None
+        )
 
     def _ran(self, scenario: Scenario, run: Run) -> bool:
         """If not, its record says why."""
@@ -271,7 +279,9 @@ def _whole(finished: Finished) -> Finished:
 
 
 def _code(scenario: Scenario) -> str:
-    settings = scenario.model_dump(exclude={"name", "description", "folder", "deadline"}, exclude_defaults=True)
+    settings = scenario.model_dump(
+        exclude={"name", "description", "folder", "deadline"}, exclude_defaults=True
+    )
     return digest(code_digest(scenario), settings)
 
 

@@ -1,0 +1,78 @@
+"""A night as Markdown, HTML and JUnit XML."""
+
+import html
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from envlag.model.logins import mask_logins
+from envlag.model.night import Night
+from envlag.model.quantities import format_duration
+from envlag.report import morning, page
+from envlag.report.junit import junit
+from envlag.report.markdown import bullets, escape, fenced
+from envlag.report.sentences import count
+from envlag.report.sharing import printable, shorten_paths
+from envlag.store.night_folders import NightFolder
+
+SUMMARY, JUNIT = "summary.md", "junit.xml"
+_AS_THEY_ARE = ("runs", "unit", "folder")
+
+
+def write(night: Night, folder: NightFolder) -> Path:
+    """Returns the path of the HTML."""
+    night = Night.model_validate(_shareable(night.model_dump()))
+    folder.write_text(SUMMARY, printable("\n\n".join(filter(None, _markdown(night))) + "\n"))
+    folder.write_text(JUNIT, junit(night))
+    template = page._templates().get_template("night.html")
+    drawn = template.render(night=night, morning=morning, effort=effort(night))
+    return folder.write_text("report.html", printable(drawn))
+
+
+def effort(night: Night) -> str:
+    return f"{night.launches:,} launch{'' if night.launches == 1 else 'es'}, {format_duration(night.seconds)}"
+
+
+def _shareable(value: object) -> object:
+    """With neither the host's paths nor logins in any text."""
+    if isinstance(value, dict):
+        return {key: each if key in _AS_THEY_ARE else _shareable(each) for key, each in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(_shareable, value))
+    return mask_logins(shorten_paths(value.replace("file:///", "/"))) if isinstance(value, str) else value
+
+
+def _markdown(night: Night) -> Iterator[str]:
+    yield f"# envlag nightly: {escape(morning.title(night))}"
+    yield _prose(" ".join(morning.headline(night)))
+    for item in morning.items(night):
+        yield f"**{escape(item.kind)}.** {_prose(' '.join([item.sentence, *item.details]))}"
+        yield fenced(item.log, "text") if item.log else ""
+        if item.fix:
+            yield item.fix_lead
+            yield fenced("\n".join(item.fix), "sh")
+    yield _prose(morning.next_step(night))
+    if rows := [morning.row(cell, each, night.metric) for cell in night.cells for each in cell.scenarios]:
+        lines = [
+            morning.COLUMNS,
+            ["---"] * len(morning.COLUMNS),
+            *([escape(text) for text in r] for r in rows),
+        ]
+        yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    yield "\n".join(f"- {_prose(note)}" for note in morning.notes(night))
+    for cell in night.cells:
+        if cell.changes:
+            label = f"{count(len(cell.changes), 'change')} in {html.escape(cell.cell)}"
+            yield f"<details><summary>{label}</summary>"
+            yield bullets(cell.changes)
+            yield "</details>"
+    yield f"{effort(night)}."
+
+
+def _prose(text: str) -> str:
+    """Messages put flags and commands in backticks, which stay code."""
+    parts = re.split(r"(`[^`\n]+`)", text)
+    spaced = (re.sub(r"\S(?:.*\S)?", lambda match: escape(match[0]), part, flags=re.S) for part in parts)
+    return "".join(
+        part if n % 2 else plain for n, (part, plain) in enumerate(zip(parts, spaced, strict=True))
+    )
