@@ -26,6 +26,8 @@ class Matrix(Frozen):
     """Seconds of measuring, where the command line gives none."""
     pairs: dict[str, tuple[str, ...]] = {}
     """Scenario name -> the only cells that it is meant for. Any other scenario is meant for all."""
+    comparisons: int | None = None
+    """Where this is a part of a larger matrix, how many the whole holds. The error rate allows for all."""
 
     def pairs_up(self, scenario: str, cell: str) -> bool:
         return scenario not in self.pairs or cell in self.pairs[scenario]
