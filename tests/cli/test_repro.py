@@ -88,3 +88,47 @@ def test_a_new_thread_runs_as_it_is_and_is_never_overwritten(shell):
     answer = shell.json("repro", "--thread", "mine", "--budget", "1ms", "--runtime", "local")
     assert answer["controls"][0]["status"] == "reproduced"
     assert "exists already" in shell.run("repro", "--new", "mine", code=2)[1]
+
+
+def test_an_input_is_read_only_and_kept_on_resuming_and_its_absence_names_the_flag(shell):
+    script = """
+import os
+from envlag_trial import params
+path = params().get("table")
+assert not path or os.statvfs(path).f_flag & os.ST_RDONLY
+print("cost", open(path).read() if path else 1)
+"""
+    entry = {"script": shell.write("train.py", script), "cost": r"cost (\d+)", "phases": True}
+    include = [{"name": "other", "env.OTHER": "1"}]
+    scenarios = [entry, entry | {"name": "reads"}]
+    shell.write("matrix.yaml", {"environment": HERE, "include": include, "scenarios": scenarios})
+    claims = [claim("1", "other", scenario="reads", at_least=7), claim("2", "default", at_most=1)]
+    inputs = {"table": {"says": "a table of costs", "scenarios": "reads"}}
+    shell.write("thread.yaml", {"source": "A forum", "inputs": inputs, "claims": claims})
+    command = "repro", "--thread", ".", "--runtime", "local", "--budget", "1ms"
+
+    without = shell.json(*command)
+    first = without["claims"][0]
+    assert first["status"] == "skipped" and "`--input table=PATH` (a table of costs)" in first["reason"]
+    assert first["expected"] == {"at_least": 7} and without["inputs"] == {"table": None}
+    assert "--input table=PATH" in (Path(without["run_dir"]) / "report.html").read_text()
+
+    begun = shell.json(*command, "--input", f"table={shell.write('my table', '8')}")
+    resumed = shell.json("repro", "--resume", begun["run_dir"], "--budget", "5m")
+    assert [(each["status"], each["value"]) for each in resumed["claims"]] == [
+        ("reproduced", 8),
+        ("reproduced", 1),
+    ]
+    shell.write("my table", "99")
+    assert "has changed" in shell.run("repro", "--resume", begun["run_dir"], code=2)[1]
+
+
+def test_only_the_pairs_that_claims_name_need_packages(shell):
+    entry = {"script": shell.write("train.py", "print('cost 1')"), "cost": r"cost (\d+)", "phases": True}
+    scenarios = [entry, entry | {"name": "learn", "needs": ["not-installed"]}]
+    include = [{"name": "gpu", "limits.gpus": 99}]
+    shell.write("matrix.yaml", {"environment": HERE, "include": include, "scenarios": scenarios})
+    claims = [claim("1", "default", at_most=1), claim("2", "gpu", scenario="learn", at_most=1)]
+    shell.write("thread.yaml", {"source": "A forum", "claims": claims})
+    answer = shell.json("repro", "--thread", ".", "--runtime", "local", "--budget", "1ms")
+    assert [each["name"] for each in answer["skipped"]] == ["gpu"] and answer["launches"] == 1

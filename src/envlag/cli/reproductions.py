@@ -13,6 +13,7 @@ from envlag.model.matrix import Matrix
 from envlag.model.thread import Judgement, Role
 from envlag.report import claims
 from envlag.report.sentences import headline
+from envlag.sources import thread_inputs
 from envlag.sources.threads import load_thread
 from envlag.store.runs import RunFolder
 from envlag.workflows import repro
@@ -38,19 +39,23 @@ def failing_words(text: str) -> set[str]:
     return words
 
 
-def chosen(text: str, full: bool, resume: str, options: Options) -> tuple[Matrix | RunFolder, Options]:
+def chosen(
+    text: str, full: bool, inputs: list[str], resume: str, options: Options
+) -> tuple[Matrix | RunFolder, Options]:
     if not resume:
-        thread, matrix = load_thread(text, full=full)
+        thread, matrix = load_thread(text, full=full, inputs=inputs)
         return matrix, replace(options, thread=thread)
     folder = flags.resumed(resume, options, {})
-    if full and (stored := folder.plan().thread) and not stored.full:
-        raise BadInput(f"{resume} was run without `--full`.", "Leave out `--full`, or start a new run.")
+    if stored := folder.plan().thread:
+        if full and not stored.full:
+            raise BadInput(f"{resume} was run without `--full`.", "Leave out `--full`, or start a new run.")
+        thread_inputs.check_unchanged(stored.inputs, inputs, resume)
     return folder, options
 
 
-def new(screen: Terminal, name: str, subject: str) -> None:
-    if subject:
-        raise BadInput("`--new` measures nothing, so `--thread` and `--resume` do not go with it.")
+def new(screen: Terminal, name: str, *, measures: bool) -> None:
+    if measures:
+        raise BadInput("`--new` measures nothing, so `--thread`, `--input` and `--resume` do not go with it.")
     folder = repro.new_thread(name)
     screen.line(f"Made {nearby(folder)}, an example that runs as it is.")
     screen.line("Put the code in main.py, the environments in matrix.yaml and the claims in thread.yaml.")
@@ -128,6 +133,7 @@ def _document(finished: Finished) -> documents.Document:
         "thread": run.plan.thread.name,
         "source": run.plan.thread.source,
         "full": run.plan.thread.full,
+        "inputs": {each.name: each.path and str(each.path) for each in run.plan.thread.inputs},
         "claims": having("claim"),
         "controls": having("control"),
         "explanation": [inference.says for inference in run.result.supported],

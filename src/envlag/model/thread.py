@@ -1,5 +1,6 @@
 """A forum thread as data: what it claims, what would count as agreement, and what was found."""
 
+from pathlib import Path
 from typing import Literal
 
 from envlag.model.frozen import Frozen
@@ -63,6 +64,26 @@ class Inference(Frozen):
     refuted: tuple[str, ...] = ()
 
 
+class Input(Frozen):
+    """A file or a folder that only the user has. Its scenarios find it under the parameter `name`."""
+
+    name: str
+    says: str
+    scenarios: tuple[str, ...]
+    at: str
+    """The folder of the trial in which it appears."""
+    with_folder: bool = False
+    """A file is of no use without what lies beside it."""
+    path: Path | None = None
+    """Absolute, on the host. None where it was not given."""
+    stamp: str = ""
+    """Changes when the input does. Samples of different inputs are never pooled."""
+
+    @property
+    def mounted(self) -> Path | None:
+        return self.path.parent if self.path and self.with_folder else self.path
+
+
 class Thread(Frozen):
     format: Literal[1] = 1
     name: str
@@ -71,6 +92,17 @@ class Thread(Frozen):
     """The scenarios have the poster's sizes."""
     claims: tuple[Claim, ...]
     explanation: tuple[Inference, ...] = ()
+    inputs: tuple[Input, ...] = ()
+
+    @property
+    def experiments(self) -> list[Experiment]:
+        return [claim.experiment for claim in self.claims if claim.experiment]
+
+    def unmet(self, scenario: str) -> str:
+        """Why the scenario cannot run with the inputs that were given, if it cannot."""
+        missing = [each for each in self.inputs if scenario in each.scenarios and not each.path]
+        wanted = " and ".join(f"`--input {each.name}=PATH` ({each.says})" for each in missing)
+        return wanted and f"It needs {wanted}."
 
 
 class Judgement(Frozen):

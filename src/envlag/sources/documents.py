@@ -23,10 +23,10 @@ KEYS: dict[Kind, tuple[str, ...]] = {
         *("axes", "include", "exclude", "baseline", "scenarios"),
     ),
     "a scenario": (
-        *("format", "description", "script", "module", "args", "params", "needs"),
+        *("format", "description", "script", "module", "args", "params", "vary", "needs"),
         *("phases", "cost", "rate", "until", "count", "for", "deadline"),
     ),
-    "a thread": ("format", "source", "claims", "controls", "explanation", "remedies", "full"),
+    "a thread": ("format", "source", "inputs", "claims", "controls", "explanation", "remedies", "full"),
 }
 _EXAMPLES: dict[Kind, str] = {
     "an environment": 'python: "3.11"',

@@ -1,12 +1,14 @@
 """NAME or FOLDER -> a thread, and the part of its matrix that its claims use."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.scenario import Scenario
 from envlag.model.thread import Claim, Inference, Role, Thread
+from envlag.sources import thread_inputs
 from envlag.sources.claims import given_keys, known_name, read_claim, sentence
 from envlag.sources.documents import KEYS, read_document
 from envlag.sources.matrices import load_matrix
@@ -17,7 +19,8 @@ from envlag.store import bundled
 _ROLES: dict[str, Role] = {"claims": "claim", "controls": "control", "remedies": "remedy"}
 
 
-def load_thread(text: str, *, full: bool = False) -> tuple[Thread, Matrix]:
+def load_thread(text: str, *, full: bool = False, inputs: Sequence[str] = ()) -> tuple[Thread, Matrix]:
+    """`inputs` are as typed: NAME=PATH."""
     folder = _folder(text)
     root = read_document(argument(str(folder / "thread.yaml")), "a thread")
     given = given_keys(root, KEYS["a thread"], "a thread", "source: a forum")
@@ -31,16 +34,31 @@ def load_thread(text: str, *, full: bool = False) -> tuple[Thread, Matrix]:
         full=full,
         claims=tuple(claims.values()),
         explanation=tuple(_inference(item, claims) for item in _items(given, "explanation")),
+        inputs=thread_inputs.supplied(thread_inputs.declared(given.get("inputs"), matrix), inputs),
     )
     enlarged = _at_full_size(given.get("full"), matrix)  # read either way, so that a mistake shows early
-    experiments = [claim.experiment for claim in thread.claims if claim.experiment]
-    cells, scenarios = {cell for e in experiments for cell in e.cells}, {e.scenario for e in experiments}
+    sized = matrix.model_copy(update={"scenarios": tuple(enlarged)}) if full else matrix
+    return thread, thread_inputs.handed_over(thread.inputs, _used(thread, sized))
+
+
+def _used(thread: Thread, matrix: Matrix) -> Matrix:
+    """Only the pairs of a scenario and a cell that a claim names, and whose inputs are there."""
+    pairs: dict[str, tuple[str, ...]] = {}
+    for experiment in thread.experiments:
+        if not thread.unmet(name := experiment.scenario):
+            pairs[name] = tuple(dict.fromkeys((*pairs.get(name, ()), *experiment.cells)))
+    if not pairs:
+        raise BadInput(
+            f"No claim of {thread.name} can be measured without an input.",
+            thread.unmet(thread.experiments[0].scenario),
+        )
     used = {
-        "name": folder.name,
-        "cells": tuple(cell for cell in matrix.cells if cell.name in cells),
-        "scenarios": tuple(s for s in (enlarged if full else matrix.scenarios) if s.name in scenarios),
+        "name": thread.name,
+        "cells": tuple(cell for cell in matrix.cells if any(cell.name in each for each in pairs.values())),
+        "scenarios": tuple(scenario for scenario in matrix.scenarios if scenario.name in pairs),
+        "pairs": pairs,
     }
-    return thread, matrix.model_copy(update=used)
+    return matrix.model_copy(update=used)
 
 
 def _folder(text: str) -> Path:

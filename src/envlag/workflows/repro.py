@@ -9,10 +9,13 @@ from envlag.measure.rounds import Rounds
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
+from envlag.model.run import Problem
+from envlag.model.thread import Thread
 from envlag.store import bundled
 from envlag.store.runs import RunFolder
 from envlag.workflows.concluding import Finished, conclude, finish
 from envlag.workflows.opening import OpenRun, Options, opened
+from envlag.workflows.preparing import Preparation
 
 
 def repro(subject: Matrix | RunFolder, options: Options, progress: Progress) -> Finished:
@@ -20,6 +23,9 @@ def repro(subject: Matrix | RunFolder, options: Options, progress: Progress) -> 
     with opened("repro", subject, options, progress) as current:
         plan, preparation, launcher = current.plan, current.preparation, current.launcher
         complete = False
+        assert plan.thread
+        preparation.skipped += _without_input(plan.thread)
+        preparation.matrix = _worth_building(plan.thread, preparation)
         try:
             preparation.build()
             cells = _cells(current)
@@ -32,8 +38,33 @@ def repro(subject: Matrix | RunFolder, options: Options, progress: Progress) -> 
         return finish(current, conclude(plan, preparation.locks, _cells(current), launcher.trials), complete)
 
 
+def _without_input(thread: Thread) -> list[Problem]:
+    pairs = dict.fromkeys((each.scenario, cell) for each in thread.experiments for cell in each.cells)
+    return [
+        Problem(name=f"{scenario} in {cell}", reason=reason, cell=cell, scenario=scenario)
+        for scenario, cell in pairs
+        if (reason := thread.unmet(scenario))
+    ]
+
+
+def _worth_building(thread: Thread, preparation: Preparation) -> Matrix:
+    """Without the cells that are only held against one that cannot run here."""
+    wanted = {
+        cell
+        for each in thread.experiments
+        if not thread.unmet(each.scenario) and preparation.locks.keys() >= set(each.cells)
+        for cell in each.cells
+    }
+    matrix = preparation.matrix
+    return matrix.model_copy(update={"cells": tuple(cell for cell in matrix.cells if cell.name in wanted)})
+
+
 def _cells(current: OpenRun) -> dict[str, list[str]]:
-    return {each.name: current.preparation.cells_for(each) for each in current.plan.matrix.scenarios}
+    matrix = current.plan.matrix
+    return {
+        each.name: [cell for cell in current.preparation.cells_for(each) if matrix.pairs_up(each.name, cell)]
+        for each in matrix.scenarios
+    }
 
 
 def new_thread(text: str) -> Path:

@@ -8,6 +8,7 @@ from envlag.cli.tasks.registry import task
 @task(
     thread="A bundled thread, or a folder with a thread.yaml. `envlag list` shows the bundled ones.",
     new="Make the folder for a new thread, and measure nothing.",
+    input="NAME=PATH: a file or folder that the thread asks for. May be repeated.",
     full="Use the poster's sizes, which can take hours.",
     fail_on="Exit with 4 on a claim that is not_reproduced, inconclusive, skipped, slower or faster.",
 )
@@ -15,6 +16,7 @@ def repro(
     _: Context,
     thread: str = "",
     new: str = "",
+    input: list[str] | None = None,
     full: bool = False,
     budget: str = "",
     runtime: str = "",
@@ -32,9 +34,9 @@ def repro(
 
     with terminal.terminal(json) as screen:
         if new:
-            reproductions.new(screen, new, thread or resume)
+            reproductions.new(screen, new, measures=bool(thread or resume or input))
             return
         options = flags.options(runtime=runtime, budget=budget, refresh=refresh)
         failing = reproductions.failing_words(fail_on)
-        subject, options = reproductions.chosen(thread, full, resume, options)
+        subject, options = reproductions.chosen(thread, full, input or [], resume, options)
         reproductions.end(screen, repro.repro(subject, options, screen), failing)
