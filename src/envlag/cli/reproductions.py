@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from invoke.exceptions import Exit
 
-from envlag.cli import documents, flags
+from envlag.cli import documents, flags, step_summary
 from envlag.cli.answers import show_findings, show_footer, show_problems
 from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal, nearby
 from envlag.model.errors import BadInput
@@ -67,6 +67,7 @@ def new(screen: Terminal, name: str, *, measures: bool) -> None:
 
 def end(screen: Terminal, finished: Finished, failing: set[str]) -> None:
     show(screen, finished)
+    step_summary.append_report(finished.folder, screen)
     result, margin = finished.run.result, finished.run.plan.margin
     if not result.complete:
         raise Exit(code=INTERRUPTED)
