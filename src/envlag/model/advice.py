@@ -1,13 +1,26 @@
 """Advice: the settings that may be searched, what was tried, and what to change."""
 
+import math
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import JsonValue
 
+from envlag.model.errors import BadInput
 from envlag.model.frozen import Frozen
 
 THREADS, DEVICE = "threads", "device"
 """The settings that every scenario has."""
+_MOST_COMBINATIONS = 20_000
+
+
+def check_size(values: Iterable[int]) -> None:
+    """`values` counts those of each setting."""
+    if (size := math.prod(values)) > _MOST_COMBINATIONS:
+        raise BadInput(
+            f"These settings make {size:,} combinations, and at most {_MOST_COMBINATIONS:,} are searched.",
+            "Give `--vary` fewer values, or leave a setting alone with `--keep`.",
+        )
 
 
 class Searchable(Frozen):

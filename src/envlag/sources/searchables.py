@@ -8,7 +8,7 @@ from dataclasses import replace
 from packaging.utils import canonicalize_name
 from pydantic import JsonValue
 
-from envlag.model.advice import DEVICE, THREADS, Searchable, Wishes
+from envlag.model.advice import DEVICE, THREADS, Searchable, Wishes, check_size
 from envlag.model.environment import Environment, Limits
 from envlag.model.errors import BadInput
 from envlag.model.scenario import Scenario
@@ -73,7 +73,11 @@ def read_wishes(
         key = _key(name, scenario, environment)
         if key in varied:
             raise BadInput(f"`--vary` names {shown(name)} twice.", "Give all its values at once.")
-        varied[key] = tuple(_value(key, each) for each in next(csv.reader([listed], skipinitialspace=True)))
+        offer = scenario.vary.get(key.removeprefix("params.")) if key.startswith("params.") else None
+        read_as = "limits.gpus" if offer and offer.at_most == "gpus" else key
+        varied[key] = tuple(
+            _value(read_as, each) for each in next(csv.reader([listed], skipinitialspace=True))
+        )
     kept = tuple(dict.fromkeys(name.strip() for text in keep for name in text.split(",")))
     known = (*scenario.vary, THREADS, DEVICE)
     for name in kept:
@@ -81,6 +85,7 @@ def read_wishes(
             raise BadInput(f"`--keep` cannot be {shown(name)}.", suggest(name, known, "settings"))
         if varied.keys() & {name, f"params.{name}"}:
             raise BadInput(f"`{name}` is given to both `--vary` and `--keep`.", "Keep one of them.")
+    check_size(map(len, varied.values()))
     return Wishes(vary=varied, keep=kept, change_learning=change_learning)
 
 

@@ -9,15 +9,14 @@ from dataclasses import dataclass, field
 from pydantic import JsonValue
 
 from envlag.diagnose.advice.applying import environment_with
-from envlag.model.advice import DEVICE, THREADS, Searchable, Setting, Space, Value, Wishes
+from envlag.model.advice import DEVICE, THREADS, Searchable, Setting, Space, Value, Wishes, check_size
 from envlag.model.environment import Environment
-from envlag.model.errors import BadInput, CannotRunHere
+from envlag.model.errors import CannotRunHere
 from envlag.model.lock import Lock
 from envlag.model.logins import mask_logins
 from envlag.model.quantities import exact_size
 from envlag.model.scenario import Scenario
 
-MOST_COMBINATIONS = 20_000
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _THREADS_OF_BLAS = {"blis": "BLIS_NUM_THREADS", "accelerate": "VECLIB_MAXIMUM_THREADS"}
 _THREADS_OF_PACKAGE = {"tensorflow": "TF_NUM_INTRAOP_THREADS", "numba": "NUMBA_NUM_THREADS"}
@@ -52,11 +51,7 @@ class Situation:
                 settings[n] = settings[n].model_copy(update={"name": key})
         # An argument's one value must still be filled in.
         settings = [s for s in map(self._admitted, settings) if len(s.values) > 1 or s.values[0].sets]
-        if (size := math.prod(len(setting.values) for setting in settings)) > MOST_COMBINATIONS:
-            raise BadInput(
-                f"These settings make {size:,} combinations, and at most {MOST_COMBINATIONS:,} are searched.",
-                "Give `--vary` fewer values, or leave a setting alone with `--keep`.",
-            )
+        check_size(len(setting.values) for setting in settings)
         return Space(settings=tuple(settings), left_out=tuple(self._left_out))
 
     def _usual(self, wishes: Wishes) -> Iterator[Setting]:
