@@ -24,7 +24,7 @@ def write(night: Night, folder: NightFolder) -> Path:
     night = Night.model_validate(_shareable(night.model_dump()))
     folder.write_text(SUMMARY, printable("\n\n".join(filter(None, _markdown(night))) + "\n"))
     folder.write_text(JUNIT, junit(night))
-    template = page._templates().get_template("night.html")
+    template = page.templates().get_template("night.html")
     drawn = template.render(night=night, morning=morning, effort=effort(night))
     return folder.write_text("report.html", printable(drawn))
 

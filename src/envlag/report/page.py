@@ -45,6 +45,7 @@ class Section:
     phases: Chart | None
     cpu: Chart | None
     memory: Chart | None
+    gpus: Mapping[str, Chart]
 
 
 def render(run: Run) -> str:
@@ -59,7 +60,7 @@ def render(run: Run) -> str:
     ]
     levels = {c.verdict.confidence for c in run.result.comparisons if c.verdict.confidence}
     why = run.plan.task == "why"
-    template = _templates().get_template("report.html")
+    template = templates().get_template("report.html")
     return template.render(
         run=run,
         headline=sentences.headline_sentences(run),
@@ -105,6 +106,7 @@ def _section(
         phases=timelines.phases(trials, phase_table),
         cpu=timelines.cpu(trials),
         memory=timelines.memory(trials),
+        gpus=timelines.gpus(trials),
     )
 
 
@@ -114,15 +116,15 @@ def _with_code(text: str) -> Markup:
 
 
 @cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
+def templates() -> jinja2.Environment:
+    jinja = jinja2.Environment(
         loader=jinja2.PackageLoader("envlag.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(
+    jinja.filters.update(
         ratio=sentences.format_ratio,
         interval=sentences.format_interval,
         cost=sentences.format_cost,
@@ -134,6 +136,6 @@ def _templates() -> jinja2.Environment:
         verdict_name=sentences.verdict_name,
         size=format_size,
     )
-    templates.tests["disturbed"] = is_disturbed
-    templates.globals.update(advice=advice, causes=causes, claims=claims, facts=facts, busy_cores=BUSY_CORES)
-    return templates
+    jinja.tests["disturbed"] = is_disturbed
+    jinja.globals.update(advice=advice, causes=causes, claims=claims, facts=facts, busy_cores=BUSY_CORES)
+    return jinja

@@ -15,8 +15,7 @@ from envlag.store import bundled
 _FILES = ("scenario.yaml", "scenario.yml")
 _OBVIOUS = ("main.py", "__main__.py", "run.py", "train.py", "bench.py", "benchmark.py")
 _NEVER_RUN = ("__init__.py", "setup.py", "conftest.py")
-_KEYS = tuple(dict.fromkeys((*KEYS["a scenario"], "vary")))
-_ENTRY_KEYS = ("scenario", "name", *(key for key in _KEYS if key != "format"))
+_ENTRY_KEYS = ("scenario", "name", *(key for key in KEYS["a scenario"] if key != "format"))
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,7 @@ def _scenario_file(folder: Path) -> Path | None:
 def _entries(name: Node) -> dict[str, Node]:
     entries = read_document(name, "a scenario").mapping("a scenario", "script: train.py")
     for key, node in entries.items():
-        check_key(key, node, _KEYS, "a scenario")
+        check_key(key, node, KEYS["a scenario"], "a scenario")
     return entries
 
 
