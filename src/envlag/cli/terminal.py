@@ -85,9 +85,9 @@ class Terminal(Progress):
         """Part of the answer. Never wrapped, so that a path or a command can be copied whole."""
         self.out.print(printable(text), style=style, soft_wrap=True)
 
-    def emit(self, document: Mapping[str, object]) -> None:
+    def emit(self, document: Mapping[str, object], indent: int | None = 2) -> None:
         if self.as_json:
-            print(json.dumps({"format": 1, **document}, indent=2, allow_nan=False, default=str))
+            print(json.dumps({"format": 1, **document}, indent=indent, allow_nan=False, default=str))
 
 
 @contextmanager

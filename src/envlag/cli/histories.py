@@ -1,0 +1,165 @@
+"""A history, as the terminal and `--json` show it."""
+
+import gc
+import math
+from pathlib import Path
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from envlag.cli import step_summary
+from envlag.cli.terminal import Terminal, nearby
+from envlag.model.errors import BadInput
+from envlag.model.history import History, Point, Trend
+from envlag.report import markdown
+from envlag.report.history import words
+from envlag.report.sharing import printable, shorten_paths
+from envlag.store.nights import state_root
+from envlag.workflows import history as workflow
+
+_ROWS = 120
+_LEAST_NIGHTS, _MOST_NIGHTS = 4, 14
+_EVENTS = 6
+_STYLES = {"slower": "bold red", "failed": "red", "faster": "bold green", "inconclusive": "yellow"}
+_SIGNS = {"regression": "S", "known": "s", "faster": "f", "broken": "x", "inconclusive": "?", "skipped": "-"}
+_KEY = "S newly slower, s known to be slower, f faster, ? inconclusive, x broken, - skipped, . no alarm."
+
+
+def history(
+    screen: Terminal, matrix: str, state: str, only: list[str], scenarios: list[str], last: str, out: str
+) -> None:
+    if last and not (last.isdecimal() and len(last) < 10 and int(last)):
+        raise BadInput(f"`--last` cannot be {last!r}.", "Give a number of nights, such as 30.")
+    page = Path(out).expanduser().absolute() if out else None
+    if page and page.is_dir():
+        page /= "history.html"
+    gc.disable()  # it would walk every point again and again, and the command ends soon
+    told = workflow.history(state_root(state), matrix, only, scenarios, int(last) if last else None, page)
+    _show(screen, told, int(last or _MOST_NIGHTS))
+    step_summary.append(_markdown(told.history), screen)
+    if screen.as_json:
+        screen.emit(_document(told), indent=None)  # indenting is four times slower
+
+
+def _show(screen: Terminal, told: workflow.Told, wanted: int) -> None:
+    traced = told.history
+    screen.line(" ".join(words.headline(traced)), "bold")
+    screen.line()
+    room = min(_ROWS // max(len(traced.trends), 1), wanted)
+    if room >= min(_LEAST_NIGHTS, traced.nights, wanted):
+        for trend in traced.trends:
+            screen.line(words.title(trend), "bold")
+            screen.out.print(_nights(trend, room, len(traced.hosts) > 1))
+            screen.line()
+        if room < traced.nights:
+            screen.line(f"These are the last {room} nights. The page has the earlier ones.")
+    else:
+        screen.out.print(_overview(traced))
+        screen.line(f"\n{_KEY} `--only CELL` lists a cell's nights.")
+    events = words.host_events(traced)
+    for event in events[:_EVENTS]:
+        screen.line(f"{event.day}, host {event.machine}: {event.text}.")
+    if len(events) > _EVENTS:
+        screen.line(f"The page has {len(events) - _EVENTS} earlier changes and steps of hosts.")
+    for notice in told.notices:
+        screen.line(notice, "yellow")
+    screen.line(f"{traced.matrix}: {words.span(traced)}. Page: {nearby(told.report)}")
+
+
+def _table(*headings: str) -> Table:
+    """As in `answers`, which would import the runtimes."""
+    return Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+
+
+def _text(text: str) -> Text:
+    return Text(printable(text), overflow="fold")
+
+
+def _figures(point: Point) -> list[Text]:
+    costs = (words.cost(cost, point.unit) for cost in (point.accepted_cost, point.cost))
+    status = Text(words.status(point), _STYLES.get(words.TONES[point.status], ""))
+    return [status, *map(_text, (words.ratio(point), *costs))]
+
+
+def _nights(trend: Trend, most: int, hosts: bool) -> Table:
+    rows = _table("night", "status", "ratio", "accepted", "tonight's", *["host"] * hosts, "what changed")
+    for point in trend.points[-most:]:
+        changed = "\n".join(words.mark(mark, 3) for mark in words.marks(trend, point))
+        host = [_text(str(point.visit.machine or ""))] * hosts
+        rows.add_row(str(point.visit.day), *_figures(point), *host, _text(changed))
+    for column in rows.columns[:5]:
+        column.no_wrap = True
+    return rows
+
+
+def _overview(traced: History) -> Table:
+    slots = range(max(traced.first, len(traced.days) - _MOST_NIGHTS), len(traced.days))
+    rows = _table("cell", "scenario", f"last {len(slots)}", "status", "ratio", "accepted", "tonight's", "why")
+    for trend in traced.trends:
+        signs = {point.visit.slot: _SIGNS.get(point.status, ".") for point in trend.points[-len(slots) :]}
+        names, last = map(_text, (trend.cell, words.scenario(trend))), trend.points[-1]
+        strip = "".join(signs.get(slot, " ") for slot in slots)
+        rows.add_row(*names, strip, *_figures(last), _text(words.standing(last)))
+    rows.columns[2].no_wrap = True
+    return rows
+
+
+def _markdown(traced: History) -> str:
+    troubles = (
+        f"{words.title(trend)}: {words.status(point)}. {words.standing(point)}"
+        for trend in words.current(traced)
+        if words.standing(point := trend.points[-1])
+    )
+    events = (f"{e.day}, host {e.machine}: {e.text}" for e in words.host_events(traced)[:_EVENTS])
+    blocks = [
+        f"# envlag history: {markdown.escape(traced.matrix)}",
+        markdown.escape(shorten_paths(" ".join([*words.headline(traced), f"{words.span(traced)}."]))),
+        markdown.bullets(map(shorten_paths, [*troubles, *events])),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _document(told: workflow.Told) -> dict[str, object]:
+    traced = told.history
+    return {
+        "answer": " ".join(words.headline(traced)),
+        "matrix": traced.matrix,
+        "nights": traced.nights,
+        "hosts": [host.model_dump() | {"runtime": key.runtime} for key, host in traced.hosts.items()],
+        "trends": [_of_trend(trend) for trend in traced.trends],
+        "notices": told.notices,
+        "report": str(told.report),
+    }
+
+
+def _of_trend(trend: Trend) -> dict[str, object]:
+    steps = [
+        {
+            "day": step.at.visit.day,
+            "host": step.at.visit.host and step.at.visit.host.id,
+            "before": step.before,
+            "after": step.after,
+            "ratio": step.after / step.before,
+            "host_changes": step.host_changes,
+        }
+        for step in trend.steps
+    ]
+    names = {"cell": trend.cell, "scenario": trend.scenario, "metric": trend.metric}
+    return {**names, "nights": [_of_point(point) for point in trend.points], "steps": steps}
+
+
+def _of_point(point: Point) -> dict[str, object]:
+    visit, interval = point.visit, point.interval
+    return {
+        "day": visit.day.isoformat(),
+        "status": point.status,
+        "ratio": point.ratio,
+        "interval": interval if interval and math.isfinite(sum(interval)) else None,
+        "accepted_cost": point.accepted_cost,
+        "cost": point.cost,
+        "unit": point.unit,
+        "host": visit.host and visit.host.id,
+        "causes": [str(cause.difference) for cause in point.causes],
+        "marks": dict(point.marks),
+    }

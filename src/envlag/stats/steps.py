@@ -1,0 +1,65 @@
+"""Lasting steps in the costs of one thing, measured night after night on one host."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+SHORTEST = 3
+"""Nights that a level must last. Fewer are a busy spell."""
+SMALLEST = 1.1
+NEAR = 2
+"""Nights by which a step may be misplaced."""
+_ERROR, _ERROR_WHERE_EXPECTED = 1e-4, 1e-2
+"""A history holds hundreds of series, but few nights on which the host is known to have changed."""
+_LEAST_NOISE = 0.005
+
+
+class Level(NamedTuple):
+    start: int
+    end: int
+    cost: float
+    """The median of `costs[start:end]`."""
+
+
+def levels(costs: Sequence[float], expected: Sequence[int] = ()) -> list[Level]:
+    """One level, and one more for each step. Costs are above zero. The host changed at `expected`."""
+    edges = [0, len(costs)]
+    if len(costs) >= 2 * SHORTEST and max(costs) / min(costs) >= SMALLEST:
+        edges = _edges(costs, expected)
+    return [Level(start, end, median(costs[start:end])) for start, end in pairwise(edges) if end]
+
+
+def _edges(costs: Sequence[float], expected: Sequence[int]) -> list[int]:
+    """PELT proposes steps, and assumes normal, independent noise. A host's is neither, so each is tested."""
+    import numpy
+    import ruptures
+    from scipy.special import stdtrit
+
+    logs, nights = numpy.log(costs), len(costs)
+    logs -= logs.mean()
+    jumps = numpy.sort(numpy.diff(logs) ** 2)
+    # The largest jumps may be the steps themselves.
+    variance = max(jumps[: -1 - nights // 100].mean() / 2, _LEAST_NOISE**2)
+    search = ruptures.KernelCPD("linear", min_size=SHORTEST).fit(logs)
+    edges = [0, *map(int, search.predict(pen=6 * variance * math.log(nights)))]
+    while len(edges) > 2:
+        parts, sizes = numpy.split(logs, edges[1:-1]), numpy.diff(edges)
+        means = numpy.add.reduceat(logs, edges[:-1]) / sizes
+        rest, freedom = logs - numpy.repeat(means, sizes), nights - len(parts)
+        squares = max(rest @ rest, freedom * _LEAST_NOISE**2)
+        # Slow spells that span nights make neighbours alike, so that they count for less.
+        alike = min(max(rest[1:] @ rest[:-1] / squares, 0), 0.9)
+        noise = squares / freedom * (1 + alike) / (1 - alike)
+        errors = numpy.sqrt(noise * (1 / sizes[1:] + 1 / sizes[:-1]))
+        # A mean follows one wild night, and a median jumps where slow nights are about half of all.
+        gaps = numpy.minimum(abs(numpy.diff(means)), abs(numpy.diff([median(p.tolist()) for p in parts])))
+        near = [any(abs(edge - night) <= NEAR for night in expected) for edge in edges[1:-1]]
+        # PELT chose the best of all starts and ends.
+        needed = -stdtrit(freedom, numpy.where(near, _ERROR_WHERE_EXPECTED, _ERROR) / nights**2)
+        scores = numpy.where(gaps >= math.log(SMALLEST), gaps / errors / needed, gaps - 1)
+        if scores.min() >= 1:
+            break
+        del edges[1 + int(scores.argmin())]
+    return edges
