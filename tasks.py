@@ -41,8 +41,9 @@ def test(_: Context, fast: bool = False, match: str = "") -> None:
 
 @task
 def lint(_: Context) -> None:
-    """Check style, types and the direction of imports."""
-    _call(["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
+    """Check style, types, the direction of imports, and the workflows."""
+    workflows = [sys.executable, ".ci/lint_workflows.py"]
+    _call(["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"], workflows)
 
 
 @task(auto_shortflags=False, iterable=["only"], help={"only": "One benchmark's name. May be repeated."})

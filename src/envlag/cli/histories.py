@@ -14,7 +14,7 @@ from envlag.model.errors import BadInput
 from envlag.model.history import History, Point, Trend
 from envlag.report import markdown
 from envlag.report.history import words
-from envlag.report.sharing import printable, shorten_paths
+from envlag.report.sharing import printable
 from envlag.store.nights import state_root
 from envlag.workflows import history as workflow
 
@@ -22,8 +22,8 @@ _ROWS = 120
 _LEAST_NIGHTS, _MOST_NIGHTS = 4, 14
 _EVENTS = 6
 _STYLES = {"slower": "bold red", "failed": "red", "faster": "bold green", "inconclusive": "yellow"}
-_SIGNS = {"regression": "S", "known": "s", "faster": "f", "broken": "x", "inconclusive": "?", "skipped": "-"}
-_KEY = "S newly slower, s known to be slower, f faster, ? inconclusive, x broken, - skipped, . no alarm."
+_SIGNS = {"regression": "R", "known": "r", "faster": "f", "broken": "x", "inconclusive": "?", "skipped": "-"}
+_KEY = "R new regression, r known one, f faster, ? inconclusive, x broken, - skipped, . no alarm."
 
 
 def history(
@@ -114,8 +114,8 @@ def _markdown(traced: History) -> str:
     events = (f"{e.day}, host {e.machine}: {e.text}" for e in words.host_events(traced)[:_EVENTS])
     blocks = [
         f"# envlag history: {markdown.escape(traced.matrix)}",
-        markdown.escape(shorten_paths(" ".join([*words.headline(traced), f"{words.span(traced)}."]))),
-        markdown.bullets(map(shorten_paths, [*troubles, *events])),
+        markdown.escape(words.shared(" ".join([*words.headline(traced), f"{words.span(traced)}."]))),
+        markdown.bullets(map(words.shared, [*troubles, *events])),
     ]
     return "\n\n".join(blocks) + "\n"
 

@@ -11,7 +11,7 @@ from envlag.model.night import SLOWER
 from envlag.report.history import words
 from envlag.report.history.plots import Plotter
 from envlag.report.page import _templates
-from envlag.report.sharing import printable, shorten_paths
+from envlag.report.sharing import printable
 
 _ROWS = 1500
 """In all the tables of nights together, which keeps the page quick to open."""
@@ -40,7 +40,7 @@ def render(history: History, notices: Sequence[str], results: Path, beside: Path
             plotter=Plotter(history),
             words=words,
             link=link,
-            shared=shorten_paths,
+            shared=words.shared,
             listed_nights=lambda trend: _listed(trend, most),
         )
     )

@@ -6,8 +6,10 @@ from datetime import date
 from statistics import median
 
 from envlag.model.history import History, Machine, Mark, Point, Step, Trend
+from envlag.model.logins import mask_logins
 from envlag.model.night import SLOWER, Status
 from envlag.report.sentences import count, format_cost, format_ratio, listed, metric_name
+from envlag.report.sharing import shorten_paths
 
 TONES: dict[Status, str] = {
     "first": "inconclusive",
@@ -21,7 +23,7 @@ TONES: dict[Status, str] = {
     "broken": "failed",
     "skipped": "inconclusive",
 }
-_STATUSES = {"first": "first night", "regression": "slower", "known": "slower, known"}
+_STATUSES = {"first": "first night", "regression": "new regression", "known": "known regression"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Event:
     day: date
     machine: Machine | None
     text: str
+
+
+def shared(text: str) -> str:
+    """For what may be passed on."""
+    return mask_logins(shorten_paths(text.replace("file:///", "/"))) if "/" in text else text
 
 
 def status(point: Point) -> str:
