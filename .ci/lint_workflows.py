@@ -1,4 +1,4 @@
-"""Runs actionlint and shellcheck, which envlag's own locks fetch from conda-forge. `--save` locks them anew."""
+"""Runs actionlint and shellcheck, which envlag itself fetches from conda-forge. `--save` locks them anew."""
 
 import platform as host
 import subprocess
@@ -43,7 +43,7 @@ def main(arguments: list[str]) -> int:
         [tools / "actionlint", *settings, *workflows],
         [tools / "shellcheck", "inv", ".ci/run", ".ci/state"],
     ]
-    return any([subprocess.call(command, cwd=ROOT) for command in commands])
+    return max(abs(subprocess.call(command, cwd=ROOT)) for command in commands)
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ jobs:
           ./inv nightly --matrix "$MATRIX" --state "$RUNNER_TEMP/state" --accept
           ${ONLY:+--only "$ONLY"} ${NIGHT:+--as-of "$NIGHT"}
       - name: Store the state
-        if: ${{ !cancelled() }}
+        if: ${{ always() }}
         env:
           WHAT: ${{ inputs.accept && 'Accept locks' || 'Record a night' }}
         run: .ci/state push "$RUNNER_TEMP/state" "$WHAT ($GITHUB_ACTOR, run $GITHUB_RUN_ID)"
