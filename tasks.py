@@ -52,8 +52,14 @@ def bench(_: Context, only: list[str] | None = None) -> None:
     _call([sys.executable, "-m", "benchmarks", *(only or [])])
 
 
+@task
+def schemas(_: Context) -> None:
+    """Write the JSON Schemas in schemas/ again, after a change to a file's keys or types."""
+    _call([sys.executable, "schemas/generate.py"])
+
+
 namespace = collection()
-for own in (test, lint, bench):
+for own in (test, lint, bench, schemas):
     namespace.add_task(own)
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from envlag.sources.matrices import load_matrix
+from envlag.store.baselines import Baselines
 from envlag.store.nights import State
 from tests.cli.conftest import COMMAND
 
@@ -87,7 +88,7 @@ def test_the_state_follows_shards_to_runners_that_have_never_seen_it(runners):
         scenario = {"script": "job.py", "cost": r"cost (\d+)"}
         matrix = {"environment": environment, "axes": {"env.X": [1, 2]}, "scenarios": [scenario]}
         script = "import os; print('cost', os.environ['COST'] if os.environ['X'] == '1' else 1)"
-        runners.commit({"m.yaml": yaml.safe_dump(matrix), "job.py": script, "night": str(runners._numbers)})
+        runners.commit({"m.yaml": yaml.safe_dump(matrix), "job.py": script})
         shards = runners.new(), runners.new()
         codes = [max(runners.job("measure", each, SHARD=f"{n}/2")) for n, each in enumerate(shards, 1)]
         assert all((shard / "results/junit.xml").exists() for shard in shards)
@@ -99,9 +100,9 @@ def test_the_state_follows_shards_to_runners_that_have_never_seen_it(runners):
     assert "COST 1 → 3" in (checkout / "results/history.html").read_text(encoding="utf-8")
     accepting = {"without": "Add the shards' changes", "ONLY": "X=1", "NIGHT": "", "WHAT": "Accept"}
     assert not any(runners.job("record", runners.new(), **accepting))
-    codes, checkout = night(3)
-    statuses = [each.cells[0].scenarios[0].status for each in State(checkout.parent / "state/m").nights()]
-    assert statuses[::2] == ["first", "regression", "unchanged"] and len(statuses) == 6
+    state = State(runners.changed("true").parent / "state/m")
+    assert [Baselines(state).accepted(cell).environment.env["COST"] for cell in ("X=1", "X=2")] == ["3", "1"]
+    assert len(state.night_files()) == 4
 
 
 def test_shards_add_change_and_remove_files_side_by_side(runners):

@@ -10,7 +10,7 @@ from envlag.model.history import History, Point, Trend
 from envlag.model.night import SLOWER
 from envlag.report.history import words
 from envlag.report.history.plots import Plotter
-from envlag.report.page import _templates
+from envlag.report.page import templates
 from envlag.report.sharing import printable
 
 _ROWS = 1500
@@ -31,7 +31,7 @@ def render(history: History, notices: Sequence[str], results: Path, beside: Path
     most = max(_ROWS // max(len(history.trends), 1), _LEAST_ROWS)
     current = {id(trend) for trend in words.current(history)}
     text = (
-        _templates()
+        templates()
         .get_template("history.html")
         .render(
             history=history,
