@@ -94,3 +94,12 @@ def test_a_starting_point_that_fails_is_a_failure(shell):
     answer = shell.json(*advise(shell), "--args", "8", code=3)
     assert (answer["outcome"], answer["launches"]) == ("inconclusive", 1)
     assert "no room for 8 workers" in answer["failed"][0]["reason"]
+
+
+def test_resuming_gives_a_starting_point_that_failed_another_go(shell):
+    mended = shell.folder / "mended"
+    script = f"import os\nassert os.path.exists({str(mended)!r})\nprint('cost', 2 - ('MODE' in os.environ))"
+    first = shell.json(*advise(shell, script), "--vary", "MODE=b", "--keep", "threads", code=3)
+    mended.touch()
+    second = shell.json("advise", "--resume", first["run_dir"])
+    assert (second["outcome"], second["failed"]) == ("change", [])

@@ -32,7 +32,7 @@ def advise(subject: Matrix | RunFolder, options: Options, progress: Progress) ->
             preparation.build()
             if space and start in preparation.ready:
                 _announce(space, progress)
-                search = advising.search_so_far(plan, space, trials)
+                search = advising.search_so_far(plan, space, advising.forgiving(plan, trials))
                 search.run(_Bench(current, space, progress).measure, plan.seed)
             complete = True
         except KeyboardInterrupt:
@@ -78,7 +78,7 @@ class _Bench:
             if launcher.trials[-1].round is None:
                 self.progress.say("Confirming the best against the starting point, on fresh trials.")
         # A first launch reads its files from the disk, and later ones from memory.
-        cold = not launcher.trials and not plan.matrix.scenarios[0].phases
+        cold = not self._done() and not plan.matrix.scenarios[0].phases
         if cold and self._launch(point, "warmup", None).outcome.ending != "done":
             return None
         trial = self._launch(point, "sample" if round else "search", round)
@@ -86,7 +86,7 @@ class _Bench:
         if cost is None or not round:
             unit = "bytes" if plan.metric == "memory" else trial.outcome.unit
             ending = trial.outcome.reason.partition("\n")[0]
-            self.progress.say(f"  {trial.cell}: {format_cost(cost, unit) if cost else f'dropped. {ending}'}")
+            self.progress.say(f"  {trial.cell}: {format_cost(cost, unit) if cost else f'failed. {ending}'}")
         return cost
 
     def _done(self) -> list[Trial]:

@@ -25,6 +25,12 @@ def stored_space(folder: RunFolder) -> Space | None:
     return formats.read(Space, file) if file.exists() else None
 
 
+def forgiving(plan: Plan, trials: Sequence[Trial]) -> list[Trial]:
+    """Without the starting point's failures. Each ends the run, and resuming gives it another go."""
+    start = plan.matrix.cells[0].name
+    return [trial for trial in trials if trial.cell != start or cost_of(plan, trial)]
+
+
 def search_so_far(plan: Plan, space: Space, trials: Sequence[Trial]) -> Search:
     points = {name_of(plan, space, point): point for point in grid(space.settings)}
     launches = [
@@ -46,7 +52,12 @@ def cost_of(plan: Plan, trial: Trial) -> float | None:
 def advised(plan: Plan, folder: RunFolder, trials: Sequence[Trial], result: Result) -> Result:
     """Adds the advice to `result`, which covers the starting point, and writes the environment file."""
     space = stored_space(folder) or Space(settings=())
+    start = plan.matrix.cells[0].name
+    trials = [*forgiving(plan, trials[:-1]), *trials[-1:]]
     search = search_so_far(plan, space, trials)
+    if search.start not in search.failed:
+        unforgiven = tuple(each for each in result.failed if not (each.cell == start and each.scenario))
+        result = result.model_copy(update={"failed": unforgiven})
     winner = search.winner()
     compared = _comparisons(plan, space, trials, search, winner) if winner else []
     verdict = search.verdict(winner) if winner else None
@@ -58,7 +69,9 @@ def advised(plan: Plan, folder: RunFolder, trials: Sequence[Trial], result: Resu
         if unfinished and result.complete:
             notices.append(f"The budget ended the search early, so it may have missed better. {_RESUME}")
     elif result.failed or search.start in search.failed:
-        advice = Advice(outcome="inconclusive", reason="The starting point does not run.")
+        ran = any(launch.cost for launch in search.launches)
+        ending = "ran, and then failed. `--resume` tries it again." if ran else "does not run."
+        advice = Advice(outcome="inconclusive", reason=f"The starting point {ending}")
     else:
         advice = _no_change(plan, space, search, unfinished, result.complete)
     advice = advice.model_copy(update={"space": space, "tried": _tried(plan, space, search, trials)})
