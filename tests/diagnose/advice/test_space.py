@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -137,3 +138,12 @@ def test_a_bad_declaration_names_its_line(tmp_path, vary, cause):
     with pytest.raises(BadInput, match=r"scenario\.yaml:2: ") as error:
         load_scenario(str(tmp_path), tmp_path)
     assert cause in str(error.value)
+
+
+def test_the_declaration_in_the_docs_loads(tmp_path):
+    (example,) = re.findall(
+        r"```yaml\n(.*?)```", (Path(__file__).parents[3] / "docs/advise.md").read_text(), re.S
+    )
+    (tmp_path / "train.py").touch()
+    (tmp_path / "scenario.yaml").write_text(example)
+    assert list(labels(space(load_scenario(str(tmp_path), tmp_path)))) == ["envs", "workers", "threads"]
