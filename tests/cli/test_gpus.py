@@ -3,17 +3,19 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import groupby
 
 import pytest
 
 from envlag.model import metrics
-from envlag.model.environment import Limits
+from envlag.model.environment import Environment, Limits
 from envlag.model.host import Gpu
+from envlag.model.scenario import Scenario
 from envlag.model.trial import Outcome
 from envlag.runtimes import gpus
 from envlag.runtimes.docker.runtime import _limits as docker_limits
-from tests import stub_nvml
+from tests import real, stub_nvml
 from tests.stub_nvml import DRIVER_NOT_LOADED, LOST, MISMATCH, NO_PERMISSION, NOT_SUPPORTED, UUIDS
 
 MIB = 1024**2
@@ -141,6 +143,16 @@ def test_a_gpu_cell_that_ran_on_the_cpu_is_no_sample(host, body, keys, evidence)
 def test_a_local_trial_sees_only_the_gpus_that_it_was_given(host, monkeypatch, keys, chosen, visible):
     monkeypatch.setenv("ENVLAG_GPUS", chosen)
     assert host.launch("", **keys).facts["visible"] == visible
+
+
+@pytest.mark.engine
+@pytest.mark.packages
+def test_an_engine_that_cannot_give_the_gpu_says_so(monkeypatch, tmp_path):
+    ready = real.bundled("blas", "openblas")[0]
+    monkeypatch.setattr(gpus, "usable", lambda: (Gpu(name="K80", uuid=UUIDS[0]),))
+    with_gpu = replace(ready, environment=Environment(limits=Limits(gpus=1)))
+    outcome = with_gpu.launch(Scenario(name="it", folder=tmp_path, module="this"), 60).outcome
+    assert outcome.reason.startswith("Docker could not give it a GPU")
 
 
 def test_docker_is_asked_for_gpus_by_uuid(monkeypatch):

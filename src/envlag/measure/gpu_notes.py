@@ -19,5 +19,5 @@ def disturbed_gpus(outcomes: Sequence[Outcome]) -> tuple[str, ...]:
     if count := sum(map(bool, slowed)):
         points = (point for gpus in slowed for gpu in gpus for point in gpu.usage)
         reasons = ", ".join(sorted({reason for point in points for reason in point.throttled or ()}))
-        found.append(f"The GPU was throttled ({reasons}) in {count} of {len(given)} launches on it.")
+        found.append(f"The GPU was throttled: by {reasons}, in {count} of {len(given)} launches on it.")
     return tuple(found)

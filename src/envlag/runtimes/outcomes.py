@@ -67,6 +67,8 @@ def interpret(
         tail = log_tail(log + "\n" + ended.output)
         if ended.out_of_memory:
             return Outcome(ending="out_of_memory", reason=f"It ran out of memory.{tail}")
+        if ended.refusal:
+            return Outcome(ending="failed", reason=ended.refusal + tail)
         if ended.hung:
             return Outcome(ending="timed_out", reason=f"It did not end at its deadline.{tail}")
         return Outcome(ending="failed", reason=f"Python could not launch the script.{tail}")

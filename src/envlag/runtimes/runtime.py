@@ -53,6 +53,8 @@ class Exit:
     output: str
     out_of_memory: bool = False
     hung: bool = False
+    refusal: str = ""
+    """Why the runtime did not start it at all."""
 
 
 class Runtime(Protocol):

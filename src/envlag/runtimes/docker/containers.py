@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import signal
 import threading
 import uuid
@@ -18,6 +19,7 @@ from envlag.runtimes.docker.engine import LABEL, Engine
 from envlag.runtimes.runtime import Exit
 
 CONTAINER_LABEL = f"{LABEL}.container"
+_NO_GPU = "Docker could not give it a GPU. Set up NVIDIA's container toolkit, or use `--runtime local`."
 
 
 def run(
@@ -45,7 +47,9 @@ def run(
             try:
                 api.start(name)
             except APIError as error:
-                return 127, Exit(str(error.explanation))
+                said = str(error.explanation)
+                is_gpu = "device_requests" in host and re.search("gpu|nvidia", said, re.IGNORECASE)
+                return 127, Exit(said, refusal=_NO_GPU if is_gpu else "")
             with suppress(requests.ConnectionError, requests.Timeout):
                 api.wait(name, timeout=timeout)
             state = api.inspect_container(name)["State"]
