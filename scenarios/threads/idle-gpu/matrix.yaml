@@ -17,5 +17,6 @@ include:
   - {name: gpu, <<: *gpu}
 scenarios:
   - ./dqn-episodes
+  - {scenario: ./dqn-episodes, name: dqn-apart, params: {apart: 5}}
   - {scenario: ppo-cartpole, name: ppo-small, params: {minibatch: 128, width: 256, iterations: 2}}
   - {scenario: ppo-cartpole, name: ppo-large, params: {batch: 16000, minibatch: 4000, width: 1024, passes: 30}}

@@ -33,7 +33,12 @@ claims:
   - id: 3b
     says: The GPU's peaks are the policy updates.
     reported: brief peaks
-    skip: A trial records the GPU's mean use, and not when it was busy.
+    scenario: dqn-apart
+    cell: gpu
+    metric: gpu:updates
+    against_metric: gpu:sampling
+    at_least: 2x
+    built_in: One update is too brief for the driver to show, so updates and sampling each run alone for 5 seconds.
   - id: 4a
     says: PPO with a small network and small batches leaves a GPU idle.
     reported: idle
