@@ -11,6 +11,7 @@ from envlag.model.quantities import parse_duration
 from envlag.model.run import Metric
 from envlag.model.verdict import Word
 from envlag.store.runs import RunFolder, without_credentials
+from envlag.store.spread import open_run
 from envlag.workflows.opening import Options
 
 _Choice = TypeVar("_Choice", bound=str)
@@ -83,7 +84,7 @@ def resumed(
 
     `typed` holds the flags that are fields of the plan, and `described` reads those that make its matrix.
     """
-    folder = RunFolder.open(text)
+    folder = open_run(text)
     plan = folder.plan()
     for field in ("runtime", *(field for field, flag in typed.items() if flag)):
         if getattr(given, field) not in (None, stored := getattr(plan, field)):

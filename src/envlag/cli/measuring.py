@@ -4,16 +4,18 @@ from collections.abc import Callable
 
 from invoke.exceptions import Exit
 
-from envlag.cli import answers, documents, flags, reproductions
+from envlag.cli import advice, answers, documents, flags, reproductions, spread, step_summary
 from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
+from envlag.model.run import Result
 from envlag.model.verdict import Word
 from envlag.sources.matrices import load_matrix
 from envlag.sources.scenarios import ScriptFlags, apply_flags, scenario_from_flags
 from envlag.sources.selection import select
 from envlag.store import bundled
-from envlag.store.runs import RunFolder, all_runs, results_folder
+from envlag.store.runs import RunFolder, results_folder
+from envlag.store.spread import SpreadFolder, every_run, open_run
 from envlag.workflows.concluding import Finished, render_again
 from envlag.workflows.opening import Options, two_sides
 
@@ -50,15 +52,29 @@ def chosen_sides(
 
 
 def subject(
-    resume: str, options: Options, typed: dict[str, object], chosen: Callable[[], Matrix], described: bool
+    resume: str,
+    options: Options,
+    typed: dict[str, object],
+    chosen: Callable[[], Matrix],
+    described: bool,
+    on_cluster: bool = False,
 ) -> Matrix | RunFolder:
     """`described` is whether any flag that `chosen` reads was given."""
-    return flags.resumed(resume, options, typed, chosen if described else None) if resume else chosen()
+    if not resume:
+        return chosen()
+    folder = flags.resumed(resume, options, typed, chosen if described else None)
+    if isinstance(folder, SpreadFolder) and not on_cluster:
+        raise BadInput(f"{resume} was run on a cluster.", "Use `envlag run --cluster ADDRESS --resume`.")
+    if on_cluster and not isinstance(folder, SpreadFolder):
+        raise BadInput(f"{resume} was run on one host.", "Leave out `--cluster`, or start a new run.")
+    return folder
 
 
 def show(screen: Terminal, finished: Finished) -> None:
     if finished.run.plan.thread:
         reproductions.show(screen, finished)
+    elif finished.run.result.advice:
+        advice.show(screen, finished)
     elif finished.run.result.explanation:
         answers.show_causes(screen, finished)
         screen.emit(documents.of_why(finished))
@@ -69,7 +85,23 @@ def show(screen: Terminal, finished: Finished) -> None:
 
 def end(screen: Terminal, finished: Finished, failing: set[Word]) -> None:
     show(screen, finished)
-    result = finished.run.result
+    step_summary.append_report(finished.folder, screen)
+    _exit(finished.run.result, failing)
+
+
+def run_on_cluster(
+    screen: Terminal, address: str, subject: Matrix | RunFolder, options: Options, failing: set[Word]
+) -> None:
+    from envlag.workflows import spreading
+
+    assert isinstance(subject, Matrix | SpreadFolder)
+    gathered = spreading.run_on(address, subject, options, screen)
+    spread.show(screen, gathered.whole, gathered.parts, address)
+    step_summary.append_report(gathered.whole.folder, screen)
+    _exit(gathered.whole.run.result, failing)
+
+
+def _exit(result: Result, failing: set[Word]) -> None:
     if not result.complete:
         raise Exit(code=INTERRUPTED)
     if result.failed:
@@ -79,8 +111,15 @@ def end(screen: Terminal, finished: Finished, failing: set[Word]) -> None:
 
 
 def report(screen: Terminal, run: str) -> None:
-    if not run and not all_runs():
+    if not run and not every_run():
         raise BadInput(
             f"There is no run in {results_folder()}.", "Pass `--run DIR`, or start one with `envlag run`."
         )
-    show(screen, render_again(RunFolder.open(run) if run else all_runs()[-1]))
+    folder = open_run(run) if run else every_run()[-1]
+    if isinstance(folder, SpreadFolder):
+        from envlag.workflows import spreading
+
+        gathered = spreading.gathered(folder)
+        spread.show(screen, gathered.whole, gathered.parts)
+    else:
+        show(screen, render_again(folder))

@@ -20,6 +20,10 @@ def spent(trials: list[Trial]) -> float:
     return sum(trial.elapsed for trial in trials if trial.outcome.ending == "done")
 
 
+def deadline_of(scenario: Scenario, budget: float) -> float:
+    return scenario.deadline or max(budget, _SHORTEST_DEADLINE + (scenario.duration or 0))
+
+
 class Launcher:
     def __init__(self, folder: RunFolder, budget: float, progress: Progress) -> None:
         self.folder, self.budget, self._progress = folder, budget, progress
@@ -34,7 +38,7 @@ class Launcher:
         self, ready: Ready, cell: str, scenario: Scenario, purpose: Purpose, round: int | None = None
     ) -> Trial:
         number = self.trials[-1].number + 1 if self.trials else 1
-        deadline = scenario.deadline or max(self.budget, _SHORTEST_DEADLINE + (scenario.duration or 0))
+        deadline = deadline_of(scenario, self.budget)
         stage = f"round {round}" if round else purpose.replace("warmup", "warm-up")
         left = format_duration(max(0, self.left))
         with self._progress.step(

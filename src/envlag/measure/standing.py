@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import median
 
+from envlag.measure.gpu_notes import disturbed_gpus
 from envlag.model.run import Plan
 from envlag.model.trial import Outcome, Trial
 from envlag.model.verdict import Comparison, Verdict
@@ -41,7 +42,7 @@ class Standing:
 
     def verdict(self, candidate: str, metric: str) -> Verdict | None:
         matrix = self.plan.matrix
-        planned = len(matrix.scenarios) * (len(matrix.cells) - 1)
+        planned = matrix.comparisons or len(matrix.scenarios) * (len(matrix.cells) - 1)
         pairs = self.pairs(candidate, metric)
         return judge(pairs, margin=self.plan.margin, comparisons=planned) if pairs else None
 
@@ -84,7 +85,8 @@ def busy_host(outcomes: Sequence[Outcome]) -> tuple[str, ...]:
 
 
 def notes(pairs: Sequence[tuple[Trial, Trial]]) -> tuple[str, ...]:
-    found = list(busy_host([trial.outcome for pair in pairs for trial in pair]))
+    outcomes = [trial.outcome for pair in pairs for trial in pair]
+    found = [*busy_host(outcomes), *disturbed_gpus(outcomes)]
     if work := unequal_work(pairs):
         found.append(f"The sides did different amounts of work ({work[0]:g} and {work[1]:g} units).")
     return tuple(found)

@@ -8,6 +8,7 @@ HELP = {
     "baseline": f"What to compare with: {ENV}.",
     "budget": "Time to spend on trials, such as 90s or 1h. Default: the matrix's, or 10m.",
     "candidate": f"What may be slower: {ENV}.",
+    "cluster": "Measure on the hosts of a running Ray cluster: its head's HOST:PORT, or auto.",
     "cost": "A regular expression for a number in the output, lower being better.",
     "count": "How many lines must match --until. Default: 1.",
     "deadline": "A trial that takes longer has timed out. Default: the budget, and at least 1m.",

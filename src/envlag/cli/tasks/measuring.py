@@ -24,6 +24,7 @@ def run(
     margin: str = "",
     budget: str = "",
     runtime: str = "",
+    cluster: str = "",
     refresh: bool = False,
     trust_paste: bool = False,
     resume: str = "",
@@ -50,8 +51,12 @@ def run(
                 matrix, only or [], scenario or [], script, options.metric, trust_paste
             ),
             described=bool(matrix or only or scenario) or script != ScriptFlags(),
+            on_cluster=bool(cluster),
         )
-        measuring.end(screen, run.run("run", subject, options, screen), failing)
+        if cluster:
+            measuring.run_on_cluster(screen, cluster, subject, options, failing)
+        else:
+            measuring.end(screen, run.run("run", subject, options, screen), failing)
 
 
 @task()

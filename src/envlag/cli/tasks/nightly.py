@@ -32,6 +32,7 @@ def nightly(
     margin: str = "",
     budget: str = "",
     runtime: str = "",
+    cluster: str = "",
     trust_paste: bool = False,
     resume: str = "",
     fail_on: str = "",
@@ -43,7 +44,7 @@ def nightly(
     Example: envlag nightly --matrix nightly.yaml --budget 2h --fail-on slower
     """
     from envlag.cli import flags, night_flags, nights, terminal
-    from envlag.workflows.nightly import night
+    from envlag.workflows.nightly import night, spreading
 
     with terminal.terminal(json) as screen:
         options = flags.options(runtime=runtime, budget=budget, metric=metric, margin=margin)
@@ -56,4 +57,6 @@ def nightly(
         typed = {"metric": metric, "margin": margin, "state": state, "accept": accept}
         described = chosen if matrix or only else None
         subject = night_flags.resumed(resume, settings, typed, described) if resume else chosen()
-        nights.end(screen, night.nightly(subject, settings, screen), failing, junit_file)
+        with spreading.worker(cluster, screen) as work:
+            done = night.nightly(subject, settings, screen, work)
+        nights.end(screen, done, failing, junit_file)

@@ -1,0 +1,53 @@
+"""A run on a cluster, as the terminal and `--json` show it."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from envlag.cli import answers, documents
+from envlag.cli.terminal import Terminal, nearby
+from envlag.model.quantities import format_duration
+from envlag.model.spread import Measured
+from envlag.report import spread
+from envlag.workflows.concluding import Finished
+
+
+def show(screen: Terminal, whole: Finished, parts: Sequence[Measured], address: str = "ADDRESS") -> None:
+    result, answer = whole.run.result, " ".join(spread.headline(whole.run, parts))
+    screen.line()
+    screen.line(answer, "bold")
+    if parts:
+        table = answers.table(*spread.HEADINGS)
+        for row in spread.rows(parts):
+            texts = [Text(text) for text in row.texts]
+            texts[2].stylize(answers._STYLES[row.comparison.verdict.word] if row.comparison else "dim")
+            table.add_row(*texts)
+        for column in table.columns:
+            column.overflow = "fold"
+        screen.line()
+        screen.out.print(table)
+    remarks = answers._remarks(whole.run)
+    screen.line("\n".join(["", *remarks, ""]) if remarks else "")
+    answers.show_findings(screen, result.findings)
+    answers.show_problems(screen, result.skipped, result.failed)
+    if not result.complete:
+        screen.line(f"Continue with: envlag run --cluster {address} --resume {nearby(whole.folder)}")
+    screen.line(f"{spread.extent(parts)}, {format_duration(result.seconds)}. Report: {nearby(whole.report)}")
+    screen.emit(_document(whole, parts) | {"answer": answer})
+
+
+def _document(whole: Finished, parts: Sequence[Measured]) -> documents.Document:
+    runtimes = {each.run.plan.runtime for each in parts}
+    document = documents.of_run(whole)
+    for key in ("comparisons", "also_compared"):
+        document[key] = [
+            documents.of_comparison(comparison)
+            | {"host": each.part.host, "run_dir": str(whole.folder / each.folder)}
+            for each in parts
+            for comparison in getattr(each.run.result, key)
+        ]
+    return document | {
+        "launches": sum(len(each.run.trials) for each in parts),
+        "runtime": runtimes.pop() if len(runtimes) == 1 else whole.run.plan.runtime,
+        "hosts": sorted({each.part.host for each in parts}),
+    }
