@@ -18,7 +18,6 @@ _SCRIPT = f"import os, time; time.sleep({WAIT}); print('cost', os.environ['COST'
 
 def timed(cluster: nodes.Nodes) -> tuple[float, int, int]:
     """Seconds, launches and hosts."""
-    cluster.wait()
     words = ["run", "--matrix", "waiting.yaml", "--cluster", nodes.ADDRESS, "--json"]
     command = [sys.executable, "-c", "from envlag.cli.program import main; main()", *words]
     start, pipe = time.monotonic(), subprocess.PIPE

@@ -24,6 +24,8 @@ ADDRESS = "127.0.0.1:6379"
 _RAY = [sys.executable, "-m", "ray.scripts.scripts"]
 _OWN_PROCESSES = ["--pid", "--fork", "--kill-child", "--mount-proc"]
 _STARTING = 180
+_ATTEMPTS = 3  # a node gives up when its agents are slow to start, as on a busy machine
+_AGENTS = ("dashboard-agent-listen", "dashboard-agent-grpc", "runtime-env-agent", "metrics-export")
 # Process 1. It ends, and the kernel ends the rest, when its input does.
 _INIT = """
 import fcntl, signal, socket, struct, sys
@@ -52,6 +54,7 @@ class Nodes:
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_agent_register_timeout_ms": str(_STARTING * 1000),
             # As before Ray 2.56, where a worker that is assigned no GPU sees none.
             "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",
         }
@@ -77,18 +80,18 @@ class Nodes:
         """It measures nothing, and the driver runs beside it."""
         flags = ["--head", "--port=6379", "--num-cpus=0", "--include-dashboard=false"]
         self._start("head", ["unshare", "--uts"], "hostname head", flags, {})
-        self.wait()
 
     def join(self, name: str, host: str = "", variables: Mapping[str, str] = {}) -> None:
         """Nodes with one `host` share its name and its turn. `self.path(name)` is on their PYTHONPATH."""
         host = host or name
         own = {"ENVLAG_TURN": f"{self.folder}/turn-{host}", "PYTHONPATH": str(self.path(name))}
         self.path(name).mkdir()
+        (self.folder / f"ray-{name}").mkdir()
         self._start(
             name,
             ["unshare", "--uts", *_OWN_PROCESSES],
             # Nodes that start together in one folder of Ray's pick the same names for their sockets.
-            f"hostname {host} && mount -t tmpfs tmpfs {self.folder}/ray"
+            f"hostname {host} && mount --bind {self.folder}/ray-{name} {self.folder}/ray"
             f" && mount -t tmpfs tmpfs {self.users} && printf {host} > {self.users}/host",
             [f"--address={ADDRESS}", "--num-cpus=1"],
             own | dict(variables),
@@ -103,27 +106,26 @@ class Nodes:
         ports = 20000 + 200 * len(self._nodes)
         usual = [
             *("--block", "--node-ip-address=127.0.0.1", "--disable-usage-stats"),
-            *("--object-store-memory=300000000", "--dashboard-agent-listen-port=0"),
-            *(f"--min-worker-port={ports}", f"--max-worker-port={ports + 199}"),
+            "--object-store-memory=300000000",
+            *(f"--{agent}-port={ports + number}" for number, agent in enumerate(_AGENTS)),
+            *(f"--min-worker-port={ports + 10}", f"--max-worker-port={ports + 199}"),
         ]
         script = f"{setup} && {shlex.join([*_RAY, 'start', *flags, *usual])}; exit"
-        with (self.folder / f"{name}.log").open("w") as log:
-            self._nodes[name] = self.popen(
-                [*unshare, "sh", "-c", script],
-                self.folder,
-                {"PYTHONUNBUFFERED": "1", **variables},
-                stdout=log,
-                stderr=log,
-            )
-
-    def wait(self) -> None:
-        """Until every node has joined."""
-        deadline = time.monotonic() + _STARTING
-        for name, process in self._nodes.items():
-            while "Ray runtime started" not in (log := (self.folder / f"{name}.log").read_text()):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"The node {name} did not start:\n{log}")
-                time.sleep(0.2)
+        log = self.folder / f"{name}.log"
+        for _ in range(_ATTEMPTS):
+            with log.open("w") as file:
+                unbuffered = {"PYTHONUNBUFFERED": "1", **variables}
+                node = self.popen(
+                    [*unshare, "sh", "-c", script], self.folder, unbuffered, stdout=file, stderr=file
+                )
+            self._nodes[name], deadline = node, time.monotonic() + _STARTING
+            while node.poll() is None and time.monotonic() < deadline:
+                if "Ray runtime started" in log.read_text():
+                    return
+                time.sleep(0.1)
+            self.kill(name)
+        crashes = (file.read_text()[:600] for file in self.folder.glob("ray*/session_2*/logs/raylet*.err"))
+        raise RuntimeError("\n".join([f"The node {name} did not start:", log.read_text()[-600:], *crashes]))
 
     def processes(self, name: str) -> list[psutil.Process]:
         node = self._nodes[name]

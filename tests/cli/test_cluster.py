@@ -45,7 +45,6 @@ def cluster():
             running.join("gpu", variables=stub_nvml.variables(running.folder))
             running.join("plain")
             running.join("plain-too", host="plain")
-            running.wait()
             yield running
             processes = running.processes("head") + running.processes("gpu")
     except nodes.NoNamespace as error:
