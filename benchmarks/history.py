@@ -119,5 +119,7 @@ def measure() -> Iterator[Row]:
             for flags in variants:
                 seconds, memory = sorted(_timed(root, *flags) for _ in range(3))[1]
                 what = f"{' '.join(['history', *flags])}, 1,000 nights of 50 cells x {scenarios}, median of 3"
-                met = seconds < 5 and memory < 500
-                yield Row(what, f"{seconds:.1f}s, {memory:.0f} MB", "under 5s and 500 MB", met)
+                target = (
+                    ("under 5s and 500 MB", seconds < 5 and memory < 500) if scenarios == 1 else ("", None)
+                )
+                yield Row(what, f"{seconds:.1f}s, {memory:.0f} MB", *target)

@@ -11,7 +11,8 @@ def stored(nights):
     return [State.of(state_root(), each.matrix).write_night(each) for each in nights]
 
 
-def test_the_table_and_the_json_tell_the_same_nights(shell):
+def test_the_table_and_the_json_tell_the_same_nights(shell, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "160")
     stored([night(0, status="first"), night(1, ratio=5, causes=(SCIPY,), lock="l", changes=("zlib 1 -> 2",))])
     out, _ = shell.run("history")
     assert out.startswith("train in mkl is 5.0x slower than its accepted lock since 2025-03-02: scipy 1.14.1")
@@ -24,10 +25,13 @@ def test_the_table_and_the_json_tell_the_same_nights(shell):
     assert "scipy" in Path(document["report"]).read_text()
 
 
-def test_many_cells_get_a_line_each(shell):
+def test_many_cells_get_a_line_each_on_a_narrow_terminal(shell, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     record(shell.folder, 5, 40)
     out, _ = shell.run("history", "--state", ".")
-    assert sum(line.startswith("cell-") for line in out.splitlines()) == 40
+    assert [line.split()[:2] for line in out.splitlines()[4:44]] == [
+        [f"cell-{n}", "scenario-0"] for n in range(40)
+    ]
 
 
 def test_cells_are_chosen_as_in_other_tasks(shell):

@@ -21,6 +21,7 @@ from envlag.workflows import history as workflow
 _ROWS = 120
 _LEAST_NIGHTS, _MOST_NIGHTS = 4, 14
 _EVENTS = 6
+_WIDE = 120
 _STYLES = {"slower": "bold red", "failed": "red", "faster": "bold green", "inconclusive": "yellow"}
 _SIGNS = {"regression": "R", "known": "r", "faster": "f", "broken": "x", "inconclusive": "?", "skipped": "-"}
 _KEY = "R new regression, r known one, f faster, ? inconclusive, x broken, - skipped, . no alarm."
@@ -49,19 +50,15 @@ def _show(screen: Terminal, told: workflow.Told, wanted: int) -> None:
     room = min(_ROWS // max(len(traced.trends), 1), wanted)
     if room >= min(_LEAST_NIGHTS, traced.nights, wanted):
         for trend in traced.trends:
-            screen.line(words.title(trend), "bold")
-            screen.out.print(_nights(trend, room, len(traced.hosts) > 1))
-            screen.line()
+            _show_nights(screen, trend, room, len(traced.hosts) > 1)
         if room < traced.nights:
             screen.line(f"These are the last {room} nights. The page has the earlier ones.")
     else:
         screen.out.print(_overview(traced))
-        screen.line(f"\n{_KEY} `--only CELL` lists a cell's nights.")
-    events = words.host_events(traced)
-    for event in events[:_EVENTS]:
-        screen.line(f"{event.day}, host {event.machine}: {event.text}.")
-    if len(events) > _EVENTS:
-        screen.line(f"The page has {len(events) - _EVENTS} earlier changes and steps of hosts.")
+        screen.line(f"{_KEY} `--only CELL` lists a cell's nights.", "dim")
+        screen.line("\n".join(["", *(f"  {line}" for line in _troubles(traced)), ""]))
+    for line in _events(traced):
+        screen.line(line)
     for notice in told.notices:
         screen.line(notice, "yellow")
     screen.line(f"{traced.matrix}: {words.span(traced)}. Page: {nearby(told.report)}")
@@ -76,46 +73,70 @@ def _text(text: str) -> Text:
     return Text(printable(text), overflow="fold")
 
 
+def _style(point: Point) -> str:
+    return _STYLES.get(words.TONES[point.status], "")
+
+
 def _figures(point: Point) -> list[Text]:
     costs = (words.cost(cost, point.unit) for cost in (point.accepted_cost, point.cost))
-    status = Text(words.status(point), _STYLES.get(words.TONES[point.status], ""))
-    return [status, *map(_text, (words.ratio(point), *costs))]
+    return [Text(words.ratio(point), _style(point)), *map(_text, costs)]
 
 
-def _nights(trend: Trend, most: int, hosts: bool) -> Table:
-    rows = _table("night", "status", "ratio", "accepted", "tonight's", *["host"] * hosts, "what changed")
+def _show_nights(screen: Terminal, trend: Trend, most: int, hosts: bool) -> None:
+    """On a narrow terminal, what changed goes under the table."""
+    wide, under = screen.out.width >= _WIDE, []
+    rows = _table("night", "status", "ratio", "accepted", "tonight's", *["host"] * hosts, *["changed"] * wide)
     for point in trend.points[-most:]:
-        changed = "\n".join(words.mark(mark, 3) for mark in words.marks(trend, point))
-        host = [_text(str(point.visit.machine or ""))] * hosts
-        rows.add_row(str(point.visit.day), *_figures(point), *host, _text(changed))
-    for column in rows.columns[:5]:
+        changed = [words.mark(mark, 3) for mark in words.marks(trend, point)]
+        under += [] if wide else [f"  {point.visit.day}, {text}" for text in changed]
+        more = [str(point.visit.machine or "")] * hosts + ["\n".join(changed)] * wide
+        status = Text(words.status(point), _style(point))
+        rows.add_row(str(point.visit.day), status, *_figures(point), *map(_text, more))
+    for column in rows.columns[: 5 if wide else 1]:
         column.no_wrap = True
-    return rows
+    screen.line(words.title(trend), "bold")
+    screen.out.print(rows)
+    screen.line("\n".join([*under, ""]))
 
 
 def _overview(traced: History) -> Table:
     slots = range(max(traced.first, len(traced.days) - _MOST_NIGHTS), len(traced.days))
-    rows = _table("cell", "scenario", f"last {len(slots)}", "status", "ratio", "accepted", "tonight's", "why")
+    rows = _table("cell", "scenario", f"last {len(slots)}", "ratio", "accepted", "tonight's")
     for trend in traced.trends:
-        signs = {point.visit.slot: _SIGNS.get(point.status, ".") for point in trend.points[-len(slots) :]}
-        names, last = map(_text, (trend.cell, words.scenario(trend))), trend.points[-1]
-        strip = "".join(signs.get(slot, " ") for slot in slots)
-        rows.add_row(*names, strip, *_figures(last), _text(words.standing(last)))
-    rows.columns[2].no_wrap = True
+        shown = {point.visit.slot: point for point in trend.points[-len(slots) :]}
+        signs = (
+            (_SIGNS.get(point.status, "."), _style(point)) if (point := shown.get(slot)) else " "
+            for slot in slots
+        )
+        names = map(_text, (trend.cell, words.scenario(trend)))
+        rows.add_row(*names, Text.assemble(*signs), *_figures(trend.points[-1]))
+    for column in rows.columns[2:]:
+        column.no_wrap = True
     return rows
 
 
-def _markdown(traced: History) -> str:
-    troubles = (
+def _troubles(traced: History) -> list[str]:
+    return [
         f"{words.title(trend)}: {words.status(point)}. {words.standing(point)}"
         for trend in words.current(traced)
         if words.standing(point := trend.points[-1])
-    )
-    events = (f"{e.day}, host {e.machine}: {e.text}" for e in words.host_events(traced)[:_EVENTS])
+    ]
+
+
+def _events(traced: History) -> list[str]:
+    """Steps come before changes of a host that made none."""
+    events = words.host_events(traced)
+    chosen = sorted(events, key=lambda event: not event.is_step)[:_EVENTS]
+    lines = [f"{event.day}, host {event.machine}: {event.text}." for event in events if event in chosen]
+    more = len(events) - len(chosen)
+    return lines + ([f"The page has {more} more."] if more else [])
+
+
+def _markdown(traced: History) -> str:
     blocks = [
         f"# envlag history: {markdown.escape(traced.matrix)}",
         markdown.escape(words.shared(" ".join([*words.headline(traced), f"{words.span(traced)}."]))),
-        markdown.bullets(map(words.shared, [*troubles, *events])),
+        markdown.bullets(map(words.shared, _troubles(traced) + _events(traced))),
     ]
     return "\n\n".join(blocks) + "\n"
 

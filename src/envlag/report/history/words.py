@@ -33,6 +33,7 @@ class Event:
     day: date
     machine: Machine | None
     text: str
+    is_step: bool = False
 
 
 def shared(text: str) -> str:
@@ -86,8 +87,8 @@ def headline(history: History) -> list[str]:
         said = ["Nothing was measured on the last night."]
     if broken := list(dict.fromkeys(t.cell for t in trends if t.points[-1].status == "broken")):
         said.append(f"{listed(broken)} {_is(broken)} broken.")
-    if steps := {(step.at.visit.day, step.at.visit.machine) for t in history.trends for step in t.steps}:
-        day, machine = max(steps, key=lambda step: step[0])
+    if steps := list(_step_events(history)):
+        day, machine = max(((step.day, step.machine) for step in steps), key=lambda step: step[0])
         said.append(f"The times of host {machine} {'last ' if len(steps) > 1 else ''}stepped on {day}.")
     return said
 
@@ -159,5 +160,5 @@ def _step_events(history: History) -> Iterator[Event]:
         beside = "; ".join(dict.fromkeys(text for _, one in found for text in one.host_changes))
         where = listed([title(trend) for trend, _ in found])
         suspect = f"near {beside}" if beside else "with no recorded change of the host"
-        day = min(one.at.visit.day for _, one in found)
-        yield Event(day, machine, f"step of {size} in {where}, {suspect}")
+        day = sorted(one.at.visit.day for _, one in found)[len(found) // 2]
+        yield Event(day, machine, f"step of {size} in {where}, {suspect}", is_step=True)
