@@ -226,18 +226,19 @@ def _device(algorithm, new_stack):
     return next(node.device for node in nodes if node.name == weights.op.name)
 
 
-def _summed(algorithm, figure):
-    """Over the driver and the sampling workers."""
+def _of_each(algorithm, figure):
+    """The driver's, then each sampling worker's."""
     workers = getattr(algorithm, "env_runner_group", None) or algorithm.workers
     each = getattr(workers, "foreach_env_runner", None) or workers.foreach_worker
-    return sum(each(lambda worker: figure()))
+    return each(lambda worker: figure())
 
 
 def cpu_seconds(algorithm):
-    return _summed(algorithm, time.process_time)
+    """Of the driver and the sampling workers together, so far."""
+    return sum(_of_each(algorithm, time.process_time))
 
 
-def private_memory(algorithm):
+def workers_memory(algorithm):
     """In bytes, without the object store, whose pages count towards each process that touches them."""
 
     def own():
@@ -246,7 +247,7 @@ def private_memory(algorithm):
         found = psutil.Process().memory_info()
         return found.rss - getattr(found, "shared", 0)
 
-    return _summed(algorithm, own)
+    return sum(_of_each(algorithm, own)[1:])
 
 
 def steps_sampled(result):
