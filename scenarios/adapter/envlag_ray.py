@@ -6,8 +6,12 @@ import os
 import sys
 import time
 
-import ray
 from envlag_trial import fact, note_process, params
+
+# Ray 1 gives its own raylet ten seconds to start, which a busy host can miss. Read at import.
+os.environ.setdefault("RAY_raylet_client_num_connect_attempts", "120")
+
+import ray
 
 VERSION = tuple(int(part) for part in ray.__version__.split(".")[:2])
 USES_GYMNASIUM = VERSION >= (2, 3)

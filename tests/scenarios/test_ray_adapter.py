@@ -1,5 +1,7 @@
 """The one adapter on real releases of Ray, each in a container with no network."""
 
+import re
+
 import pytest
 
 from envlag.model.environment import Environment
@@ -83,3 +85,11 @@ def test_keras_3_is_named_before_rllib_trips_over_it(tmp_path):
         (tmp_path / package / "__init__.py").touch()
     outcome = launched("ray-2.61", tmp_path, "import envlag_ray; envlag_ray.import_rllib('tf')")
     assert outcome.ending == "failed" and "cannot run tf on Keras 3" in outcome.reason
+
+
+@pytest.mark.parametrize("cell", ["ray-1.13", "ray-2.61"])
+def test_an_actor_that_cannot_be_placed_is_the_reason_at_the_deadline(cell, tmp_path):
+    outcome = launched(cell, tmp_path, WAITS_FOR_A_GPU, deadline=35)
+    assert outcome.ending == "timed_out"
+    assert re.match(r"It had not ended after \S+ ?s, and Ray had not placed \{.*'GPU': 1", outcome.reason)
+    assert "0 of 2 CPUs in use" in outcome.reason

@@ -20,6 +20,7 @@ from .activation import activated
 from .mirror import mirror
 from .output import Output
 from .profiler import Profiler
+from .ray_demands import unplaced
 from .tree import Tree, host_busy_seconds, kill_all
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -61,6 +62,7 @@ class _Launch:
         self._over = threading.Event()
         self._first = threading.Lock()
         self._profiler: Profiler | None = None
+        self._unplaced = ""
 
     def run(self, log: Any) -> dict[str, Any]:
         request = self._request
@@ -107,6 +109,7 @@ class _Launch:
             "wall": self._wall,
             "pid": self._script.pid,
             "number": output.number(),
+            "unplaced": self._unplaced,
             "lines_wanted": output.lines_wanted,
             "cpu": tree.cpu(),
             "others_cpu": None if self._busy is None else max(0, self._busy - tree.cpu() - own_cpu),
@@ -146,6 +149,8 @@ class _Launch:
             if request["memory"] and tree.memory > request["memory"]:
                 self._end("memory")
             if time.perf_counter() - self._start >= limit:
+                if why == "deadline":
+                    self._unplaced = unplaced(process.pid for process in processes)
                 self._end(why)
 
     def _clear_up(self) -> None:

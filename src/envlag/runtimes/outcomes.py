@@ -37,6 +37,7 @@ class Record(Frozen):
     libraries: tuple[str, ...]
     limits: SeenLimits
     throttled: float | None = None
+    unplaced: str = ""
 
     @staticmethod
     def parse(text: str) -> "Record | None":
@@ -119,6 +120,13 @@ def _ending(
     crashed = record.ended_by == "exit" and record.exit_code != 0
     if ended.out_of_memory or record.ended_by == "memory" or (crashed and _OUT_OF_MEMORY.search(log[-3000:])):
         return "out_of_memory", "It ran out of memory."
+    if record.ended_by == "deadline" and record.unplaced:
+        return "timed_out", (
+            f"It had not ended after {format_duration(record.wall)},"
+            f" and Ray had not placed {record.unplaced}."
+            " Ask for fewer workers, CPUs or GPUs, or give `ray.init` more."
+            " If that work was only waiting its turn, allow more with `--deadline`."
+        )
     if record.ended_by == "deadline":
         return "timed_out", (
             f"It had not ended after {format_duration(record.wall)}."
