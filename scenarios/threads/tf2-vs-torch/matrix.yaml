@@ -9,5 +9,5 @@ include:
   - {name: gpu-tf, <<: *gpu, params.framework: tf}
   - {name: gpu-tf2, <<: *gpu, params.framework: tf2}
 scenarios:
-  - impala-wide
-  - {scenario: impala-wide, name: impala-one, params: {workers: 1, envs: 1}}
+  - {scenario: impala-wide, params: {workers: auto}}
+  - {scenario: impala-wide, name: impala-one, params: {envs: 1}}
