@@ -26,7 +26,9 @@ NODES = ("gpu", "plain", "plain-too")
 # Every cost is ten times as high on one host, so that samples which were mixed would give a wrong ratio.
 SCRIPT = """
 import os, pathlib, random, time
+import envlag_trial
 from beside import signs
+envlag_trial.fact("device", "cuda")  # the cards are stubs, on which nothing can run
 host, cost = open(os.environ["HOST"]).read(), os.environ["COST"]
 print("host", host, dict(os.environ))
 with open(f"{signs}/launches-{cost}", "a") as launches:

@@ -60,7 +60,7 @@ def write(whole: Run, parts: Sequence[Measured], folder: Path) -> Path:
     run, table = shareable(whole), [_row(each, shareable(each.run)) for each in parts]
     notes = [f"* {c.candidate} in {c.scenario}: {note}" for c in run.result.comparisons for note in c.notes]
     shown = {"run": run, "headline": headline(run, parts), "extent": extent(parts), "notes": notes}
-    html = page._templates().get_template("spread.html").render(headings=HEADINGS, rows=table, **shown)
+    html = page.templates().get_template("spread.html").render(headings=HEADINGS, rows=table, **shown)
     blocks = [
         f"# envlag run: {markdown.escape(run.plan.matrix.name)}",
         markdown.escape(" ".join(headline(run, parts))),
