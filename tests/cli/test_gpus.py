@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 
 import pytest
 
@@ -162,6 +163,18 @@ def test_docker_is_asked_for_gpus_by_uuid(monkeypatch):
     assert "device_requests" not in docker_limits(Limits(), 2)
 
 
+def test_a_shared_and_throttled_card_is_said_beside_the_verdict(host, shell):
+    host.card(processes0=1, clocks0=0x20, busy0=70, power0=NOT_SUPPORTED)
+    script = host.script("card(processes0=2); time.sleep(0.35); card(processes0=1)")
+    sides = "--baseline", shell.here("cpu.yaml"), "--candidate", shell.here("gpu.yaml", limits={"gpus": 1})
+    out, _ = shell.run("compare", *sides, "--scenario", script, "--cost", r"cost (\d)", "--budget", "6s")
+    out = " ".join(out.split())
+    assert "The GPU was shared" in out and "The GPU was throttled: by heat" in out
+    page = Path(shell.folder, out.rpartition("Report: ")[2].strip()).read_text()
+    parts = "2 x Stub K80 with 12", "driver 470.82.01", "peak 70%", "shared with 1 other", "gpu: unavailable"
+    assert [part for part in parts if part not in page] == []
+
+
 @pytest.mark.parametrize(
     ("keys", "init", "reason"),
     [
@@ -185,6 +198,11 @@ def test_the_bundled_cuda_cells_that_the_driver_cannot_run_are_skipped(host, she
         "cuda=12.6": True,
         "cuda=13.0": True,
     }
+
+
+def test_a_build_alone_takes_no_gpu(shell):
+    shell.here("many.yaml", limits={"gpus": 99})
+    assert shell.json("build", "--env", "many.yaml")["skipped"] == []
 
 
 def test_an_unknown_uuid_is_bad_input(host, shell, monkeypatch):

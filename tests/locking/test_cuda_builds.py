@@ -1,7 +1,9 @@
+import sys
 from datetime import date
 
 import pytest
 
+from envlag.guest import survey
 from envlag.locking import cuda_builds
 from envlag.model.errors import BuildFailed, Unsolvable
 from envlag.model.lock import CondaPackage, Lock
@@ -125,3 +127,22 @@ def test_a_build_is_checked_against_what_the_frameworks_report(build, cuda, repo
             check(found, locked)
     else:
         check(found, locked)
+
+
+@pytest.mark.parametrize(
+    ("info", "expected"),
+    [
+        (
+            "build_info = collections.OrderedDict([('cuda_version', '12.5.1'), ('is_cuda_build', True)])",
+            "12.5",
+        ),
+        ("build_info = {'cuda_version': '11.2', 'cudnn_version': '8', 'is_cuda_build': True}", "11.2"),
+        ("build_info = collections.OrderedDict([('is_cuda_build', False), ('is_rocm_build', False)])", "cpu"),
+        ("is_cuda_build = True", None),
+    ],
+)
+def test_tensorflow_is_asked_for_its_cuda_without_importing_it(tmp_path, monkeypatch, info, expected):
+    (tmp_path / "tensorflow/python/platform").mkdir(parents=True)
+    (tmp_path / "tensorflow/python/platform/build_info.py").write_text(info)
+    monkeypatch.setattr(sys, "path", [str(tmp_path)])
+    assert survey.contents()["tensorflow_cuda"] == expected
