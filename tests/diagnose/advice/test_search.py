@@ -100,3 +100,12 @@ def test_with_real_noise_it_is_near_the_best_for_a_fraction_of_the_grid():
 
 def test_noise_alone_gets_no_advice():
     assert not any(advice.play(landscapes.flat, machines.recorded, seed).advised for seed in range(10))
+
+
+def test_a_value_that_fails_only_in_some_company_is_still_found():
+    settings = [setting("workers", 1, [1, 2, 4, 8]), setting("envs", 1, [1, 4, 16]), SETTINGS[1]]
+
+    def measure(point, round):
+        return None if point[:2] == (3, 2) else (8, 4, 2, 1)[point[0]] * (2, 1, 0.8)[point[1]]
+
+    assert searched(measure, settings).winner() == (3, 1, 0)

@@ -16,9 +16,9 @@ Point = tuple[int, ...]
 _Array = NDArray[np.float64]
 
 # Standard deviations, in log cost: of one setting's effect, of two together, and of what is left.
-_ALONE, _IN_PAIRS, _REST = 0.3, 0.35, 0.12
-_SCALES = (0.5, 1.0, 2.0)
-_REACH = 2.0  # how many steps apart two numbers still behave alike
+_ALONE, _IN_PAIRS, _REST = 0.3, 0.35, 0.2
+_SCALES = (0.7, 1.4)
+_REACH = 1.4  # how many steps apart two numbers still behave alike
 # Most launches jitter a little. Some fall in a slow spell, and none in a fast one.
 _JITTER, _DRIFT = 0.06, 0.015
 _SPELL_SHARE, _SPELL, _SPELL_SPREAD = 0.2, 0.3, 0.22

@@ -23,7 +23,7 @@ from envlag.stats.verdict import FEWEST_ROUNDS, judge
 Measure = Callable[[Point, int | None], float | None]
 """A point, and its round if it confirms -> its cost, or None if it failed. May raise `OutOfBudget`."""
 
-_WORTH_A_LAUNCH = 0.002  # the expected gain, as a share of the leader's cost
+_WORTH_A_LAUNCH = 0.001  # the expected gain, as a share of the leader's cost
 # Of two near-equals the one with fewer changes wins, above all to what is learned.
 _PRICE_OF_A_CHANGE, _PRICE_OF_LEARNING = 0.01, 0.05
 _FAILURES_TO_DROP = 2
@@ -41,9 +41,9 @@ def grid(settings: Sequence[Setting]) -> Iterable[Point]:
 
 
 def _most_launches(settings: Sequence[Setting]) -> float:
-    """Four for each value, and fewer where that would come near to trying everything."""
+    """Five for each value, and fewer where that would come near to trying everything."""
     sizes = [len(setting.values) for setting in settings]
-    return min(4 * sum(sizes), max(2 * sum(sizes), math.prod(sizes) * 2 / 3, 12))
+    return min(5 * sum(sizes), max(2 * sum(sizes), math.prod(sizes) * 2 / 3, 12))
 
 
 @dataclass
@@ -153,12 +153,18 @@ class Search:
         failed = self.failed
         proven = {value for launch in self.launches if launch.cost for value in enumerate(launch.point)}
         blame: dict[tuple[int, int], float] = {}
+        company: dict[tuple[int, int], set[tuple[int, int]]] = {}
         for point in failed:
-            suspects = set(enumerate(point)) - proven
-            for value in suspects:
+            changed = {(place, value) for place, value in enumerate(point) if value}
+            for value in (suspects := changed - proven):
                 blame[value] = blame.get(value, 0) + 1 / len(suspects) / _FAILURES_TO_DROP
-        return {
-            point: math.prod(max(0, 1 - blame.get(value, 0)) ** 2 for value in enumerate(point))
-            for point in grid(self.settings)
-            if point not in failed
-        }
+                company[value] = company.get(value, changed) & changed
+
+        def chance(values: set[tuple[int, int]]) -> float:
+            # Many workers may fail only with many environments, so other company gets a try.
+            return math.prod(
+                max(0, 1 - blame[value]) ** 2 if company[value] <= values else 0.5
+                for value in values & blame.keys()
+            )
+
+        return {point: chance(set(enumerate(point))) for point in grid(self.settings) if point not in failed}
