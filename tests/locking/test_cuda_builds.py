@@ -138,7 +138,7 @@ def test_a_build_is_checked_against_what_the_frameworks_report(build, cuda, repo
         ),
         ("build_info = {'cuda_version': '11.2', 'cudnn_version': '8', 'is_cuda_build': True}", "11.2"),
         ("build_info = collections.OrderedDict([('is_cuda_build', False), ('is_rocm_build', False)])", "cpu"),
-        ("is_cuda_build = True", None),
+        ("build_info = collections.OrderedDict([('is_cuda_build', True), ('is_rocm_build', False)])", None),
     ],
 )
 def test_tensorflow_is_asked_for_its_cuda_without_importing_it(tmp_path, monkeypatch, info, expected):
