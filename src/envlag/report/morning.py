@@ -186,7 +186,7 @@ def _regression(cell: CellNight, each: ScenarioNight, metric: str) -> Item:
 def _details(cell: CellNight, each: ScenarioNight) -> Iterator[str]:
     for cause in each.causes:
         if _turn(cause) != str(cause.difference):
-            yield f"Between the two locks that were searched, that is {cause.difference}."
+            yield f"The locks themselves differ by {cause.difference}."
         if cause.coupled:
             yield f"{cause.difference.name} moves only together with {listed(list(map(str, cause.coupled)))}."
     if each.status == "regression" and each.since and each.verdict:

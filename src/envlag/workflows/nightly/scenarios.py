@@ -152,7 +152,8 @@ class Scenarios:
         result = finished.run.result
         for problem in result.failed:
             self._add_note(scenario, f"On fresh trials {problem.name} failed. {problem.reason}")
-        return result.comparisons[0].verdict if result.comparisons else None
+        verdict = result.comparisons[0].verdict if result.comparisons else None
+        return verdict if verdict and (verdict.final or not result.failed) else None
 
     def _hunt(self, scenario: Scenario, ruling: rule.Ruling, accepted: Snapshot, share: float) -> None:
         known, on_top = self._earlier(scenario), ruling.hunt_from == "known"
@@ -163,7 +164,8 @@ class Scenarios:
         since = known.since if known and (on_top or status == "known") else None
         if ruling.status == "known" and known and not causes:
             # Nothing new was learnt, so what is remembered stands.
-            self._update(scenario, reason="" if known.causes else found.reason)
+            doubt = "Part of its gap has gone since, so that cause may no longer hold. " * bool(known.causes)
+            self._update(scenario, reason=doubt + found.reason)
             return
         self._set(
             scenario, status, causes=causes, fix=fix, since=since, reason="" if causes else found.reason
@@ -187,16 +189,15 @@ class Scenarios:
         self, scenario: Scenario, accepted: Snapshot, on_top: bool, ratio: float, share: float
     ) -> Explanation:
         spent = "The budget ran out before a cause was confirmed."
-        if self.runs.left <= 0:
+        name = f"why-{file_name(scenario.name)}"
+        if self.runs.left <= 0 and not (self.job.folder / name).exists():
             self.wants.add("cause")
             return Explanation(outcome="inconclusive", reason=spent)
         # `why` would dismiss a gap under its usual 1.25x, and a night's margin is finer than that.
         min_gap = min(Options.min_gap, 1 + (ratio - 1) / 2)
         try:
             sides = self._sides(scenario, accepted, on_top)
-            finished = self.runs.make(
-                "why", f"why-{file_name(scenario.name)}", sides, [scenario], share, min_gap
-            )
+            finished = self.runs.make("why", name, sides, [scenario], share, min_gap)
         except EnvlagError as error:
             return Explanation(outcome="inconclusive", reason=f"The search failed. {error.what}")
         self._add_run(scenario, _whole(finished))
