@@ -20,7 +20,8 @@ from envlag.sources.selection import select
 from envlag.sources.threads import load_thread
 from envlag.store import bundled, cache
 from envlag.store.night_folders import NightFolder, all_nights
-from envlag.store.runs import RunFolder, all_runs
+from envlag.store.runs import RunFolder
+from envlag.store.spread import every_run
 from envlag.workflows import steps, stored
 from envlag.workflows.opening import Options
 from envlag.workflows.preparing import Preparation
@@ -101,7 +102,7 @@ def list_all(screen: Terminal) -> None:
     matrices = {name: load_matrix(name).description for name in bundled.matrix_names()}
     scenarios = {name: load_scenario(name, Path.cwd()).description for name in bundled.scenario_names()}
     threads = {name: load_thread(name)[0].source for name in bundled.thread_names()}
-    runs = {str(run.path): _summary(run) for run in all_runs()}
+    runs = {str(run.path): _summary(run) for run in every_run()}
     nights = {str(night.path): _night_summary(night) for night in all_nights()}
     runs = dict(sorted((runs | nights).items())) if nights else runs
     recent = {nearby(Path(path)): text for path, text in list(runs.items())[-_RUNS_SHOWN:]}

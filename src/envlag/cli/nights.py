@@ -18,8 +18,8 @@ from envlag.model.verdict import Comparison
 from envlag.report import morning, morning_files
 from envlag.report.sentences import count, listed
 from envlag.store import atomic
-from envlag.store.night_folders import PLAN, NightFolder, all_nights
-from envlag.store.runs import all_runs
+from envlag.store.night_folders import NightFolder, all_nights
+from envlag.store.spread import every_run
 from envlag.workflows.nightly import accepting
 from envlag.workflows.nightly.night import Morning, Settings, render_again
 
@@ -30,9 +30,10 @@ def meant(run: str) -> NightFolder | None:
     """The night that `report --run` means, if it means one."""
     if run:
         return NightFolder.find(run)
-    stored = [(night.path / PLAN, night) for night in all_nights()[-1:]]
-    others = [(each.path / "run.json", None) for each in all_runs()[-1:]]
-    return max([*stored, *others], key=lambda pair: pair[0].stat().st_mtime)[1] if stored else None
+    if not (nights := all_nights()):
+        return None
+    runs = every_run()
+    return None if runs and runs[-1].plan().started > nights[-1].plan().started else nights[-1]
 
 
 def report(screen: Terminal, folder: NightFolder) -> None:

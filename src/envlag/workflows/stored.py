@@ -12,7 +12,7 @@ from envlag.runtimes.docker.containers import remove_leftovers
 from envlag.runtimes.docker.engine import REPOSITORY, Engine
 from envlag.store import cache
 from envlag.store.night_folders import all_nights
-from envlag.store.runs import all_runs
+from envlag.store.spread import SpreadFolder, every_run
 
 _KEPT = ("locks", "turns")
 """An undated lock cannot be made again, and it is small."""
@@ -65,8 +65,10 @@ def clean(progress: Progress, *, downloads: bool, runs: bool, dry: bool) -> Clea
             if folder.name in ("folders", "workshops", "surveys", "bytecode")
             or (downloads and folder.name not in _KEPT)
         ]
-        folders += [run.path for run in all_runs() if (run.path / "host.json").exists()] if runs else []
-        folders += [night.path for night in all_nights() if not night.is_held()] if runs else []
+        if runs:
+            own = (r for r in every_run() if isinstance(r, SpreadFolder) or (r.path / "host.json").exists())
+            folders += [run.path for run in own]
+            folders += [night.path for night in all_nights() if not night.is_held()]
         tags, freed = image_tags(engine), size_of(folders)
         if dry:
             return Cleaned(tags, [], 0, folders, freed, engine is not None)
