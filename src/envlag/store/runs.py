@@ -28,12 +28,6 @@ def results_folder() -> Path:
     return Path(os.environ.get("ENVLAG_RESULTS") or "results").expanduser().absolute()
 
 
-def all_runs() -> list["RunFolder"]:
-    """Oldest first."""
-    plans = sorted(results_folder().glob("*/run.json"), key=lambda path: path.stat().st_mtime)
-    return [RunFolder(path.parent) for path in plans]
-
-
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
