@@ -97,7 +97,7 @@ class Cluster:
                 placement.lose(node.id)
         left = len(jobs)
         while left:
-            for name, node in placement.starts():
+            for name, node in () if self._link.has_ended else placement.starts():
                 self._progress.say(f"{node.name} begins {name}.")
                 self._link.tell(node.id, orders[name])
             ended: dict[str, Done[Record] | Unplaced] = dict(placement.hopeless())

@@ -44,6 +44,8 @@ class Link:
         self._line = line
         self.names = names
         """Id -> name, of the nodes that are not gone."""
+        self.has_ended = False
+        """Then all that is left to hear is that each node is gone."""
 
     def tell(self, node: str, order: Ask | Begin) -> None:
         with suppress(OSError):  # `hear` says so
@@ -54,6 +56,7 @@ class Link:
         try:
             kind, node, content = self._line.recv()
         except (EOFError, OSError):
+            self.has_ended = True
             kind, node, content = "gone", next(iter(self.names)), "The connection to the cluster ended."
         if kind == "gone":
             del self.names[node]
