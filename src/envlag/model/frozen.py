@@ -2,12 +2,24 @@
 
 import hashlib
 import json
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import SchemaError
 
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def model_rebuild(cls, **options: Any) -> bool | None:
+        """A type is built on first use, and pydantic reports a Ctrl-C in that moment as a faulty schema."""
+        try:
+            return super().model_rebuild(**options)
+        except SchemaError as error:
+            if "KeyboardInterrupt" in str(error):
+                raise KeyboardInterrupt from None
+            raise
 
 
 def digest(*parts: object) -> str:
