@@ -8,8 +8,10 @@ import time
 
 from envlag_trial import fact, note_process, params
 
-# Ray 1 gives its own raylet ten seconds to start, which a busy host can miss. Read at import.
-os.environ.setdefault("RAY_raylet_client_num_connect_attempts", "120")
+# Ray gives its own processes 10 to 30 seconds to start, which a busy host can miss. Read at import.
+os.environ.setdefault("RAY_raylet_client_num_connect_attempts", "180")
+os.environ.setdefault("RAY_raylet_start_wait_time_s", "180")
+os.environ.setdefault("RAY_agent_register_timeout_ms", "180000")
 
 import ray
 
@@ -128,9 +130,9 @@ def dqn(env, env_config, framework, workers, least_steps, **sampling):
     """
     plain = {"hiddens": [], "dueling": False}
     if VERSION < (2, 3):
-        floor = "timesteps_per_iteration" if VERSION < (1, 13) else "min_sample_timesteps_per_reporting"
-        plain.update({floor if VERSION < (2, 0) else "min_sample_timesteps_per_iteration": least_steps})
-        return _trainer("dqn", env, env_config, framework, workers, 1, **plain, **sampling)
+        floor = "timesteps_per_iteration" if VERSION < (2, 0) else "min_sample_timesteps_per_iteration"
+        plain.update({floor: least_steps, **sampling})
+        return _trainer("dqn", env, env_config, framework, workers, 1, **plain)
     config = _config("dqn", env, env_config, framework, workers, 1, new_stack=False, model={})
     config.training(**plain).reporting(min_sample_timesteps_per_iteration=least_steps)
     (getattr(config, "env_runners", None) or config.rollouts)(**sampling)

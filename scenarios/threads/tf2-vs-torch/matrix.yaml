@@ -10,4 +10,4 @@ include:
   - {name: gpu-tf2, <<: *gpu, params.framework: tf2}
 scenarios:
   - {scenario: impala-wide, params: {workers: auto}}
-  - {scenario: impala-wide, name: impala-one, params: {envs: 1}}
+  - {scenario: impala-wide, name: impala-one, params: {envs: 1, seconds: 4, growth_seconds: 8}}

@@ -59,7 +59,7 @@ claims:
     scenario: impala-one
     cell: *tf2
     metric: fact:workers' MiB per 1,000 steps
-    at_least: 8.5
+    at_least: 8.5  # the poster gives no length, but speaks of millions of steps
   - id: 2c
     says: tf2 takes several times torch's GPU memory.
     reported: 2x to 3x
@@ -68,6 +68,7 @@ claims:
     against: gpu-torch
     metric: gpu-memory
     at_least: 1.5x
+    at_most: 4.5x
   - id: 3a
     says: tf, in graph mode, is faster than torch.
     reported: 0.67x the time
@@ -132,7 +133,14 @@ controls:
     cell: *tf2-2
     against: *torch-2
     metric: memory
+    at_least: 0.67x
     at_most: 1.5x
+  - id: torch-growth
+    says: torch's workers do not grow at that pace, in MiB per 1,000 steps.
+    scenario: impala-one
+    cell: *torch
+    metric: fact:workers' MiB per 1,000 steps
+    at_most: 8.5
 
 explanation:
   - says: >-
@@ -141,6 +149,7 @@ explanation:
     holding: [eager, graph, trace]
   - says: >-
       A short run shows no large gap in RAM, so the poster's 100 GB is not a fixed cost of tf2.
+      Both frameworks are installed in every cell, and RLlib imports both, which brings the ratios nearer to 1.
     refuted: [2a, "4"]
 
 remedies:
@@ -159,4 +168,4 @@ remedies:
 
 full:
   impala-wide: {params: {workers: 5, seconds: 600}, deadline: 1h}
-  impala-one: {params: {seconds: 120}}
+  impala-one: {params: {seconds: 120, growth_seconds: 240}, deadline: 1h}

@@ -135,9 +135,14 @@ controls:
 
 explanation:
   - says: >-
-      One GPU per trial slows the sweep because trials queue for the GPUs, and not because a trial is slower.
+      Queueing alone is enough to slow the sweep: with one GPU each, fewer trials run at once.
       To compare CPU and GPU, hold the number of trials at once equal, or compare the time per trial.
     holding: [3b, queue, each]
+  - says: On this host's GPU a trial is not much slower, so the loss is the queue's.
+    holding: [3a, real-each]
+  - says: On this host's GPU each trial is slower too.
+    holding: [3a]
+    refuted: [real-each]
   - says: >-
       Ray 1.2 already hides the GPUs from a trial that asked for none, so setting `CUDA_VISIBLE_DEVICES` in the
       driver cannot reach it. A trial that sees no GPU is what CUDA reports as `CUDA_ERROR_NO_DEVICE`.
@@ -164,7 +169,7 @@ remedies:
     against: real-one
     at_most: 0.8x
   - id: reuse
-    says: "`reuse_actors=True` starts TensorFlow once per CPU, and shortens the sweep."
+    says: "`reuse_actors=True` spares later trials the start of TensorFlow, and shortens the sweep."
     <<: *sweep
     cell: reused
     against: gpu-build
