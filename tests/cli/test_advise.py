@@ -38,6 +38,7 @@ def test_advises_what_was_confirmed_and_never_what_failed(shell):
     for report in ("report.html", "report.md"):
         text = Path(answer["run_dir"], report).read_text()
         assert "8.0x faster than laptop" in text and "no room for 8 workers" in text
+        assert "confirmed together" in text
 
     # Killed outright, it has its trials and no result.
     Path(answer["run_dir"], "result.json").unlink()

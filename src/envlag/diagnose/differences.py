@@ -12,12 +12,9 @@ from envlag.diagnose import slots
 from envlag.model.difference import Difference, Kind
 from envlag.model.environment import CONDA_BLAS, Environment
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
-from envlag.model.logins import mask_logins
+from envlag.model.logins import masked
 from envlag.model.quantities import exact_size
 
-_SECRET_NAME = re.compile(
-    r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|AUTH)(?:_|$)", re.I
-)
 _NVIDIA = re.compile(
     r"nvidia-(?!ml-py)|conda:(cuda-|cudnn|nccl|libcu(blas|dnn|dss|fft|file|rand|solver|sparse)|libnv)"
 )
@@ -223,9 +220,4 @@ def _shown(kind: Kind, name: str, value: str | None) -> str | None:
         value = str(json.loads(value))
     if kind == "limit" and name.startswith("mount "):
         return "…/" + "/".join(value.split("/")[-2:]).lstrip("/")
-    # A flag or a count is no secret, whatever its name: TOKEN_LIMIT=4.
-    return (
-        "***"
-        if _SECRET_NAME.search(name) and not re.fullmatch(r"\d{0,7}|(?i:true|false)", value)
-        else mask_logins(value)
-    )
+    return masked(name, value)

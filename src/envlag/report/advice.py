@@ -18,6 +18,8 @@ def change(each: Change) -> str:
 
 
 def cautions(advice: Advice) -> Iterator[str]:
+    if len(advice.changes) > 1:
+        yield "These changes were confirmed together. Some of them may add nothing."
     if names := [each.name for each in advice.changes if each.changes_learning]:
         yield (
             f"Changing {listed(names)} changes what is learned, and only speed was measured."

@@ -147,3 +147,11 @@ def test_the_declaration_in_the_docs_loads(tmp_path):
     (tmp_path / "train.py").touch()
     (tmp_path / "scenario.yaml").write_text(example)
     assert list(labels(space(load_scenario(str(tmp_path), tmp_path)))) == ["envs", "workers", "threads"]
+
+
+def test_neither_the_labels_nor_the_lines_to_paste_hold_a_secret():
+    scenario = PLAIN.model_copy(update={"args": ("--token=s3cret", "{n}")})
+    vary = "n=1,2", "API_KEY=null", "NEW_KEY=a", "TOKEN_LIMIT=8"
+    found = space(scenario, *vary, keep=["threads"], env={"API_KEY": "s3cret", "TOKEN_LIMIT": "4"})
+    assert [values[0] for values in labels(found).values()] == ["1", "***", "unset", "4"]
+    assert applying.commands(found.settings, (1, 0, 0, 0), scenario) == ("2  # in the script's arguments",)

@@ -68,7 +68,8 @@ def _commands(changed: Sets, every: Sets, args: Sequence[str]) -> Iterator[str]:
         yield f"unset {' '.join(unset)}"
     # The script's other arguments are left out, since they may be secret.
     places = {n for n, arg in enumerate(args) if _filled(arg, changed) != arg}
-    places |= {n - 1 for n in places if n and args[n - 1].startswith("-") and not args[n].startswith("-")}
+    flags = {n for n, arg in enumerate(args) if arg.startswith("-") and "=" not in arg}
+    places |= {n - 1 for n in places if n - 1 in flags and not args[n].startswith("-")}
     if places:
         yield f"{shlex.join(_filled(args[n], every) for n in sorted(places))}  # in the script's arguments"
     for group in ("params", "limits"):

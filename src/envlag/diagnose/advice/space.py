@@ -13,7 +13,7 @@ from envlag.model.advice import DEVICE, THREADS, Searchable, Setting, Space, Val
 from envlag.model.environment import Environment
 from envlag.model.errors import CannotRunHere
 from envlag.model.lock import Lock
-from envlag.model.logins import mask_logins
+from envlag.model.logins import mask_logins, masked
 from envlag.model.quantities import exact_size
 from envlag.model.scenario import Scenario
 
@@ -147,7 +147,10 @@ def _keys(setting: Setting) -> set[str]:
 
 
 def _start(key: str, value: JsonValue) -> Value:
-    return _value(key, value).model_copy(update={"sets": {}})
+    """Unlike the other values, this one comes from a file, and was not typed to be shown."""
+    start = _value(key, value)
+    label = start.label if value is None else masked(key.rpartition(".")[2], start.label)
+    return start.model_copy(update={"sets": {}, "label": label})
 
 
 def _value(key: str, value: JsonValue, also: Mapping[str, JsonValue] | None = None) -> Value:
