@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import venv
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -40,7 +41,7 @@ from envlag.model.scenario import Scenario
 from envlag.runtimes.local import LocalRuntime
 from envlag.runtimes.trials import Ready
 runtime, keys = LocalRuntime(), json.loads(sys.argv[1])
-place = runtime.open(Existing(kind="python", name=sys.executable))[0]
+place = runtime.open(Existing(kind="python", name=keys.pop("python", sys.executable)))[0]
 mix = keys.pop("is_mix", False)
 ready = Ready(runtime, place, Environment(**{"limits": {"gpus": 1}} | keys), mix)
 print(ready.launch(Scenario(name="it", folder=Path.cwd(), script="main.py"), 60).outcome.model_dump_json())
@@ -208,3 +209,26 @@ def test_a_build_alone_takes_no_gpu(shell):
 def test_an_unknown_uuid_is_bad_input(host, shell, monkeypatch):
     monkeypatch.setenv("ENVLAG_GPUS", "GPU-c")
     assert UUIDS[0] in shell.run("plan", "--matrix", "cuda", "--runtime", "local", code=2)[1]
+
+
+def test_a_built_gpu_cell_shows_tensorflow_the_cuda_from_conda(host, tmp_path):
+    venv.create(prefix := tmp_path / "built", symlinks=True)
+    python = str(prefix / "bin/python")
+
+    def finds_it(**keys):
+        outcome = host.launch('fact("path", os.environ.get("LD_LIBRARY_PATH", ""))', python=python, **keys)
+        return str(prefix / "lib") in outcome.facts["path"].split(":")
+
+    (prefix / "lib/libcudart.so.11.0").touch()
+    assert not finds_it()
+    (next(prefix.glob("lib/*/site-packages")) / "tensorflow").mkdir()
+    assert finds_it()
+    assert not finds_it(limits={"gpus": 0})
+    assert not finds_it(existing={"kind": "python", "name": python})
+
+
+def test_advise_gives_its_own_reason_for_dropping_a_gpu_that_went_unused(host):
+    words = "--env", host.shell.here("it.yaml"), "--scenario", host.script('fact("device", "cpu")')
+    answer = host.shell.json("advise", *words, "--cost", "cost (.+)", "--keep", "threads")
+    (dropped,) = filter(None, (each["dropped"] for each in answer["tried"]))
+    assert "ran on the CPU" in dropped and "last line" not in dropped

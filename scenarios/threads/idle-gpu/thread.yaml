@@ -92,7 +92,7 @@ explanation:
     holding: ["1", steps, pace]
   - says: Workers whose episodes end early wait for the longest one, so CPU use falls.
     holding: ["2", steps]
-  - says: One small update follows each round of episodes, so a GPU would have almost nothing to do.
+  - says: One small update follows each round of episodes, so the learner's GPU would have almost nothing to do.
     holding: [sampling]
 
 remedies:

@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import Any
 
 from . import limits
-from .activation import activated
+from .activation import activated, finding_cuda
 from .mirror import mirror
 from .output import Output
 from .profiler import Profiler
@@ -39,7 +39,8 @@ def main(out: str) -> None:
 
 
 def _variables(request: dict[str, Any], out: str) -> dict[str, str]:
-    variables = {**activated(dict(os.environ)), **request["variables"]}
+    variables = activated(dict(os.environ))
+    variables = {**(finding_cuda(variables) if request["find_cuda"] else variables), **request["variables"]}
     if not os.access(variables.get("HOME", ""), os.W_OK) and "HOME" not in request["variables"]:
         variables["HOME"] = os.path.join(os.path.dirname(request["folder"]), ".home")
         os.makedirs(variables["HOME"], exist_ok=True)

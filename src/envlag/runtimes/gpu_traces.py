@@ -51,7 +51,7 @@ def failed_if_on_cpu(outcome: Outcome, watches: Sequence[Watch], began: float) -
         evidence = "no process came onto the card, and the card's memory in use did not rise"
     else:
         return outcome
-    reason = f"It was given a GPU and ran on the CPU: {evidence}.\nCheck that `cuda` is set. {_FIX}"
+    reason = f"It was given a GPU and ran on the CPU: {evidence}. Check that `cuda` is set. {_FIX}"
     return outcome.model_copy(update={"ending": "failed", "reason": reason, "cost": None})
 
 

@@ -49,6 +49,8 @@ class Ready:
                 "source": paths.source,
                 "folder": f"{paths.work}/{scenario.folder.name or 'root'}",
                 "variables": environment.env | hiding,
+                # The user's own environment is measured as it is.
+                "find_cuda": bool(environment.limits.gpus) and not environment.existing,
                 "params": scenario.params | environment.params,
                 "number": scenario.cost or scenario.rate,
                 "until": scenario.until,
