@@ -17,7 +17,7 @@ from envlag.report.grid import Entry, by_scenario
 from envlag.report.samples import Samples
 from envlag.workflows.concluding import Finished
 
-_STYLES = {"slower": "bold red", "faster": "bold green", "same": "", "inconclusive": "yellow"}
+VERDICT_STYLES = {"slower": "bold red", "faster": "bold green", "same": "", "inconclusive": "yellow"}
 _ANSWER_STYLES = {"headline": "bold", "cause": "bold red", "fix": "bold green"}
 _DIFFERENCES_SHOWN = 4
 
@@ -33,7 +33,7 @@ def show_run(screen: Terminal, finished: Finished) -> None:
     if run.trials:
         screen.line()
         screen.out.print(_verdicts(run))
-    remarks = _remarks(run)
+    remarks = remarks_on(run)
     screen.line("\n".join(["", *remarks, ""]) if remarks else "")
     show_findings(screen, result.findings)
     show_problems(screen, result.skipped, result.failed)
@@ -101,14 +101,14 @@ def _verdict(entry: Entry) -> list[Text | str]:
     verdict = comparison.verdict
     word = sentences.verdict_name(comparison) + (" *" if comparison.notes else "")
     return [
-        Text(word + (", then failed" if entry.failed else ""), _STYLES[verdict.word]),
+        Text(word + (", then failed" if entry.failed else ""), VERDICT_STYLES[verdict.word]),
         sentences.format_ratio(verdict.ratio),
         sentences.format_interval(verdict.interval),
         str(verdict.rounds),
     ]
 
 
-def _remarks(run: Run) -> list[str]:
+def remarks_on(run: Run) -> list[str]:
     result = run.result
     remarks = [f"* {c.candidate} in {c.scenario}: {note}" for c in result.comparisons for note in c.notes]
     remarks += [

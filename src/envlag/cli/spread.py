@@ -20,13 +20,13 @@ def show(screen: Terminal, whole: Finished, parts: Sequence[Measured], address: 
         table = answers.table(*spread.HEADINGS)
         for row in spread.rows(parts):
             texts = [Text(text) for text in row.texts]
-            texts[2].stylize(answers._STYLES[row.comparison.verdict.word] if row.comparison else "dim")
+            texts[2].stylize(answers.VERDICT_STYLES[row.comparison.verdict.word] if row.comparison else "dim")
             table.add_row(*texts)
         for column in table.columns:
             column.overflow = "fold"
         screen.line()
         screen.out.print(table)
-    remarks = answers._remarks(whole.run)
+    remarks = answers.remarks_on(whole.run)
     screen.line("\n".join(["", *remarks, ""]) if remarks else "")
     answers.show_findings(screen, result.findings)
     answers.show_problems(screen, result.skipped, result.failed)

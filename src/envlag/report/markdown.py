@@ -40,8 +40,8 @@ def _blocks(run: Run) -> Iterator[str]:
             yield "## Fix"
             yield fenced("\n".join(explanation.commands), "sh")
     yield bullets(result.notices)
-    yield from _problems("Failed", result.failed)
-    yield from _problems("Skipped", result.skipped)
+    yield from problem_section("Failed", result.failed)
+    yield from problem_section("Skipped", result.skipped)
     if result.advice:
         yield from _advice(run, result.advice)
     else:
@@ -92,7 +92,7 @@ def _advice(run: Run, found: Advice) -> Iterator[str]:
     if rows := advice.rows(run, found):
         yield "## Search"
         yield escape(f"{advice.coverage(found)} {advice.KEY}")
-        yield _table([advice.headings(found), *rows])
+        yield table_of([advice.headings(found), *rows])
     yield bullets(f"Dropped: {cell}. {why}" for cell, why in advice.dropped(run, found).items())
     yield bullets(f"Not searched: {line}" for line in found.space.left_out)
 
@@ -109,7 +109,7 @@ def _claims(run: Run) -> Iterator[str]:
             rows = (
                 [r.id, r.says, r.reported, r.expected, r.measured, r.status, r.reason] for r in tables[title]
             )
-            yield _table([head, *rows])
+            yield table_of([head, *rows])
     yield escape(f"From: {run.plan.thread.source}") if run.plan.thread else ""
     yield claims.KEY
     yield bullets(claims.notes(run))
@@ -125,7 +125,7 @@ def findings(run: Run, explanation: Explanation) -> Iterator[str]:
     yield escape(causes.remainder(explanation))
     if arms := causes.arms(run):
         head = ["Environment", f"Against {causes.sides(run)[0]}", "Rounds"]
-        yield _table([head, *([arm.label, arm.effect, str(arm.check.rounds)] for arm in arms)])
+        yield table_of([head, *([arm.label, arm.effect, str(arm.check.rounds)] for arm in arms)])
     if explanation.suspects:
         yield "Suspects, not proven, likeliest first:"
         yield _folded("suspect", [str(suspect) for suspect in explanation.suspects])
@@ -151,7 +151,7 @@ def _folded(noun: str, lines: Sequence[str]) -> str:
     )
 
 
-def _problems(title: str, problems: Sequence[Problem]) -> Iterator[str]:
+def problem_section(title: str, problems: Sequence[Problem]) -> Iterator[str]:
     if problems:
         yield f"## {title}"
     for problem in problems:
@@ -163,10 +163,10 @@ def _problems(title: str, problems: Sequence[Problem]) -> Iterator[str]:
 
 def _grid(verdicts: grid.Grid) -> str:
     lines = ([line.cell, *map(_entry, line.entries)] for line in verdicts.lines)
-    return _table([["Environment", *verdicts.columns], *lines])
+    return table_of([["Environment", *verdicts.columns], *lines])
 
 
-def _table(rows: Sequence[Sequence[str]]) -> str:
+def table_of(rows: Sequence[Sequence[str]]) -> str:
     head, *body = (f"| {' | '.join(map(escape, row))} |" for row in rows)
     return "\n".join([head, "|" + " --- |" * len(rows[0]), *body])
 

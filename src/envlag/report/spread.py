@@ -64,10 +64,10 @@ def write(whole: Run, parts: Sequence[Measured], folder: Path) -> Path:
     blocks = [
         f"# envlag run: {markdown.escape(run.plan.matrix.name)}",
         markdown.escape(" ".join(headline(run, parts))),
-        markdown._table([HEADINGS, *(row.texts for row in table)]) if table else "",
+        markdown.table_of([HEADINGS, *(row.texts for row in table)]) if table else "",
         markdown.bullets([*notes, *run.result.notices]),
-        *markdown._problems("Failed", run.result.failed),
-        *markdown._problems("Skipped", run.result.skipped),
+        *markdown.problem_section("Failed", run.result.failed),
+        *markdown.problem_section("Skipped", run.result.skipped),
     ]
     texts = {
         "report.html": html,

@@ -89,7 +89,7 @@ def opened(
         else:
             preparation.lock(refresh=options.refresh)
             preparation.check_needs()
-            plan = _plan(task, preparation.matrix, options, runtimes.name)
+            plan = new_plan(task, preparation.matrix, options, runtimes.name)
             folder = RunFolder.create(plan, runtimes.host())
         for cell, lock in preparation.locks.items():
             folder.write_lock(plan, cell, lock)
@@ -102,7 +102,7 @@ def opened(
         )
 
 
-def _plan(task: Task, matrix: Matrix, options: Options, runtime: RuntimeName) -> Plan:
+def new_plan(task: Task, matrix: Matrix, options: Options, runtime: RuntimeName) -> Plan:
     return Plan(
         task=task,
         envlag=version("envlag"),

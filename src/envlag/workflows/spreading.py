@@ -26,7 +26,7 @@ from envlag.store.runs import RunFolder
 from envlag.store.spread import PART, SpreadFolder
 from envlag.workflows import run
 from envlag.workflows.concluding import Finished
-from envlag.workflows.opening import Options, _plan
+from envlag.workflows.opening import Options, new_plan
 from envlag.workflows.preparing import Preparation
 
 
@@ -117,7 +117,7 @@ def _opened(
     else:
         fitted = {cell.name: cell for cell in locked.matrix.cells}
         matrix = matrix.model_copy(update={"cells": tuple(fitted.get(c.name, c) for c in matrix.cells)})
-        plan = _plan("run", matrix, options, runtime)
+        plan = new_plan("run", matrix, options, runtime)
         folder = SpreadFolder.new(plan)
     for cell, lock in locked.locks.items():
         folder.write_lock(plan, cell, lock)

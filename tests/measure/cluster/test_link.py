@@ -38,7 +38,7 @@ def test_an_address_that_does_not_answer_is_named(monkeypatch):
 
 def test_without_the_extra_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert 'pip install "envlag[cluster]"' in refusal("auto", monkeypatch)
+    assert "pip install ray" in refusal("auto", monkeypatch)
 
 
 def test_envlags_own_process_does_not_import_ray():

@@ -114,7 +114,10 @@ def _check(address: str) -> None:
                 f"`--cluster auto` means RAY_ADDRESS, which is {named!r}. {error.what}", error.fix
             ) from None
     if not find_spec("ray"):
-        raise BadInput("`--cluster` needs Ray, which is not installed.", 'pip install "envlag[cluster]"')
+        raise BadInput(
+            "`--cluster` needs Ray, which is not installed.",
+            "Install the `cluster` extra, or `pip install ray`.",
+        )
     if parts:
         try:
             socket.create_connection((parts[1].strip("[]"), int(parts[2])), _KNOCKING).close()
