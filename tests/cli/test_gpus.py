@@ -232,3 +232,17 @@ def test_advise_gives_its_own_reason_for_dropping_a_gpu_that_went_unused(host):
     answer = host.shell.json("advise", *words, "--cost", "cost (.+)", "--keep", "threads")
     (dropped,) = filter(None, (each["dropped"] for each in answer["tried"]))
     assert "ran on the CPU" in dropped and "last line" not in dropped
+
+
+def test_a_claim_about_use_is_not_decided_on_a_shared_card(host):
+    host.card(busy0=60, processes0=1)
+    script = host.script('fact("device", "cuda:0")\nwith phase("work", work=1): time.sleep(0.3)')
+    environment = {"existing": f"python:{sys.executable}", "limits": {"gpus": 1}}
+    host.shell.write("matrix.yaml", {"environment": environment, "scenarios": [{"script": script}]})
+    common = {"says": "It is idle.", "reported": "idle", "scenario": "main", "cell": "default"}
+    ranges = {"gpu": "5%", "gpu:work": "7%", "gpu-memory": "1g"}
+    claims = [common | {"id": str(n), "metric": m, "at_most": ranges[m]} for n, m in enumerate(ranges)]
+    host.shell.write("thread.yaml", {"format": 1, "source": "example.org", "claims": claims})
+    out, _ = host.shell.run("repro", "--thread", ".")
+    assert "not_reproduced" not in out and "shared its GPU" in out
+    assert "at most 7%" in out and "at most 1.0 GiB" in out

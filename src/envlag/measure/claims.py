@@ -89,6 +89,11 @@ def _unreadable(
             if found is None:
                 kind = "number" if experiment.expected.is_range else "text"
                 return f"{where} recorded no {kind} for `{figure.metric}`."
+            if figure.metric.partition(":")[0] == "gpu" and any(gpu.others for gpu in trial.outcome.gpus):
+                return (
+                    f"{where} shared its GPU with other processes, whose use cannot be told from its own."
+                    " End them or choose a free card with `ENVLAG_GPUS`, and start a new run."
+                )
             if experiment.against and not isinstance(found, str) and found <= 0:
                 return f"{where} gave {found:g} for `{figure.metric}`, and a ratio needs more than zero."
     return ""

@@ -43,6 +43,10 @@ def number(outcome: Outcome, metric: str) -> float | None:
 
 
 def unit(outcome: Outcome, metric: str) -> str:
-    units = {"time": outcome.unit, "phase": outcome.unit, "startup": "s", "seconds": "s"}
-    units |= {"memory": "bytes", "gpu-memory": "bytes", "gpu": "share"}
+    return outcome.unit if metric.partition(":")[0] in ("time", "phase") else fixed_unit(metric)
+
+
+def fixed_unit(metric: str) -> str:
+    """Nothing where it is the scenario's to choose."""
+    units = {"startup": "s", "seconds": "s", "memory": "bytes", "gpu-memory": "bytes", "gpu": "share"}
     return units.get(metric.partition(":")[0], "")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from envlag.model import metrics
 from envlag.model.run import Run
 from envlag.model.thread import Experiment, Inference, Judgement, Role
 from envlag.report.sentences import count, format_cost, format_interval, format_number, format_ratio
@@ -90,9 +91,9 @@ def _expected(experiment: Experiment) -> str:
     def spelled(end: float) -> str:
         if experiment.against:
             return f"{end:g}x"
-        if experiment.figure.metric == "memory":
+        if (unit := metrics.fixed_unit(experiment.figure.metric)) == "bytes":
             return format_cost(end, "bytes")
-        return f"{end * 100:g}%" if experiment.figure.metric == "gpu" else f"{end:g}"
+        return f"{end * 100:g}%" if unit == "share" else f"{end:g}"
 
     ends = [spelled(end) for end in (expected.at_least, expected.at_most) if end is not None]
     prefix = "at most " if expected.at_least is None else "at least " if expected.at_most is None else ""
