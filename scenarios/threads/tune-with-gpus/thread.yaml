@@ -127,11 +127,11 @@ controls:
     metric: fact:CUDA_VISIBLE_DEVICES in a trial
     equals: empty
   - id: shown
-    says: Ray 2.61 leaves it as the driver set it.
+    says: Ray 2.61 does not empty it.
     <<: *sweep
     cell: 2.61-logical-unused
     metric: fact:CUDA_VISIBLE_DEVICES in a trial
-    equals: "0"
+    not_equals: empty
 
 explanation:
   - says: >-

@@ -1,0 +1,3 @@
+format: 1
+python: '3.11'
+as_of: 2026-12-20
