@@ -1,3 +1,4 @@
+import shutil
 from datetime import UTC, datetime, timedelta
 
 from envlag.model.environment import Environment
@@ -38,6 +39,9 @@ def test_only_old_folders_of_this_state_go_and_never_one_in_use(tmp_path):
         "tonight": plan(root),
     }
     folders = {name: NightFolder.create(each) for name, each in plans.items()}
+    for name in ("old", "tonight"):
+        folders[f"copy of {name}"] = NightFolder(path := folders[name].path.with_suffix(".saved"))
+        shutil.copytree(folders[name].path, path)
     with folders["running"].held():
         retention.apply(plans["tonight"], state(root, "m"), 2, Progress())
     assert [name for name, folder in folders.items() if not folder.path.exists()] == ["old"]

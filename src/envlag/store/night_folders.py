@@ -1,6 +1,7 @@
 """A night's folder among the results: its plan, each cell's runs and outcome, and its record."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from envlag.model.errors import BadInput
 from envlag.model.night import Night
 from envlag.model.nightly import CellOutcome, NightPlan
 from envlag.store import baselines, formats, nights
-from envlag.store.runs import RunFolder, new_folder, results_folder, without_credentials
+from envlag.store.runs import RunFolder, folder_stem, new_folder, results_folder, without_credentials
 
 PLAN = "nightly.json"
 
@@ -69,6 +70,10 @@ class NightFolder:
 
     def plan(self) -> NightPlan:
         return formats.read(NightPlan, self.path / PLAN)
+
+    def has_its_name(self, plan: NightPlan) -> bool:
+        """One that was copied or renamed is the user's."""
+        return bool(re.fullmatch(rf"{folder_stem(plan.started, 'nightly')}(-\d+)?", self.path.name))
 
     def cell(self, name: str) -> Path:
         return self.path / baselines.cell_folder(name)

@@ -120,8 +120,12 @@ class RunFolder:
         self.write_text(name, content.model_dump_json(indent=1) + "\n")
 
 
+def folder_stem(started: datetime, task: str) -> str:
+    return f"{started:%Y-%m-%dT%H%M}-{task}"
+
+
 def new_folder(started: datetime, task: str) -> Path:
-    stem = f"{started:%Y-%m-%dT%H%M}-{task}"
+    stem = folder_stem(started, task)
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(path for name in names if _claim(path := results_folder() / name))
 

@@ -39,7 +39,8 @@ def _old_folders(plan: NightPlan, keep: int) -> tuple[list[NightFolder], datetim
     for folder in all_nights():
         with suppress(BadInput):
             other = folder.plan()
-            if (other.state, other.matrix.name, other.shard) == (plan.state, plan.matrix.name, plan.shard):
+            same = (other.state, other.matrix.name, other.shard) == (plan.state, plan.matrix.name, plan.shard)
+            if same and folder.has_its_name(other):
                 own.append((other.started, folder))
     own.sort(key=lambda pair: pair[0])
     kept = [started for started, _ in own[-keep:]]
