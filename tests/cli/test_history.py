@@ -46,6 +46,7 @@ def test_a_damaged_night_is_named_and_the_rest_are_shown(shell):
     first.write_text(first.read_text()[:50])
     document = shell.json("history")
     assert document["nights"] == 1 and first.name in document["notices"][0]
+    assert "leaves out 1 night" in document["answer"]
 
 
 def test_no_name_reaches_the_terminal_as_a_control_character(shell):

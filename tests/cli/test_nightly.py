@@ -219,3 +219,10 @@ def test_a_new_release_is_found_and_pinned_and_retention_removes_only_what_night
         (failed,) = night(pip=f"{name}>9", code=3)["failed"]
         assert name in failed["reason"]
         assert built() == {second} and second.is_dir() and not first.exists()
+
+
+def test_a_gate_does_not_pass_a_night_on_which_no_cell_could_run(shell):
+    script(shell)
+    shell.write("m.yaml", {"environment": {"limits": {"gpus": 99}}, "scenarios": ["work.py"]})
+    answer = shell.json(*NIGHT, "--runtime", "local", "--fail-on", "new", code=3)
+    assert statuses(answer) == {"default": "skipped"}

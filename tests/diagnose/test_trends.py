@@ -103,3 +103,10 @@ def test_earlier_nights_still_count_when_only_the_last_are_shown():
 def test_a_cell_that_left_the_matrix_is_not_todays_news():
     history = traced([night(0, ratio=3, name="gone"), night(1), night(2)])
     assert words.headline(history) == ["Nothing is slower than its accepted lock."]
+
+
+def test_goes_at_another_cell_do_not_push_a_regression_out_of_the_headline():
+    nights = [night(0, name="gone", ratio=9), night(1), night(2, ratio=5), *[night(2, name="other")] * 4]
+    assert words.headline(traced(nights)) == [
+        "train in mkl is 5.0x slower than its accepted lock since 2025-03-03."
+    ]

@@ -4,9 +4,11 @@ from xml.etree import ElementTree
 import pytest
 
 from envlag.model.night import Status
+from envlag.report import morning_files
 from envlag.report.files import write
 from envlag.report.junit import junit
 from envlag.report.sharing import printable
+from envlag.store.night_folders import NightFolder
 from tests.report.made_up import KINDS
 from tests.report.made_up_nights import SCIPY, hostile, night
 from tests.report.made_up_why import HUNTS
@@ -65,3 +67,19 @@ def test_a_run_fails_once_for_each_slower_verdict(kind, tmp_path):
 
 def test_a_hunts_failure_is_its_cause(tmp_path):
     assert of_run(HUNTS["one-cause"](), tmp_path).find("*/failure").get("message").startswith("The cause is")
+
+
+@pytest.mark.parametrize(("word", "tag"), [("inconclusive", "skipped"), ("same", "system-out")])
+def test_a_slowdown_passes_only_once_its_repeat_refutes_it(word, tag):
+    verdict = night(0, ratio=1.05).cells[0].scenarios[0].verdict.model_copy(update={"word": word})
+    doubted = night(0, status="not_repeated", verdict=verdict)
+    assert parsed(junit(doubted))[0][0].tag == tag
+    assert bool(doubted.having("inconclusive")) == (word == "inconclusive")
+
+
+def test_a_nights_files_hold_no_channels_token_and_no_colour_codes(tmp_path):
+    reason = "\x1b[31mNo answer\x1b[0m from https://example.org/t/tk-hunter2/private"
+    morning_files.write(night(0, status="broken", reason=reason), NightFolder(tmp_path))
+    for name in ("junit.xml", "summary.md", "report.html"):
+        text = (tmp_path / name).read_text(encoding="utf-8")
+        assert "No answer from" in text and "hunter2" not in text

@@ -14,7 +14,7 @@ from envlag.model.errors import BadInput
 from envlag.model.history import History, Point, Trend
 from envlag.report import markdown
 from envlag.report.history import words
-from envlag.report.sharing import printable
+from envlag.report.sharing import printable, shared
 from envlag.store.nights import state_root
 from envlag.workflows import history as workflow
 
@@ -135,8 +135,8 @@ def _events(traced: History) -> list[str]:
 def _markdown(traced: History) -> str:
     blocks = [
         f"# envlag history: {markdown.escape(traced.matrix)}",
-        markdown.escape(words.shared(" ".join([*words.headline(traced), f"{words.span(traced)}."]))),
-        markdown.bullets(map(words.shared, _troubles(traced) + _events(traced))),
+        markdown.escape(shared(" ".join([*words.headline(traced), f"{words.span(traced)}."]))),
+        markdown.bullets(map(shared, _troubles(traced) + _events(traced))),
     ]
     return "\n\n".join(blocks) + "\n"
 

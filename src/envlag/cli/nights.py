@@ -50,7 +50,8 @@ def end(screen: Terminal, done: Morning, failing: set[Status], junit: Path | Non
     show(screen, done)
     if not done.night.complete:
         raise Exit(code=INTERRUPTED)
-    if done.night.having("broken"):
+    # A runner that has lost its GPU skips every cell, and a gate must not stay green on that.
+    if done.night.having("broken") or (failing and done.night.having("skipped") and not done.night.launches):
         raise Exit(code=FAILED)
     if done.night.having(*failing):
         raise Exit(code=FAIL_ON_MET)

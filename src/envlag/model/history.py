@@ -102,6 +102,8 @@ class History:
     trends: list[Trend]
     hosts: dict[Machine, Host]
     """Each as it was last seen."""
+    unread: int = 0
+    """Nights whose records are damaged."""
 
     @property
     def nights(self) -> int:

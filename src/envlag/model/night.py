@@ -51,6 +51,12 @@ class ScenarioNight(Frozen):
     runs: tuple[str, ...] = ()
     """The folders of the runs behind it, in order, relative to the night's. Retention may remove them."""
 
+    @property
+    def standing(self) -> Status:
+        """A `slower` that the repeat neither bore out nor refuted is still open."""
+        is_open = self.status == "not_repeated" and self.verdict and self.verdict.word == "inconclusive"
+        return "inconclusive" if is_open else self.status
+
 
 class CellNight(Frozen):
     cell: str
@@ -98,4 +104,5 @@ class Night(Frozen):
         return sum(cell.launches for cell in self.cells)
 
     def having(self, *statuses: Status) -> list[tuple[CellNight, ScenarioNight]]:
-        return [(cell, each) for cell in self.cells for each in cell.scenarios if each.status in statuses]
+        pairs = ((cell, each) for cell in self.cells for each in cell.scenarios)
+        return [(cell, each) for cell, each in pairs if each.status in statuses or each.standing in statuses]

@@ -51,7 +51,7 @@ def junit(night: Night) -> str:
             cell.cell,
             each.scenario,
             each.status,
-            _OF_STATUS.get(each.status),
+            _OF_STATUS.get(each.standing),
             list(_night_lines(cell, each)),
             cell.seconds / len(cell.scenarios),
         )

@@ -52,7 +52,7 @@ def tone(status: Status) -> str:
 def headline(night: Night) -> list[str]:
     """The night's answer, then what it leaves open."""
     new, known = night.having("regression"), night.having("known")
-    undecided = len(night.having("inconclusive", "not_repeated"))
+    undecided = len(night.having("inconclusive"))
     if new:
         worst = max(new, key=lambda pair: pair[1].verdict.ratio if pair[1].verdict else 0)
         lead = sentence(*worst, night.metric)
@@ -146,7 +146,7 @@ def _figures(verdict: Verdict | None) -> tuple[str, str]:
 
 def _calm(night: Night, undecided: int) -> str:
     first = len({cell.cell for cell, _ in night.having("first")})
-    decided = night.having("same", "faster")
+    decided = night.having("same", "faster", "not_repeated")
     if undecided:
         return f"No regression was shown, but {count(undecided, 'comparison')} gave no verdict."
     if decided:

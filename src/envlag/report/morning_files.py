@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from envlag.model.logins import mask_logins
 from envlag.model.night import Night
 from envlag.model.quantities import format_duration
 from envlag.report import morning, page
 from envlag.report.junit import junit
 from envlag.report.markdown import bullets, escape, fenced
 from envlag.report.sentences import count
-from envlag.report.sharing import printable, shorten_paths
+from envlag.report.sharing import printable, shared
 from envlag.store.night_folders import NightFolder
 
 SUMMARY, JUNIT = "summary.md", "junit.xml"
@@ -39,7 +38,7 @@ def _shareable(value: object) -> object:
         return {key: each if key in _AS_THEY_ARE else _shareable(each) for key, each in value.items()}
     if isinstance(value, tuple):
         return tuple(map(_shareable, value))
-    return mask_logins(shorten_paths(value.replace("file:///", "/"))) if isinstance(value, str) else value
+    return shared(value) if isinstance(value, str) else value
 
 
 def _markdown(night: Night) -> Iterator[str]:

@@ -46,6 +46,12 @@ def shorten_paths(text: str, keep: int = 1) -> str:
     return _PATH.sub(shorten, text)
 
 
+def shared(text: str) -> str:
+    """For what may be passed on: no path of the host, no login and no terminal's codes."""
+    text = re.sub(r"\r\n?", "\n", _COLOUR.sub("", text)) if "\r" in text or "\x1b" in text else text
+    return _CREDENTIALS.sub("***", shorten_paths(text.replace("file:///", "/"))) if "/" in text else text
+
+
 def shareable(run: Run) -> Run:
     """The run with no absolute path in its names or prose. Environments are left alone, and never shown."""
     matrix, result = run.plan.matrix, run.result
@@ -61,8 +67,7 @@ def shareable(run: Run) -> Run:
     def prose(text: str) -> str:
         for folder in spaced:
             text = text.replace(folder, f"…/{Path(folder).name}")
-        text = re.sub(r"\r\n?", "\n", _COLOUR.sub("", text))
-        return _CREDENTIALS.sub("***", shorten_paths(text.replace("file:///", "/")))
+        return shared(text)
 
     def trial(trial: Trial) -> Trial:
         outcome = trial.outcome

@@ -1,7 +1,7 @@
 """`history`: the recorded nights of a matrix, as trends and as a page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -38,6 +38,7 @@ def history(
         return _any(only, cell) and _any(scenarios, scenario)
 
     traced = trace(state.nights(damaged.append), wanted, last)
+    traced = replace(traced, unread=len(damaged))
     if damaged and not seen:
         raise damaged[0]
     _check("only", only, "cell", [cell for cell, _ in seen])

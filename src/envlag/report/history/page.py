@@ -11,7 +11,7 @@ from envlag.model.night import SLOWER
 from envlag.report.history import words
 from envlag.report.history.plots import Plotter
 from envlag.report.page import templates
-from envlag.report.sharing import printable
+from envlag.report.sharing import printable, shared
 
 _ROWS = 1500
 """In all the tables of nights together, which keeps the page quick to open."""
@@ -40,7 +40,7 @@ def render(history: History, notices: Sequence[str], results: Path, beside: Path
             plotter=Plotter(history),
             words=words,
             link=link,
-            shared=words.shared,
+            shared=shared,
             listed_nights=lambda trend: _listed(trend, most),
         )
     )

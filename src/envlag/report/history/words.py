@@ -6,10 +6,8 @@ from datetime import date
 from statistics import median
 
 from envlag.model.history import History, Machine, Mark, Point, Step, Trend
-from envlag.model.logins import mask_logins
 from envlag.model.night import SLOWER, Status
 from envlag.report.sentences import count, format_cost, format_ratio, listed, metric_name
-from envlag.report.sharing import shorten_paths
 
 TONES: dict[Status, str] = {
     "first": "inconclusive",
@@ -34,11 +32,6 @@ class Event:
     machine: Machine | None
     text: str
     is_step: bool = False
-
-
-def shared(text: str) -> str:
-    """For what may be passed on."""
-    return mask_logins(shorten_paths(text.replace("file:///", "/"))) if "/" in text else text
 
 
 def status(point: Point) -> str:
@@ -69,7 +62,9 @@ def span(history: History) -> str:
 
 def current(history: History) -> list[Trend]:
     """Not those of cells that left the matrix. Shards may start on either side of midnight."""
-    return [trend for trend in history.trends if trend.points[-1].visit.slot >= len(history.days) - 2]
+    # By day, since each go at a single cell in the morning is a night of its own.
+    days = sorted(set(history.days))[-2:]
+    return [trend for trend in history.trends if trend.points[-1].visit.day in days]
 
 
 def headline(history: History) -> list[str]:
@@ -81,10 +76,14 @@ def headline(history: History) -> list[str]:
         if others:
             said.append(f"{listed([title(trend) for trend in others])} {_is(others)} slower too.")
     elif any(trend.points[-1].status not in ("broken", "skipped") for trend in trends):
-        doubt = any(trend.points[-1].status in ("inconclusive", "broken", "skipped") for trend in trends)
+        doubt = any(
+            trend.points[-1].status not in ("first", "unchanged", "same", "faster") for trend in trends
+        )
         said = [f"Nothing {'was shown to be' if doubt else 'is'} slower than its accepted lock."]
     else:
         said = ["Nothing was measured on the last night."]
+    if history.unread:
+        said.append(f"That leaves out {count(history.unread, 'night')} that could not be read.")
     if broken := list(dict.fromkeys(t.cell for t in trends if t.points[-1].status == "broken")):
         said.append(f"{listed(broken)} {_is(broken)} broken.")
     if steps := list(_step_events(history)):

@@ -7,7 +7,7 @@ from envlag.diagnose.differences import Side, differences
 from envlag.measure.launcher import spent
 from envlag.measure.turn import host_turn
 from envlag.model.difference import Difference
-from envlag.model.errors import BadInput, BuildFailed, CannotRunHere, EnvlagError
+from envlag.model.errors import BadInput, BuildFailed, CannotRunHere, EngineLost, EnvlagError
 from envlag.model.lock import Lock
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.nightly import CellJob, CellOutcome, Image, Snapshot, unrun
@@ -21,7 +21,7 @@ from envlag.workflows.preparing import Preparation
 INTERRUPTED = "The night was interrupted."
 
 
-def measure_cell(job: CellJob, progress: Progress) -> CellOutcome:
+def measure_cell(job: CellJob, progress: Progress, *, on_cluster: bool = False) -> CellOutcome:
     """What goes wrong in the cell comes back in its record, so that the other cells go on."""
     start, work = time.monotonic(), _Work(job, progress)
     try:
@@ -32,6 +32,8 @@ def measure_cell(job: CellJob, progress: Progress) -> CellOutcome:
     except CannotRunHere as error:
         outcome = work.outcome(unrun(job, "skipped", str(error)))
     except EnvlagError as error:
+        if on_cluster and isinstance(error, EngineLost):
+            raise  # the host's fault, so another gets the cell
         outcome = work.outcome(unrun(job, "broken", str(error)))
     record = outcome.record.model_copy(update={"seconds": round(time.monotonic() - start, 1)})
     return outcome.model_copy(update={"record": record})

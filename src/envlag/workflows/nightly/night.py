@@ -201,6 +201,9 @@ class _Tonight:
             return
         name = self.folder.path.name
         known = tuple(each.model_copy(update={"night": each.night or name}) for each in outcome.known)
+        # A replay of an earlier night says nothing about what was first seen after it.
+        later = [each for each in (before.known if before else ()) if each.since > self.plan.day]
+        known = tuple({(each.scenario, each.metric): each for each in (*known, *later)}.values())
         latest = Latest(started=self.plan.started, day=self.plan.day, tonight=outcome.tonight, known=known)
         self.baselines.write_latest(cell, latest)
 
@@ -223,7 +226,8 @@ class _Tonight:
 
     def _remembering(self, job: CellJob) -> CellJob:
         accepted, latest = self.baselines.accepted(job.cell.name), self._latest(job.cell.name)
-        known = (k for k in (latest.known if latest else ()) if accepted and k.accepted == accepted.identity)
+        seen = (each for each in (latest.known if latest else ()) if each.since <= job.day)
+        known = (each for each in seen if accepted and each.accepted == accepted.identity)
         return job.model_copy(update={"accepted": accepted, "known": tuple(known)})
 
     def _latest(self, cell: str) -> Latest | None:

@@ -62,4 +62,4 @@ def after_hunt(ruling: Ruling, found: Sequence[Cause], known: Known | None) -> S
 
 
 def _undecided(verdict: Verdict) -> Verdict:
-    return verdict.model_copy(update={"word": "inconclusive"})
+    return verdict.model_copy(update={"word": "inconclusive", "final": False})

@@ -7,7 +7,7 @@ from statistics import median
 
 from envlag.measure.code import code_digest
 from envlag.model.difference import Difference
-from envlag.model.errors import EnvlagError
+from envlag.model.errors import EngineLost, EnvlagError
 from envlag.model.explanation import Explanation
 from envlag.model.frozen import digest
 from envlag.model.night import ScenarioNight, Status
@@ -45,6 +45,8 @@ class Scenarios:
         self.known = {(known.scenario, known.metric): known for known in self.job.known}
         self.wants: set[str] = set()
         self._fails_tonight = False
+        self._mishaps: dict[str, str] = {}
+        """Scenario -> why a comparison on fresh trials failed."""
 
     @property
     def works(self) -> bool:
@@ -66,6 +68,8 @@ class Scenarios:
             return
         try:
             self._build(accepted)
+        except EngineLost:
+            raise  # no fault of the accepted lock
         except EnvlagError as error:
             if accepted.environment.existing:
                 reason = f"{accepted.environment.existing} cannot be had as it was accepted."
@@ -125,10 +129,11 @@ class Scenarios:
             self.known.pop(key, None)
         elif ruling.status == "not_repeated":
             seen = f"It looked {format_ratio(first.ratio)} worse at first"
-            then = (
-                "and fresh trials did not bear that out" if ruling.verdict.final else "and the budget ran out"
-            )
-            self._update(scenario, reason=f"{seen}, {then}.")
+            if mishap := not ruling.verdict.final and self._mishaps.get(scenario.name):
+                self._set(scenario, "broken", reason=f"{seen}, and that could not be checked. {mishap}")
+            else:
+                then = "fresh trials did not bear that out" if ruling.verdict.final else "the budget ran out"
+                self._update(scenario, reason=f"{seen}, and {then}.")
         elif ruling.status == "known" and known:
             self._update(scenario, causes=known.causes, fix=known.fix, since=known.since)
             if not known.causes:
@@ -145,15 +150,21 @@ class Scenarios:
             share *= _FIRST_SHARE if stage == "further" else 1
             name = f"{stage}-{file_name(scenario.name)}"
             finished = _whole(self.runs.make("compare", name, sides, [scenario], share))
+        except EngineLost as error:
+            self._set(scenario, "broken", reason=f"It looked worse, and that could not be checked. {error}")
+            raise
         except EnvlagError as error:
-            self._add_note(scenario, f"A comparison on fresh trials could not be made. {error.what}")
+            self._add_mishap(scenario, f"A comparison on fresh trials could not be made. {error.what}")
             return None
         self._add_run(scenario, finished)
         result = finished.run.result
         for problem in result.failed:
-            self._add_note(scenario, f"On fresh trials {problem.name} failed. {problem.reason}")
+            self._add_mishap(scenario, f"On fresh trials {problem.name} failed. {problem.reason}")
         verdict = result.comparisons[0].verdict if result.comparisons else None
-        return verdict if verdict and (verdict.final or not result.failed) else None
+        if verdict and (verdict.final or not result.failed):
+            return verdict
+        self._fails_tonight |= [problem.cell for problem in result.failed] == [TONIGHT]
+        return None
 
     def _hunt(self, scenario: Scenario, ruling: rule.Ruling, accepted: Snapshot, share: float) -> None:
         known, on_top = self._earlier(scenario), ruling.hunt_from == "known"
@@ -258,6 +269,10 @@ class Scenarios:
     def _add_run(self, scenario: Scenario, finished: Finished) -> None:
         name = f"{baselines.cell_folder(self.job.cell.name)}/{finished.folder.name}"
         self._update(scenario, runs=(*self.records[scenario.name].runs, name))
+
+    def _add_mishap(self, scenario: Scenario, text: str) -> None:
+        self._mishaps[scenario.name] = text
+        self._add_note(scenario, text)
 
     def _add_note(self, scenario: Scenario, note: str) -> None:
         self._update(scenario, notes=(*self.records[scenario.name].notes, note.partition("\n")[0]))

@@ -59,4 +59,4 @@ def measure_there(job: CellJob, site: Site, progress: Progress) -> CellOutcome:
         "known": tuple(known.model_copy(update={"slow": moved(known.slow)}) for known in job.known),
         "folder": site.folder,
     }
-    return measure_cell(job.model_copy(update=changes), progress)
+    return measure_cell(job.model_copy(update=changes), progress, on_cluster=True)
