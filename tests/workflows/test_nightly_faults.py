@@ -4,10 +4,15 @@ from types import SimpleNamespace
 import pytest
 
 from envlag.measure.cluster.parcels import Site
-from envlag.model.errors import EngineLost
-from envlag.model.matrix import Matrix
-from envlag.model.nightly import Known, unrun
+from envlag.model.environment import Environment
+from envlag.model.errors import CannotRunHere, EngineLost
+from envlag.model.lock import Lock
+from envlag.model.matrix import Cell, Matrix
+from envlag.model.nightly import Known, Snapshot, unrun
 from envlag.model.progress import Progress
+from envlag.runtimes.local import LocalRuntime
+from envlag.store.nights import State
+from envlag.workflows import preparing
 from envlag.workflows.nightly import cell, night
 from envlag.workflows.nightly.cell_runs import CellRuns
 from envlag.workflows.nightly.spreading import measure_there
@@ -80,3 +85,34 @@ def test_a_replay_of_an_earlier_night_does_not_make_a_known_regression_new(first
     replay(date(2025, 6, 15))
     replay(date(2025, 6, 16))
     assert given == [[], [], [since], []]
+
+
+@pytest.mark.parametrize(("driver_runs", "status"), [(("accepted",), "broken"), ((), "skipped")])
+def test_a_lock_that_has_outgrown_the_driver_is_broken(driver_runs, status, monkeypatch, tmp_path):
+    def lock(name):
+        return Lock(platform=LocalRuntime().platform, python="3.11.9", notes=(name,))
+
+    def check_driver(_, versions):
+        if next(iter(versions)) not in driver_runs:
+            raise CannotRunHere("CUDA 13.0 needs driver 580.")
+
+    monkeypatch.setattr(preparing, "lock_for", lambda *_, **__: lock("tonight"))
+    monkeypatch.setattr(preparing.cuda_builds, "of_lock", lambda lock: {"torch": lock.notes[0]})
+    monkeypatch.setattr(preparing, "_check_driver", check_driver)
+    accepted = Snapshot(day=date(2025, 1, 1), environment=Environment(), lock=lock("accepted"))
+    plain = {"cell": Cell(name="it", environment=Environment()), "runtime": "local"}
+    record = cell.measure_cell(job(tmp_path, "it", 1, accepted).model_copy(update=plain), Progress()).record
+    assert record.scenarios[0].status == status and "needs driver 580" in record.problem
+
+
+def test_the_states_record_of_an_error_has_no_login_and_no_path_of_the_host(first, tmp_path):
+    usual = job(first.folder, "default", 1)
+    error = "No answer from https://me:hunter2@example.org/simple, for /home/example/secret-project/a.whl"
+
+    def work(jobs, _):
+        yield unrun(jobs[0], "broken", error)
+
+    matrix = Matrix(name="m", cells=(usual.cell,), scenarios=usual.scenarios)
+    night.nightly(matrix, night.Settings(Options(), tmp_path), Progress(), work)
+    (text,) = (file.read_text() for file in State.of(tmp_path, "m").night_files())
+    assert "No answer" in text and "hunter2" not in text and "secret-project" not in text

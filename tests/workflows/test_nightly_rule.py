@@ -44,6 +44,8 @@ KNOWN = Known(
         ("slower", "same_lock", {}, "known", None),
         ("slower", "doubted", {"repeat": "slower"}, "regression", "accepted"),
         ("slower", "other_lock", {"further": "same"}, "known", None),
+        ("slower", "cause_moved", {"further": "same"}, "known", "accepted"),
+        ("slower", "cause_moved", {"further": "slower", "further-repeat": "slower"}, "regression", "known"),
         ("slower", "other_lock", {"further": "faster"}, "known", "accepted"),
         ("slower", "other_lock", {"further": "slower", "further-repeat": "same"}, "known", None),
         ("slower", "other_lock", {"further": "slower", "further-repeat": None}, "known", None),
@@ -64,10 +66,11 @@ def test_an_alarm_needs_two_slower_verdicts_on_separate_trials(first, remembered
 
 
 def test_a_known_regression_is_doubted_once_its_cause_is_gone_or_its_code_changed():
-    same, held = KNOWN.slow.identity, {"package:scipy", "package:idna"}
+    same, held = KNOWN.slow.identity, {"package:scipy": "2", "package:idna": "9"}
     assert memory(KNOWN, "c", same, held) == "same_lock"
     assert memory(KNOWN, "c", "other", held) == "other_lock"
-    assert memory(KNOWN, "c", "other", {"package:idna"}) == "doubted"
+    assert memory(KNOWN, "c", "other", {"package:idna": "9"}) == "doubted"
+    assert memory(KNOWN, "c", "other", held | {"package:scipy": "3"}) == "cause_moved"
     assert memory(KNOWN, "edited", same, held) == "doubted"
 
 

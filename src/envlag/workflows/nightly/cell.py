@@ -107,13 +107,32 @@ class _Work:
                 preparation.lock(refresh=True)
             except EnvlagError as error:
                 # Its cause does not repeat the cell's name.
-                raise error.__cause__ if isinstance(error.__cause__, EnvlagError) else error from None
+                cause = error.__cause__ if isinstance(error.__cause__, EnvlagError) else error
+                if isinstance(cause, CannotRunHere) and self._admits_accepted():
+                    lead = "Tonight's lock cannot run on this host, and the accepted one can."
+                    raise BuildFailed(f"{lead} {cause.what}", cause.fix) from None
+                raise cause from None
         if preparation.failed:
             raise BuildFailed(preparation.failed[0].reason)
         (cell,) = preparation.matrix.cells
         tonight = Snapshot(day=job.day, environment=cell.environment, lock=preparation.locks[cell.name])
         baselines.write_snapshot(file, tonight)
         return tonight
+
+    def _admits_accepted(self) -> bool:
+        """Then the fault is a package's, such as a framework that has moved to a newer CUDA."""
+        cell, accepted = self.job.cell, self.job.accepted
+        if (
+            not accepted
+            or cell.environment.existing
+            or accepted.lock.platform != self.runtimes.builder.platform
+        ):
+            return False
+        try:
+            self._preparation(cell).lock({cell.name: accepted.lock})
+        except CannotRunHere:
+            return False
+        return True
 
     def _build(self, snapshot: Snapshot) -> None:
         environment, lock, builder = snapshot.environment, snapshot.lock, self.runtimes.builder

@@ -1,6 +1,6 @@
 """When a night raises an alarm. Pure, so that a simulated machine can be given the real rule."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,7 +13,7 @@ Stage = Literal["repeat", "further", "further-repeat"]
 """Tonight against the accepted lock again, against a known regression's lock, and against that again."""
 Measure = Callable[[Stage], Verdict | None]
 """Compares on fresh trials. None where a side did not run."""
-Memory = Literal["none", "doubted", "same_lock", "other_lock"]
+Memory = Literal["none", "doubted", "same_lock", "other_lock", "cause_moved"]
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,16 @@ class Ruling:
     """The fast side of the search for a cause."""
 
 
-def memory(known: Known | None, code: str, tonight: str, changed: Collection[str]) -> Memory:
-    """How far a known regression can stand for tonight's. `changed` are the keys of tonight's differences."""
+def memory(known: Known | None, code: str, tonight: str, changed: Mapping[str, str | None]) -> Memory:
+    """How far a known regression can stand for tonight's. `changed` has tonight's side of each difference."""
     if not known:
         return "none"
     if known.code != code or any(cause.difference.key not in changed for cause in known.causes):
         return "doubted"
-    return "same_lock" if known.slow.identity == tonight else "other_lock"
+    if known.slow.identity == tonight:
+        return "same_lock"
+    blamed = {cause.difference.key: cause.difference.after for cause in known.causes}
+    return "other_lock" if blamed.items() <= changed.items() else "cause_moved"
 
 
 def rule(first: Verdict, measure: Measure, remembered: Memory = "none") -> Ruling:
@@ -40,13 +43,14 @@ def rule(first: Verdict, measure: Measure, remembered: Memory = "none") -> Rulin
         return Ruling(first.word, first)
     if remembered == "same_lock":
         return Ruling("known", first)
-    if remembered == "other_lock" and (further := measure("further")):
+    if remembered in ("other_lock", "cause_moved") and (further := measure("further")):
         if further.word == "slower":
             further = measure("further-repeat") or _undecided(further)
         if further.word == "slower":
             return Ruling("regression", first, further, "known")
-        # If part of the gap has gone, the known causes may have gone and another may hold the rest.
-        return Ruling("known", first, further, "accepted" if further.word == "faster" else None)
+        # A newer release or a smaller gap may mean that a known cause has gone, and another holds the rest.
+        in_doubt = further.word == "faster" or remembered == "cause_moved"
+        return Ruling("known", first, further, "accepted" if in_doubt else None)
     again = measure("repeat") or _undecided(first)
     if again.word == "slower":
         return Ruling("regression", again, hunt_from="accepted")

@@ -119,7 +119,7 @@ class Scenarios:
 
     def _rule(self, scenario: Scenario, first: Verdict, accepted: Snapshot, share: float) -> rule.Ruling:
         known, key = self._earlier(scenario), (scenario.name, self.job.metric)
-        changed = {difference.key for difference in self.changes}
+        changed = {difference.key: difference.after for difference in self.changes}
         memory = rule.memory(known, _code(scenario), self.tonight.identity, changed)
         ruling = rule.rule(first, partial(self._again, scenario, accepted, share), memory)
         self._set(scenario, ruling.status, verdict=ruling.verdict, further=ruling.further)
@@ -175,7 +175,9 @@ class Scenarios:
         since = known.since if known and (on_top or status == "known") else None
         if ruling.status == "known" and known and not causes:
             # Nothing new was learnt, so what is remembered stands.
-            doubt = "Part of its gap has gone since, so that cause may no longer hold. " * bool(known.causes)
+            doubt = "Its release or its gap has changed since, so that cause may no longer hold. " * bool(
+                known.causes
+            )
             self._update(scenario, reason=doubt + found.reason)
             return
         self._set(
