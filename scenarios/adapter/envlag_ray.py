@@ -115,9 +115,7 @@ def impala(env, env_config, framework, workers, envs):
     """With two layers of 256. An iteration would last 10 s, and lasts a quarter of a second."""
     model = {"fcnet_hiddens": [256, 256]}
     if VERSION < (2, 3):
-        names = ("min_iter_time_s", "min_time_s_per_reporting", "min_time_s_per_iteration")
-        floor = {names[(VERSION >= (1, 10)) + (VERSION >= (2, 0))]: 0.25}
-        return _trainer("impala", env, env_config, framework, workers, envs, model=model, **floor)
+        return _trainer("impala", env, env_config, framework, workers, envs, model=model, **_lasting(0.25))
     new_stack = _on_new_stack(framework)
     config = _config("impala", env, env_config, framework, workers, envs, new_stack, model)
     return _built(config.reporting(min_time_s_per_iteration=0.25), new_stack)
@@ -131,7 +129,7 @@ def dqn(env, env_config, framework, workers, least_steps, **sampling):
     plain = {"hiddens": [], "dueling": False}
     if VERSION < (2, 3):
         floor = "timesteps_per_iteration" if VERSION < (2, 0) else "min_sample_timesteps_per_iteration"
-        plain.update({floor: least_steps, **sampling})
+        plain.update({floor: least_steps, **_lasting(0), **sampling})
         return _trainer("dqn", env, env_config, framework, workers, 1, **plain)
     config = _config("dqn", env, env_config, framework, workers, 1, new_stack=False, model={})
     config.training(**plain).reporting(min_sample_timesteps_per_iteration=least_steps)
@@ -143,6 +141,12 @@ def dqn(env, env_config, framework, workers, least_steps, **sampling):
     buffer = {"type": "MultiAgentPrioritizedReplayBuffer", "capacity": 50000, "replay_sequence_length": 1}
     config.training(replay_buffer_config=buffer)
     return _on_its_device(_mended_dqn()(config=config), new_stack=False)
+
+
+def _lasting(seconds):
+    """The least time for an iteration, before 2.3."""
+    names = ("min_iter_time_s", "min_time_s_per_reporting", "min_time_s_per_iteration")
+    return {names[(VERSION >= (1, 10)) + (VERSION >= (2, 0))]: seconds}
 
 
 def _mended_dqn():

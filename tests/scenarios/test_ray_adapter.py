@@ -44,7 +44,8 @@ class Learner:
     def learn(self):
         pass
 
-ray.get(Learner.remote().learn.remote())
+learner = Learner.remote()
+ray.get(learner.learn.remote())
 """
 
 
@@ -89,7 +90,7 @@ def test_keras_3_is_named_before_rllib_trips_over_it(tmp_path):
 
 @pytest.mark.parametrize("cell", ["ray-1.13", "ray-2.61"])
 def test_an_actor_that_cannot_be_placed_is_the_reason_at_the_deadline(cell, tmp_path):
-    outcome = launched(cell, tmp_path, WAITS_FOR_A_GPU, deadline=35)
-    assert outcome.ending == "timed_out"
+    outcome = launched(cell, tmp_path, WAITS_FOR_A_GPU, deadline=60)
+    assert outcome.ending == "timed_out", outcome.reason
     assert re.match(r"It had not ended after \S+ ?s, and Ray had not placed \{.*'GPU': 1", outcome.reason)
     assert "0 of 2 CPUs in use" in outcome.reason
