@@ -266,10 +266,13 @@ def steps_sampled(result):
 
 
 def steps_trained(result):
-    """In all iterations so far. The two stacks count them differently."""
+    """By IMPALA, in all iterations so far."""
     new = (result.get("learners") or {}).get("__all_modules__", {}).get("num_env_steps_trained_lifetime")
     info = result.get("info") or {}
-    return int(new or info.get("num_env_steps_trained") or info.get("num_steps_trained") or 0)
+    count = int(new or info.get("num_env_steps_trained") or info.get("num_steps_trained") or 0)
+    if VERSION < (2, 0) and result["config"]["framework"] == "torch":
+        return count * result["config"]["train_batch_size"]  # it counts a whole batch as one step
+    return count
 
 
 def note_timers(result):

@@ -30,6 +30,7 @@ result = impala.train()
 while not envlag_ray.steps_trained(result):
     result = impala.train()
 fact("impala", envlag_ray.steps_sampled(result))
+fact("trained", envlag_ray.steps_trained(result))
 fact("memory", envlag_ray.workers_memory(impala))
 envlag_ray.finish()
 """
@@ -63,7 +64,7 @@ def test_one_script_trains_ppo_dqn_and_impala(cell, stack, tmp_path):
     facts = outcome.facts
     assert facts["ray"].startswith(cell.removeprefix("ray-"))
     assert (facts["api stack"], facts["device"], facts["ppo"], facts["dqn"]) == (stack, "cpu", "40", "60")
-    assert int(facts["impala"]) >= 500 and int(facts["memory"]) > 2**24
+    assert int(facts["impala"]) >= 500 and int(facts["trained"]) >= 500 and int(facts["memory"]) > 2**24
 
 
 @pytest.mark.parametrize(

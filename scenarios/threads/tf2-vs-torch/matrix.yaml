@@ -1,5 +1,5 @@
 description: IMPALA on two releases of Ray, with torch and three modes of TensorFlow
-budget: 18m
+budget: 19m
 axes:
   environment: [ray-1.13.yaml, ray-2.9.yaml]
   params.framework: [torch, tf, tf2, tf2-traced]
