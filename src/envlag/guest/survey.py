@@ -80,7 +80,8 @@ def _distribution(folder: str) -> dict[str, Any] | None:
     if not name or not version:
         return None
     files = (line.split(",", 1)[0].strip('"') for line in read(f"{folder}/RECORD").splitlines())
-    tops = {file.split("/", 1)[0] for file in files} | set(read(f"{folder}/top_level.txt").split())
+    tops = {os.path.normpath(file).split("/", 1)[0] for file in files if file}  # some wheels list `./ray/...`
+    tops |= set(read(f"{folder}/top_level.txt").split())
     return {
         "name": re.sub(r"[-_.]+", "-", name.group(1)).lower(),
         "version": version.group(1),
