@@ -78,7 +78,7 @@ def show_footer(screen: Terminal, finished: Finished) -> None:
     run = finished.run
     if not run.result.complete:
         screen.line(f"Continue with: envlag {run.plan.task} --resume {nearby(finished.folder)}")
-    launches = f"{len(run.trials):,} launch{'' if len(run.trials) == 1 else 'es'}"
+    launches = sentences.count(len(run.trials), "launch", "es")
     screen.line(f"{launches}, {format_duration(run.result.seconds)}. Report: {nearby(finished.report)}")
 
 

@@ -83,7 +83,7 @@ def settings(run: Run) -> dict[str, str]:
 
 def summary(run: Run) -> list[str]:
     """The line under the answer."""
-    launches = f"{len(run.trials):,} launch{'' if len(run.trials) == 1 else 'es'}"
+    launches = count(len(run.trials), "launch", "es")
     return [
         f"{run.plan.started:%Y-%m-%d %H:%M %Z}".strip(),
         f"{launches} in {format_duration(run.result.seconds)}",

@@ -9,7 +9,7 @@ from envlag.model.night import Night
 from envlag.model.quantities import format_duration
 from envlag.report import morning, page
 from envlag.report.junit import junit
-from envlag.report.markdown import bullets, escape, fenced
+from envlag.report.markdown import bullets, escape, fenced, table_of
 from envlag.report.sentences import count
 from envlag.report.sharing import printable, shared
 from envlag.store.night_folders import NightFolder
@@ -29,7 +29,7 @@ def write(night: Night, folder: NightFolder) -> Path:
 
 
 def effort(night: Night) -> str:
-    return f"{night.launches:,} launch{'' if night.launches == 1 else 'es'}, {format_duration(night.seconds)}"
+    return f"{count(night.launches, 'launch', 'es')}, {format_duration(night.seconds)}"
 
 
 def _shareable(value: object) -> object:
@@ -52,12 +52,7 @@ def _markdown(night: Night) -> Iterator[str]:
             yield fenced("\n".join(item.fix), "sh")
     yield _prose(morning.next_step(night))
     if rows := [morning.row(cell, each, night.metric) for cell in night.cells for each in cell.scenarios]:
-        lines = [
-            morning.COLUMNS,
-            ["---"] * len(morning.COLUMNS),
-            *([escape(text) for text in r] for r in rows),
-        ]
-        yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        yield table_of([morning.COLUMNS, *rows])
     yield "\n".join(f"- {_prose(note)}" for note in morning.notes(night))
     for cell in night.cells:
         if cell.changes:

@@ -83,8 +83,8 @@ def format_cost(value: float | None, unit: str) -> str:
     return f"{format_number(value)} {unit}"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def count(number: int, noun: str, ending: str = "s") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else ending}"
 
 
 def listed(names: Sequence[str]) -> str:

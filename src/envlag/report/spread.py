@@ -52,7 +52,7 @@ def headline(whole: Run, parts: Sequence[Measured]) -> list[str]:
 def extent(parts: Sequence[Measured]) -> str:
     launches = sum(len(each.run.trials) for each in parts)
     hosts = sentences.count(len({each.run.host.id for each in parts}), "host")
-    return f"{launches:,} launch{'' if launches == 1 else 'es'} on {hosts}"
+    return f"{sentences.count(launches, 'launch', 'es')} on {hosts}"
 
 
 def write(whole: Run, parts: Sequence[Measured], folder: Path) -> Path:
