@@ -108,10 +108,24 @@ def _written(title: str, schema: Schema) -> Schema:
     return {"title": f"{title} file of envlag", **schema, "patternProperties": anchors}
 
 
+def _models_in(annotation: Any) -> set[type[Frozen]]:
+    """Only those that the type holds: elsewhere, other types have the same names."""
+    found: set[type[Frozen]] = set()
+    waiting = [annotation]
+    while waiting:
+        each = waiting.pop()
+        if get_origin(each) or not (inspect.isclass(each) and issubclass(each, Frozen)):
+            waiting += get_args(each)
+        elif each not in found:
+            found.add(each)
+            waiting += [field.annotation for field in each.model_fields.values()]
+    return found
+
+
 def _stored(model: type[Frozen]) -> Schema:
     """With the descriptions of the fields, which the model leaves out to start faster."""
     schema = model.model_json_schema()
-    models = {each.__name__: each for each in Frozen.__subclasses__()}
+    models = {each.__name__: each for each in _models_in(model)}
     for name, part in {model.__name__: schema, **schema.get("$defs", {})}.items():
         for key, text in _descriptions(models[name]).items() if name in models else ():
             part["properties"][key]["description"] = text
