@@ -21,6 +21,8 @@ from envlag.model.quantities import format_duration, format_size
 from envlag.model.verdict import Comparison
 from envlag.report.sentences import describe
 from envlag.report.sharing import printable
+from envlag.runtimes import leftovers
+from envlag.store import room
 
 FAILED, FAIL_ON_MET, INTERRUPTED = 3, 4, 130
 _LONGEST_SILENCE = 20  # seconds, in a log
@@ -100,12 +102,15 @@ def terminal(as_json: bool = False) -> Iterator[Terminal]:
     for number in stops:
         signal.signal(number, signal.default_int_handler)
     try:
-        yield screen
+        with room.explained():
+            leftovers.sweep()
+            yield screen
     except EnvlagError as error:
         screen.log.print(printable(f"Error: {error.what}"), style="red", soft_wrap=True)
-        if error.fix:
-            screen.say(error.fix)
-        screen.emit({"error": error.what, "fix": error.fix})
+        fix = f"{error.fix} Then continue with: {error.resume}" if error.resume else error.fix
+        if fix:
+            screen.say(fix)
+        screen.emit({"error": error.what, "fix": fix})
         raise Exit(code=error.exit_code) from error
     except KeyboardInterrupt as interrupt:
         screen.say("Interrupted.")

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 import os
+import random
 import re
 import statistics
+from contextlib import suppress
 from typing import BinaryIO, Callable
 
 _HEAD = _TAIL = 512 * 1024
 _LONGEST_LINE = 64 * 1024
+_MOST_NUMBERS = 100_000
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _RAY_PREFIX = re.compile(r"^\([^()]*pid=\d+[^()]*\) ")
 _TRACEBACK = re.compile(r'Traceback \(most recent call last\)|^ +File ".*", line \d')
@@ -29,7 +32,8 @@ class Output:
         self._tail = bytearray()
         self._watching = bool(number or until)
         self.lines_wanted = count if until else 0
-        self.numbers: list[float] = []
+        self._numbers: list[float] = []
+        self._matches = 0
 
     def read(self, descriptor: int) -> None:
         """Until the last writer is gone."""
@@ -42,7 +46,8 @@ class Output:
             self._keep(chunk)
             if self._watching:
                 # Progress bars end their lines with a carriage return alone.
-                *lines, partial = re.split(rb"[\r\n]", partial[-_LONGEST_LINE:] + (chunk or b"\n"))
+                text = partial[-_LONGEST_LINE:] + (chunk or b"\n").replace(b"\r", b"\n")
+                *lines, partial = text.split(b"\n")
                 for line in lines:
                     if line and self._watching:
                         self._watch(_ESCAPES.sub("", line.decode(errors="replace")))
@@ -51,7 +56,9 @@ class Output:
 
     def _keep(self, chunk: bytes) -> None:
         room = max(0, _HEAD - self._size)
-        self._log.write(chunk[:room])
+        if room:
+            with suppress(OSError):  # a full disk must not stop the reading, or the script would block
+                self._log.write(chunk[:room])
         self._size += len(chunk)
         self._tail += chunk[room:]
         del self._tail[:-_TAIL]
@@ -81,13 +88,23 @@ class Output:
             text = match.group(1 if match.re.groups else 0) or ""
             found = _NUMBER.search(text)
             if found and math.isfinite(float(found.group().replace(",", ""))):
-                self.numbers.append(float(found.group().replace(",", "")))
+                self._count(float(found.group().replace(",", "")))
         if self._until and self._until.search(line):
             self.lines_wanted -= 1
             if not self.lines_wanted:
                 self._watching = False  # what follows depends on how fast the script can be ended
                 self._enough()
 
+    def _count(self, number: float) -> None:
+        """Of a flood, the first and a fair sample of the rest are kept."""
+        if self._matches < _MOST_NUMBERS:
+            self._numbers.append(number)
+        else:
+            place = 1 + int(random.random() * self._matches)
+            if place < _MOST_NUMBERS:
+                self._numbers[place] = number
+        self._matches += 1
+
     def number(self) -> float | None:
         """The first of several is warm-up."""
-        return statistics.median(self.numbers[1:] or self.numbers) if self.numbers else None
+        return statistics.median(self._numbers[1:] or self._numbers) if self._numbers else None

@@ -64,12 +64,16 @@ class _Launch:
         self._first = threading.Lock()
         self._profiler: Profiler | None = None
         self._unplaced = ""
+        self._parent = os.getppid()
 
     def run(self, log: Any) -> dict[str, Any]:
         request = self._request
         if sys.platform == "linux":
             # Orphans then stay in our tree, where they are counted and ended.
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            # If the host's memory runs out, the kernel then ends the trial and not the user's other work.
+            with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+                score.write("1000")
         variables = _variables(request, self._out)
         # A script that we end would lose what it had buffered for a pipe. On a terminal it buffers lines.
         reader, writer = os.openpty() if request["until"] or request["duration"] else os.pipe()
@@ -149,6 +153,8 @@ class _Launch:
             pause = max(_SAMPLE_EVERY, min(2, (time.process_time() - before) / _SAMPLING_SHARE))
             if request["memory"] and tree.memory > request["memory"]:
                 self._end("memory")
+            if os.getppid() != self._parent:  # envlag was killed, and no namespace ends the trial with it
+                self._end("deadline")
             if time.perf_counter() - self._start >= limit:
                 if why == "deadline":
                     self._unplaced = unplaced(process.pid for process in processes)

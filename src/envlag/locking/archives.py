@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from envlag.locking import captures, direct, index_settings, indexes
-from envlag.locking.downloads import Progress, download, in_parallel, is_stored, stored_at
+from envlag.locking.downloads import Progress, download, in_parallel, is_sound, is_stored, stored_at
 from envlag.locking.index_settings import IndexSettings
 from envlag.model.environment import Environment
 from envlag.model.errors import BuildFailed
@@ -17,7 +17,7 @@ def is_cached(package: PypiPackage) -> bool:
 
 def fetch(packages: Sequence[PypiPackage], environment: Environment, progress: Progress) -> dict[str, Path]:
     """Identity -> file. `progress` counts only what is downloaded."""
-    missing = {package.identity: package for package in packages if not is_stored(package)}
+    missing = {package.identity: package for package in packages if not is_sound(package)}
     if missing:
         settings = index_settings.read(environment.indexes)
 

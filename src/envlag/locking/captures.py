@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import tarfile
-import tempfile
 from pathlib import Path
 from urllib.parse import parse_qs, urldefrag, urlsplit
 
@@ -17,6 +16,7 @@ from envlag.locking.downloads import NETWORK_FIX, download
 from envlag.locking.index_settings import IndexSettings
 from envlag.locking.wheels import SOURCE_SUFFIXES
 from envlag.model.errors import BadInput, BuildFailed
+from envlag.store import temporaries
 
 _VERSION_FROM_GIT = re.compile(
     r"setuptools[-_]scm|hatch-vcs|versioneer|dynamic-versioning|versioningit|\bpbr\b"
@@ -27,8 +27,7 @@ def capture(place: str, settings: IndexSettings) -> Path:
     address, fragment = urldefrag(as_address(place))
     options = {key: values[0] for key, values in parse_qs(fragment).items()}
     inner = options.get("subdirectory", "")
-    with tempfile.TemporaryDirectory(prefix="envlag-") as temporary:
-        scratch = Path(temporary)
+    with temporaries.folder() as scratch:
         if address.startswith("git+"):
             project = _clone(address.removeprefix("git+"), scratch / "clone")
         elif (path := local_path(address)) and path.is_dir():

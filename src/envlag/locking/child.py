@@ -4,12 +4,16 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import ParamSpec, TypeVar, cast
 
 from envlag.locking.addresses import without_secrets
 from envlag.model.errors import BuildFailed, EnvlagError
+from envlag.store import cache, room
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -17,7 +21,7 @@ Result = TypeVar("Result")
 
 def call(function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
     done = subprocess.run(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-m", __name__, str(os.getpid())],
         input=pickle.dumps((function, args, kwargs)),
         capture_output=True,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
@@ -34,13 +38,26 @@ def call(function: Callable[Arguments, Result], *args: Arguments.args, **kwargs:
     return cast(Result, result)
 
 
+def _end_with(parent: int) -> None:
+    """Or it would go on writing in the cache after an envlag that was killed outright."""
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    import psutil
+
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            process.kill()
+    os._exit(1)
+
+
 def _serve() -> int:
     # Whatever a library prints must not land in the answer.
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(2, 1)
         try:
             function, args, kwargs = pickle.load(sys.stdin.buffer)
-            pickle.dump(function(*args, **kwargs), answer)
+            with room.explained(cache.root()):
+                pickle.dump(function(*args, **kwargs), answer)
         except EnvlagError as error:
             pickle.dump(type(error)(without_secrets(error.what), without_secrets(error.fix)), answer)
         except Exception:
@@ -50,5 +67,6 @@ def _serve() -> int:
 
 
 if __name__ == "__main__":
+    threading.Thread(target=_end_with, args=(int(sys.argv[1]),), daemon=True).start()
     # rattler's threads can crash an interpreter that shuts down in the ordinary way.
     os._exit(_serve())

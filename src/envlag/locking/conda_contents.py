@@ -13,7 +13,7 @@ from rattler.package_streaming import PackageArchive
 
 from envlag.locking import channels as conda_channels
 from envlag.locking.conda_packages import fetch_one
-from envlag.locking.downloads import is_stored, stored_at
+from envlag.locking.downloads import is_sound, is_stored, stored_at
 from envlag.locking.specs import is_built_for_python
 from envlag.model.lock import CondaPackage
 from envlag.store import atomic, cache
@@ -72,7 +72,7 @@ async def _provides(package: CondaPackage, channels: Sequence[str], client: Clie
 
 
 async def _downloaded(package: CondaPackage, channels: Sequence[str]) -> PackageArchive:
-    if not is_stored(package):
+    if not is_sound(package):
         await asyncio.to_thread(fetch_one, package, channels)
     return await PackageArchive.from_path(stored_at(package.sha256, package.filename))
 

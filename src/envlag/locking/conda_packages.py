@@ -7,7 +7,7 @@ from pathlib import Path
 
 from envlag.locking import channels as conda_channels
 from envlag.locking import child
-from envlag.locking.downloads import Progress, download, in_parallel, is_stored, stored_at
+from envlag.locking.downloads import Progress, download, in_parallel, is_sound, is_stored, stored_at
 from envlag.model.errors import BuildFailed
 from envlag.model.lock import CondaPackage
 from envlag.store import cache
@@ -32,7 +32,7 @@ def install(
 
     Most are hard links into the cache, so replace a file and never write into one.
     """
-    missing = sorted((package for package in packages if not is_stored(package)), key=lambda p: -p.size)
+    missing = sorted((package for package in packages if not is_sound(package)), key=lambda p: -p.size)
     in_parallel(lambda package, report: fetch_one(package, channels, report), missing, progress)
     if not packages:
         return {}

@@ -1,9 +1,9 @@
 """Hash-checked downloads into the one cache of package files."""
 
+import functools
 import hashlib
 import os
 import re
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +20,7 @@ from urllib3.util import Retry
 from envlag.locking.addresses import local_path, without_secrets
 from envlag.model.errors import BadInput, BuildFailed
 from envlag.model.lock import Package
-from envlag.store import cache
+from envlag.store import cache, temporaries
 
 Progress = Callable[[int], None]
 """Called with the number of bytes newly downloaded."""
@@ -95,14 +95,29 @@ def is_stored(package: Package) -> bool:
     return path.is_file() and package.size in (0, path.stat().st_size)
 
 
+def is_sound(package: Package) -> bool:
+    """Slower than `is_stored`, and for just before the file is opened: it may have been damaged since."""
+    if not is_stored(package):
+        return False
+    path = stored_at(package.sha256, package.filename)
+    status = path.stat()
+    return _hash(path, status.st_ino, status.st_mtime_ns) == package.sha256
+
+
+@functools.cache
+def _hash(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def download(
     address: str, filename: str, sha256: str, connection: Connection, progress: Progress = lambda done: None
 ) -> Path:
     """Stores a file under its hash, which must be `sha256` unless that is empty."""
     shown = without_secrets(address)
     try:
-        with tempfile.TemporaryDirectory(dir=cache.folder("packages"), prefix=".partial-") as scratch:
-            partial = Path(scratch) / "file"
+        with temporaries.folder(cache.folder("packages"), ".partial-") as scratch:
+            partial = scratch / "file"
             found = _copy(address, partial, connection, progress)
             if sha256 and found != sha256:
                 raise BuildFailed(

@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-import tempfile
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -38,6 +37,7 @@ from envlag.locking.wheels import File, Target
 from envlag.model.environment import Environment
 from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, PypiPackage
+from envlag.store import temporaries
 
 
 @dataclass
@@ -117,8 +117,7 @@ class PypiSolver:
         prefer: Mapping[str, str],
         constraints: Sequence[str],
     ) -> subprocess.CompletedProcess[str]:
-        with tempfile.TemporaryDirectory(prefix="envlag-") as temporary:
-            scratch = Path(temporary)
+        with temporaries.folder() as scratch:
             stubs = [_stub(n, p.provides[n], extras.get(n, []), scratch) for n, p in owners.items()]
             (scratch / "wanted.in").write_text("\n".join(lines), "utf-8")
             (scratch / "fixed.in").write_text("\n".join([*stubs, *constraints]), "utf-8")

@@ -3,14 +3,13 @@
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from uv import find_uv_bin
 
 from envlag.locking.index_settings import IndexSettings
-from envlag.store import cache
+from envlag.store import cache, temporaries
 
 # A build backend may run on another Python than ours, which our paths would break.
 _DROPPED = ("UV_", "PYTHONPATH", "PYTHONHOME")
@@ -39,7 +38,7 @@ def run(
         "RUST_LOG": "uv_resolver=warn",
     }
     variables |= settings.connection.variables() | {name: value for name, value in chosen.items() if value}
-    with tempfile.TemporaryDirectory(prefix="envlag-") as scratch:
+    with temporaries.folder() as scratch:
         Path(scratch, "uv.toml").write_text(config, encoding="utf-8")
         options = ["--config-file", "uv.toml", "--python", python, "--no-python-downloads", "--system-certs"]
         options += ["--color", "never", "--no-progress", *([] if settings.indexes else ["--no-index"])]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from envlag.model.errors import BadInput
 from envlag.model.progress import Progress
+from envlag.runtimes import leftovers
 
 # Not under TMPDIR or the cache, which differ between the very processes that must meet here.
 _FILE = "/tmp/envlag-turn"
@@ -28,6 +29,7 @@ def host_turn(progress: Progress) -> Iterator[None]:
         except BlockingIOError:
             with progress.step("Waiting for another envlag on this host to finish"):
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
+        leftovers.sweep()  # the one that was waited for may have been killed
         yield
     finally:
         os.close(descriptor)

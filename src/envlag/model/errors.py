@@ -5,6 +5,8 @@ class EnvlagError(Exception):
     """Says what happened and, in `fix`, what to do next."""
 
     exit_code = 1
+    resume = ""
+    """The command that continues the run which it ended."""
 
     def __init__(self, what: str, fix: str = "") -> None:
         super().__init__(what, fix)
@@ -37,5 +39,11 @@ class BuildFailed(EnvlagError):
 
 class EngineLost(EnvlagError):
     """The Docker engine stopped answering, so no other cell can run either."""
+
+    exit_code = 3
+
+
+class DiskFull(EnvlagError):
+    """No fault of the cell or the trial that met it, so it is never stored as one."""
 
     exit_code = 3

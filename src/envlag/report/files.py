@@ -5,6 +5,7 @@ from pathlib import Path
 from envlag.model.run import Run
 from envlag.report import junit, markdown, page, reproduction, sheets
 from envlag.report.sharing import printable, shareable
+from envlag.store import atomic
 
 
 def write(run: Run, folder: Path) -> Path:
@@ -22,7 +23,6 @@ def write(run: Run, folder: Path) -> Path:
     else:
         # A resumed run may conclude less than it did before.
         (folder / "reproduction.md").unlink(missing_ok=True)
-    folder.mkdir(parents=True, exist_ok=True)
     for name, render in renderers.items():
-        (folder / name).write_text(printable(render(run)), encoding="utf-8", newline="\n")
+        atomic.write_text(folder / name, printable(render(run)))
     return folder / "report.html"

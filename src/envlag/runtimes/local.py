@@ -3,13 +3,12 @@
 import json
 import os
 import platform
-import shutil
 import site
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +28,7 @@ from envlag.runtimes.contents.workshop import workshop
 from envlag.runtimes.outcomes import log_tail
 from envlag.runtimes.profiles import profiler
 from envlag.runtimes.runtime import DEFAULT_SHM, Exit, Mixer, Paths, Place, guest_call
-from envlag.store import bundled, cache
+from envlag.store import bundled, cache, temporaries
 
 _GUEST_PARENT = str(bundled.GUEST.parent)
 _FINISHED = ".finished"
@@ -81,10 +80,12 @@ class LocalRuntime:
         folder = _folder(lock)
         if not self.is_built(lock, environment):
             _refuse_strangers_source(lock, environment)
-            shutil.rmtree(folder, ignore_errors=True)
-            with workshop() as shop:
-                Assembly(lock, environment, self, progress).make_folder(folder, shop)
-            (folder / _FINISHED).touch()
+            with cache.exclusive("folder"):
+                if not self.is_built(lock, environment):  # by another, meanwhile
+                    temporaries.remove(folder)
+                    with temporaries.making(folder), workshop() as shop:
+                        Assembly(lock, environment, self, progress).make_folder(folder, shop)
+                    (folder / _FINISHED).touch()
         return Place(str(folder), str(folder / "bin/python"), folder.name)
 
     @contextmanager
@@ -93,9 +94,9 @@ class LocalRuntime:
         try:
             yield mixer
         finally:
-            for folder in mixer.made:
-                (folder / _FINISHED).unlink(missing_ok=True)
-                shutil.rmtree(folder, ignore_errors=True)
+            for note in mixer.made:
+                temporaries.remove(Path(note.name))
+                note.close()
 
     def prefix(self, folder: Path) -> str:
         return str(folder)
@@ -112,11 +113,9 @@ class LocalRuntime:
     def open(self, existing: Existing) -> Sequence[Place]:
         return [Place("", _behind_shim(existing.name), None, ours=False)]
 
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
+    def scratch(self) -> AbstractContextManager[Path]:
         # A short name, since Ray puts sockets under it and their paths may not pass 107 bytes.
-        with tempfile.TemporaryDirectory(prefix="el", ignore_cleanup_errors=True) as folder:
-            yield Path(folder).resolve()
+        return temporaries.folder(prefix="el")
 
     def paths(self, scratch: Path, source: Path) -> Paths:
         program = profiler()
@@ -155,14 +154,14 @@ class LocalRuntime:
 @dataclass
 class _FolderMixer:
     runtime: LocalRuntime
-    made: list[Path] = field(default_factory=list)
+    made: list[temporaries.Note] = field(default_factory=list)
 
     def start_from(self, lock: Lock, environment: Environment) -> None:
         """Every folder is links into the cache, so none is a better start than another."""
 
     def build(self, lock: Lock, environment: Environment, progress: Progress) -> Place:
         if not self.runtime.is_built(lock, environment):
-            self.made.append(_folder(lock))
+            self.made.append(temporaries.note("folder", str(_folder(lock))))
         return self.runtime.build(lock, environment, (), progress)
 
 

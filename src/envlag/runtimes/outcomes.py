@@ -132,6 +132,8 @@ def _ending(
             f"It had not ended after {format_duration(record.wall)}."
             " Allow more with `--deadline`, or end it with `--until` or `--for`."
         )
+    if crashed and record.exit_code == -signal.SIGKILL:
+        return "failed", "It was killed by a signal: Killed. The kernel does that when memory runs out."
     if crashed and record.exit_code < 0:
         return "failed", f"It was killed by a signal: {signal.strsignal(-record.exit_code)}."
     if crashed:

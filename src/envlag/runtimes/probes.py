@@ -3,9 +3,7 @@
 import json
 import os
 import subprocess
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from envlag.model.environment import Environment
@@ -16,7 +14,7 @@ from envlag.runtimes import hardware
 from envlag.runtimes.outcomes import log_tail
 from envlag.runtimes.runtime import guest_call
 from envlag.runtimes.trials import Ready
-from envlag.store import atomic, bundled, cache
+from envlag.store import atomic, bundled, cache, temporaries
 
 Probed = dict[str, Any]
 """As `guest.probe.gather` returns it."""
@@ -61,8 +59,8 @@ def remembered(ready: Ready) -> Probed:
 def as_caller(environment: Environment) -> Probed:
     """An existing interpreter, with this process's variables, quota and /dev/shm under the declared ones."""
     assert environment.existing
-    with tempfile.TemporaryDirectory(prefix="envlag-") as folder:
-        out = Path(folder, "probed")
+    with temporaries.folder() as folder:
+        out = folder / "probed"
         *flags, code, argument = guest_call(str(bundled.GUEST.parent), "probe", str(out))
         # It starts in the user's folder, by which pyenv picks a Python, but must import nothing from there.
         code = f"import sys; sys.path[:] = filter(None, sys.path); {code}"

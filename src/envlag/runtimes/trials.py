@@ -11,6 +11,7 @@ from envlag.model.survey import Profile
 from envlag.model.trial import Outcome
 from envlag.runtimes import gpu_load, gpu_traces, gpus, outcomes, profiles
 from envlag.runtimes.runtime import GRACE, Paths, Place, Runtime
+from envlag.store import room
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Ready:
             log, messages = _text(out / "log"), outcomes.messages(_text(out / "channel"))
             record = outcomes.Record.parse(_text(out / "record.json"))
             outcome = outcomes.interpret(scenario, record, messages, ended, log)
+            if outcome.ending != "done":
+                room.check(scratch.parent)
             if record and watches:
                 outcome = gpu_traces.with_gpus(outcome, watches, record.began)
                 if gpu_traces.is_meant_to_use_gpus(environment) and not arguments and not self.is_mix:

@@ -9,6 +9,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from envlag.model.errors import BadInput
+from envlag.store import room
 
 _MARK = ".made-by-envlag"
 
@@ -25,6 +26,8 @@ def folder(name: str) -> Path:
     except FileExistsError:
         pass
     except OSError as error:
+        if room.is_lack_of_room(error):
+            raise room.full(root()) from error
         raise BadInput(
             f"Cannot write the cache at {root()}: {error.strerror}.", "Set ENVLAG_CACHE to a folder of yours."
         ) from error

@@ -12,6 +12,10 @@ from envlag.model.frozen import Frozen
 _Stored = TypeVar("_Stored", bound=Frozen)
 
 
+class CutOff(BadInput):
+    """A file that is not whole, as a power cut or an unfinished copy leaves it."""
+
+
 def read(kind: type[_Stored], path: Path) -> _Stored:
     damaged = "Restore the file, or start a new run."
     try:
@@ -19,7 +23,7 @@ def read(kind: type[_Stored], path: Path) -> _Stored:
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.", damaged) from error
     except (ValueError, RecursionError) as error:
-        raise BadInput(f"{path} is not JSON: {error}.", damaged) from error
+        raise CutOff(f"{path} is not JSON: {error}.", damaged) from error
     version = content.get("format") if isinstance(content, dict) else None
     if isinstance(version, int) and version > kind.model_fields["format"].default:
         raise BadInput(f"{path} is in format {version}, from a later envlag.", "Upgrade envlag to open it.")
@@ -29,3 +33,11 @@ def read(kind: type[_Stored], path: Path) -> _Stored:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "its top"
         raise BadInput(f"{path} is damaged at {where}: {first['msg']}.", damaged) from error
+
+
+def read_if_whole(kind: type[_Stored], path: Path) -> _Stored | None:
+    """For a file that can be made again."""
+    try:
+        return read(kind, path) if path.exists() else None
+    except CutOff:
+        return None

@@ -1,10 +1,12 @@
 """A run's folder. Each file is written whole as its event happens, so a crash loses one trial at most."""
 
+import fcntl
 import itertools
 import os
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -16,10 +18,11 @@ from envlag.model.frozen import Frozen
 from envlag.model.host import Host
 from envlag.model.lock import Lock
 from envlag.model.matrix import Matrix
+from envlag.model.progress import Progress
 from envlag.model.run import Plan, Result, Run
 from envlag.model.survey import Profile
 from envlag.model.trial import Trial
-from envlag.store import atomic, formats
+from envlag.store import atomic, formats, room
 
 _CREDENTIALS = re.compile(r"(?<=://)[^\s/]+@|(?<=/)t/[\w-]+/")
 
@@ -37,12 +40,17 @@ class RunFolder:
     @staticmethod
     def create(plan: Plan, host: Host) -> "RunFolder":
         folder = RunFolder(new_folder(plan.started, plan.task))
-        folder.begin(plan, host)
+        try:
+            folder.begin(plan, host)
+        except BaseException:
+            shutil.rmtree(folder.path, ignore_errors=True)  # without run.json nothing could open or clean it
+            raise
         return folder
 
     def begin(self, plan: Plan, host: Host) -> None:
-        self._write("host.json", host)
-        self._write("run.json", plan.model_copy(update={"matrix": without_credentials(plan.matrix)}))
+        self._write("host.json", host, durable=True)
+        stored = plan.model_copy(update={"matrix": without_credentials(plan.matrix)})
+        self._write("run.json", stored, durable=True)
         # It holds the environments' variables, which resuming needs and which may be secret.
         (self.path / "run.json").chmod(0o600)
 
@@ -53,6 +61,22 @@ class RunFolder:
             if os.path.isfile(candidate / "run.json"):
                 return RunFolder(candidate.absolute())
         raise BadInput(f"{text} is not a run's folder: it has no run.json.", "`envlag list` shows the runs.")
+
+    @contextmanager
+    def held(self, progress: Progress) -> Iterator[None]:
+        """Keeps out a second `--resume` that does not share the host's turn."""
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # NFS locks no folders
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    with progress.step("Waiting for another envlag to finish with this run"):
+                        fcntl.flock(descriptor, fcntl.LOCK_EX)
+            atomic.remove_partials(self.path)
+            yield
+        finally:
+            os.close(descriptor)
 
     def plan(self) -> Plan:
         return self.given or formats.read(Plan, self.path / "run.json")
@@ -65,30 +89,35 @@ class RunFolder:
         return {name: formats.read(Lock, file) for name, file in files.items() if file.exists()}
 
     def trials(self) -> list[Trial]:
+        """Those that are whole."""
+        return [trial for trial in self._trial_files().values() if trial]
+
+    def _trial_files(self) -> dict[str, Trial | None]:
         files = sorted(self.path.glob("trials/[0-9]*.json"), key=lambda file: (len(file.name), file.name))
-        return [formats.read(Trial, file) for file in files]
+        return {f"trials/{file.name}": formats.read_if_whole(Trial, file) for file in files}
 
     def profile(self, trial: Trial) -> Profile | None:
-        file = self.path / f"profiles/{trial.number:04}.json"
-        return formats.read(Profile, file) if file.exists() else None
+        return formats.read_if_whole(Profile, self.path / f"profiles/{trial.number:04}.json")
 
     def mixes(self) -> tuple[TriedMix, ...]:
         file = self.path / "mixes.json"
         return formats.read(TriedMixes, file).mixes if file.exists() else ()
 
     def result(self) -> Result | None:
-        file = self.path / "result.json"
-        return formats.read(Result, file) if file.exists() else None
+        return formats.read_if_whole(Result, self.path / "result.json")
 
     def load(self, result: Result) -> Run:
-        plan, trials = RunFolder(self.path).plan(), tuple(self.trials())
+        plan, files = RunFolder(self.path).plan(), self._trial_files()
+        trials = tuple(trial for trial in files.values() if trial)
+        cut_off = (f"{name} is cut off, so it is left out." for name, trial in files.items() if not trial)
+        result = result.model_copy(update={"notices": (*result.notices, *cut_off)})
         profiled = (trial for trial in trials if trial.purpose == "profile")
         profiles = {trial.cell: profile for trial in profiled if (profile := self.profile(trial))}
         locks = self.locks(plan)
         return Run(plan=plan, host=self.host(), locks=locks, trials=trials, result=result, profiles=profiles)
 
     def write_lock(self, plan: Plan, cell: str, lock: Lock) -> None:
-        self._write(_lock_file(plan, cell), lock)
+        self._write(_lock_file(plan, cell), lock, durable=True)
 
     def write_trial(self, trial: Trial, log: str, profile: Profile | None = None) -> None:
         self.write_text(f"trials/{trial.number:04}.log", log)
@@ -97,7 +126,7 @@ class RunFolder:
         self._write(f"trials/{trial.number:04}.json", trial)
 
     def write_mixes(self, mixes: Iterable[TriedMix]) -> None:
-        self._write("mixes.json", TriedMixes(mixes=tuple(mixes)))
+        self._write("mixes.json", TriedMixes(mixes=tuple(mixes)), durable=True)
 
     def write_result(self, result: Result) -> None:
         self._write("result.json", result)
@@ -106,18 +135,19 @@ class RunFolder:
         """For when more trials are coming, which it would not cover."""
         (self.path / "result.json").unlink(missing_ok=True)
 
-    def write_text(self, name: str, text: str) -> Path:
+    def write_text(self, name: str, text: str, *, durable: bool = False) -> Path:
+        """Files that a resumed run could not do without are `durable`."""
         try:
-            atomic.write_text(self.path / name, text)
+            atomic.write_text(self.path / name, text, durable=durable)
         except OSError as error:
             raise BadInput(
                 f"Cannot write {self.path / name}: {error.strerror}.",
-                f"Make room or fix the permissions, then continue with `--resume {self.path}`.",
+                f"Fix the permissions, then continue with `--resume {self.path}`.",
             ) from error
         return self.path / name
 
-    def _write(self, name: str, content: Frozen) -> None:
-        self.write_text(name, content.model_dump_json(indent=1) + "\n")
+    def _write(self, name: str, content: Frozen, *, durable: bool = False) -> None:
+        self.write_text(name, content.model_dump_json(indent=1) + "\n", durable=durable)
 
 
 def folder_stem(started: datetime, task: str) -> str:
@@ -139,6 +169,8 @@ def _claim(path: Path) -> bool:
             path.mkdir()
             return True
     except OSError as error:
+        if room.is_lack_of_room(error):
+            raise room.full(path.parent) from error
         raise BadInput(
             f"Cannot write results in {path.parent}: {error.strerror}.",
             "Set ENVLAG_RESULTS to a folder of yours.",

@@ -1,9 +1,10 @@
 """Opens a run, new or resumed, as far as its locks. Bad input stops here, before any folder is made."""
 
 import secrets
+import shlex
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.metadata import version
@@ -12,7 +13,7 @@ from envlag.measure.code import code_digest
 from envlag.measure.launcher import Launcher
 from envlag.measure.turn import host_turn
 from envlag.model.advice import Wishes
-from envlag.model.errors import BadInput
+from envlag.model.errors import BadInput, DiskFull, EngineLost
 from envlag.model.host import RuntimeName
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
@@ -21,6 +22,7 @@ from envlag.model.scenario import Scenario
 from envlag.model.thread import Thread
 from envlag.runtimes.choice import Runtimes
 from envlag.sources.environments import environment_name, load_environment
+from envlag.store import room
 from envlag.store.runs import RunFolder
 from envlag.workflows.preparing import Preparation
 
@@ -75,11 +77,12 @@ def opened(
     for notice in runtimes.notices:
         progress.say(notice)
     preparation = Preparation(matrix, runtimes, progress, needs_all=task in ("compare", "why", "advise"))
-    with host_turn(progress):
+    with host_turn(progress), ExitStack() as stack:
         start = time.monotonic()
         runtimes.remove_leftovers()
         if isinstance(subject, RunFolder):
             folder, plan = subject, subject.plan()
+            stack.enter_context(_resumable(folder, task, progress))
             _check_resumable(task, folder, plan, runtimes)
             preparation.lock(folder.locks(plan))
             preparation.check_needs()
@@ -91,6 +94,7 @@ def opened(
             preparation.check_needs()
             plan = new_plan(task, preparation.matrix, options, runtimes.name)
             folder = RunFolder.create(plan, runtimes.host())
+            stack.enter_context(_resumable(folder, task, progress))
         for cell, lock in preparation.locks.items():
             folder.write_lock(plan, cell, lock)
             for note in lock.notes[:_NOTES_SHOWN]:
@@ -100,6 +104,16 @@ def opened(
         yield OpenRun(
             plan, folder, preparation, Launcher(folder, options.budget or plan.budget, progress), start
         )
+
+
+@contextmanager
+def _resumable(folder: RunFolder, task: Task, progress: Progress) -> Iterator[None]:
+    try:
+        with folder.held(progress), room.explained():
+            yield
+    except (DiskFull, EngineLost) as error:
+        error.resume = f"envlag {task} --resume {shlex.quote(str(folder.path))}"
+        raise
 
 
 def new_plan(task: Task, matrix: Matrix, options: Options, runtime: RuntimeName) -> Plan:
@@ -127,6 +141,9 @@ def _check_resumable(task: Task, folder: RunFolder, plan: Plan, runtimes: Runtim
     anew = "Start a new run: its samples could not be pooled with the stored ones."
     if folder.host().id != runtimes.host().id:
         raise BadInput(f"{folder.path} was measured on another host.", anew)
+    unlocked = {cell.name for cell in plan.matrix.cells} - folder.locks(plan).keys()
+    if lost := sorted(unlocked & {trial.cell for trial in folder.trials()}):
+        raise BadInput(f"{folder.path} has lost the lock that {lost[0]} was measured with.", anew)
     for scenario in plan.matrix.scenarios:
         if code_digest(scenario) != plan.sources.get(scenario.name):
             raise BadInput(f"The code of {scenario.name} in {scenario.folder} has changed or moved.", anew)

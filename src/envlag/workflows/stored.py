@@ -14,7 +14,7 @@ from envlag.store import cache
 from envlag.store.night_folders import all_nights
 from envlag.store.spread import SpreadFolder, every_run
 
-_KEPT = ("locks", "turns")
+_KEPT = ("locks", "turns", "temporaries")
 """An undated lock cannot be made again, and it is small."""
 
 

@@ -154,8 +154,10 @@ class Assembly:
             done = workshop / key(package, self.lock)
             paths = sorted({*_walk(f"{done}/files"), *installed.get(package.identity, ())})
             (done / "paths.json").write_text(json.dumps(paths))
-            shutil.rmtree(cache.folder("prepared") / done.name, ignore_errors=True)
-            done.rename(cache.folder("prepared") / done.name)
+            with cache.exclusive("prepared"):
+                if listing(done.name) is None:  # or another envlag was first, and may be reading its own
+                    shutil.rmtree(cache.folder("prepared") / done.name, ignore_errors=True)
+                    done.rename(cache.folder("prepared") / done.name)
 
     def _wheel_from(self, package: PypiPackage, archive: Path) -> Path:
         def make_builder(lock: Lock, folder: Path, workshop: Path) -> None:

@@ -1,13 +1,10 @@
 """A throwaway folder in which packages are unpacked, compiled and built."""
 
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from envlag.store import cache
+from envlag.store import cache, temporaries
 
 
 class Tools(Protocol):
@@ -20,11 +17,6 @@ class Tools(Protocol):
         """Runs a guest module with `folder`'s Python, in `workshop`, with no network. Raises BuildFailed."""
 
 
-@contextmanager
-def workshop() -> Iterator[Path]:
+def workshop() -> AbstractContextManager[Path]:
     """Inside the cache, so that links and renames stay on one file system."""
-    folder = Path(tempfile.mkdtemp(dir=cache.folder("workshops")))
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    return temporaries.folder(cache.folder("workshops"))

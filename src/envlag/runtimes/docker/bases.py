@@ -11,7 +11,7 @@ from envlag.model.progress import Progress
 from envlag.runtimes.contents.workshop import workshop
 from envlag.runtimes.docker.engine import REPOSITORY, Engine
 from envlag.runtimes.docker.layers import Entry, Folder, Link, write_archive
-from envlag.store import bundled
+from envlag.store import bundled, cache
 
 _FORMAT = 1
 _GLIBC = "2.34"
@@ -65,12 +65,17 @@ def ensure_base(engine: Engine, platform: str, asked: str | None, progress: Prog
             engine.pull(asked)
     tag = base_tag(engine, platform, asked)
     assert tag
-    if engine.image(tag):
-        return tag
+    with cache.exclusive("base-image"):
+        if not engine.image(tag):
+            _build(engine, platform, asked, tag, progress)
+    return tag
+
+
+def _build(engine: Engine, platform: str, asked: str | None, tag: str, progress: Progress) -> None:
     with progress.step("Building the base image") as advance, workshop() as shop:
         if asked:
             engine.build("given-base.Dockerfile", tag, {}, asked)
-            return tag
+            return
         (folder := shop / "base").mkdir()
         installed = conda_packages.install(
             packages(platform),
@@ -83,7 +88,6 @@ def ensure_base(engine: Engine, platform: str, asked: str | None, progress: Prog
         paths = sorted(path for paths in installed.values() for path in paths)
         write_archive(shop / "root.tar", _root(folder, paths))
         engine.build("base.Dockerfile", tag, {"root.tar": shop / "root.tar"})
-    return tag
 
 
 def _root(folder: Path, paths: list[str]) -> dict[str, Entry]:

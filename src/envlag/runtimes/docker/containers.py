@@ -5,6 +5,7 @@ import platform
 import re
 import signal
 import threading
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,7 +16,7 @@ import requests
 from docker.errors import APIError, DockerException, NotFound
 
 from envlag.model.errors import CannotRunHere
-from envlag.runtimes.docker.engine import LABEL, Engine
+from envlag.runtimes.docker.engine import LABEL, Engine, check_room
 from envlag.runtimes.runtime import Exit
 
 CONTAINER_LABEL = f"{LABEL}.container"
@@ -47,17 +48,26 @@ def run(
             try:
                 api.start(name)
             except APIError as error:
-                said = str(error.explanation)
+                check_room(said := str(error.explanation))
                 is_gpu = "device_requests" in host and re.search("gpu|nvidia", said, re.IGNORECASE)
                 return 127, Exit(said, refusal=_NO_GPU if is_gpu else "")
-            with suppress(requests.ConnectionError, requests.Timeout):
-                api.wait(name, timeout=timeout)
+            _wait(engine, name, timeout)
             state = api.inspect_container(name)["State"]
             output = api.logs(name, tail=60).decode(errors="replace")
             return state["ExitCode"], Exit(output, out_of_memory=state["OOMKilled"], hung=state["Running"])
         finally:
             with _uninterrupted(), suppress(NotFound):
                 api.remove_container(name, force=True, v=True)
+
+
+def _wait(engine: Engine, name: str, timeout: float) -> None:
+    end = time.monotonic() + timeout
+    try:
+        engine.api.wait(name, timeout=timeout)
+    except (requests.ConnectionError, requests.Timeout):
+        # A time-out and a dropped connection raise the same, and only the first says that the trial hangs.
+        if time.monotonic() < end:
+            raise
 
 
 def remove_leftovers(engine: Engine) -> int:
@@ -74,7 +84,14 @@ def remove_leftovers(engine: Engine) -> int:
 def _is_orphan(container: dict[str, Any]) -> bool:
     host, _, pid = container["Labels"][CONTAINER_LABEL].rpartition(" ")
     named = any(name.startswith("/envlag-") for name in container["Names"])
-    return named and host == platform.node() and pid.isdigit() and not psutil.pid_exists(int(pid))
+    return named and host == platform.node() and pid.isdigit() and not _lives(int(pid))
+
+
+def _lives(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return not isinstance(error, psutil.NoSuchProcess)
 
 
 def _refuse_dropped_limits(warnings: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """The connection to the Docker engine, and its images."""
 
+import http.client
 import io
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,16 +10,26 @@ from typing import Any
 
 import docker
 import requests
-from docker.errors import APIError, DockerException, NotFound
+import urllib3
+from docker.errors import APIError, DockerException, NotFound, StreamParseError
 
 from envlag.model.errors import BadInput, BuildFailed, EngineLost
 from envlag.runtimes.outcomes import log_tail
-from envlag.store import bundled
+from envlag.store import bundled, room
 
 REPOSITORY = "envlag"
 LABEL = "envlag"
 _CHUNK = 1024**2
 _PATIENCE = 3600  # some calls are silent until a layer of several GB is stored
+# The SDK reads a streamed reply beneath requests, so the lower layers' errors come through too.
+_CUT_OFF = (
+    DockerException,
+    requests.RequestException,
+    urllib3.exceptions.HTTPError,
+    http.client.HTTPException,
+    ConnectionError,
+    StreamParseError,
+)
 
 
 class Engine:
@@ -39,11 +50,10 @@ class Engine:
         try:
             yield
         except APIError as error:
+            check_room(str(error.explanation))
             raise BuildFailed(f"Docker refused: {error.explanation}") from error
-        except (DockerException, requests.RequestException) as error:
-            raise EngineLost(
-                "The Docker engine stopped answering.", "Start it again, then continue with `--resume`."
-            ) from error
+        except _CUT_OFF as error:
+            raise EngineLost("The Docker engine stopped answering.", "Start it again.") from error
 
     def image(self, tag: str) -> dict[str, Any] | None:
         with self.talking():
@@ -100,12 +110,18 @@ class Engine:
         return sorted(found, key=lambda image: -image["Created"])
 
 
+def check_room(said: str) -> None:
+    if "no space left on device" in said.lower():
+        raise room.full("the Docker engine")
+
+
 def raise_errors(messages: Iterable[dict[str, Any]]) -> None:
     """Docker reports a failed step inside a reply whose status says that all is well."""
     output = ""
     for message in messages:
         output += message.get("stream", "")
         if error := message.get("errorDetail", {}).get("message") or message.get("error"):
+            check_room(error)
             raise BuildFailed(f"Docker failed: {error}{log_tail(output)}")
 
 

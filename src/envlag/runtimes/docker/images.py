@@ -19,7 +19,7 @@ from envlag.runtimes.docker.engine import REPOSITORY, Engine
 from envlag.runtimes.docker.stacking import PREFIX
 from envlag.runtimes.outcomes import log_tail
 from envlag.runtimes.runtime import Place, guest_call
-from envlag.store import bundled
+from envlag.store import bundled, cache, temporaries
 
 GUEST_PARENT = "/envlag"
 _TOOL_DEADLINE = 2 * 3600
@@ -83,10 +83,10 @@ class Images:
         stages = [*layers.shared_stages(sizes, [keyed(other) for other in siblings]), frozenset(packages)]
         below: frozenset[str] = frozenset()
         for stage in stages:
-            if not self.engine.image(_tag(base, stage)):
-                self.derive(
-                    parent, below, _tag(base, stage), stage, self.assembly(lock, environment, progress)
-                )
+            # Of two that built one tag at once, the first would be left without a name.
+            with cache.exclusive("image"):
+                if not self.engine.image(tag := _tag(base, stage)):
+                    self.derive(parent, below, tag, stage, self.assembly(lock, environment, progress))
             parent, below = _tag(base, stage), stage
         return self.found(lock, environment)
 
@@ -130,7 +130,7 @@ class ImageMixer:
     """Builds each mix on whichever image needs the smallest layer, earlier mixes included."""
 
     images: Images
-    made: list[str] = field(default_factory=list)
+    made: list[temporaries.Note] = field(default_factory=list)
     _parents: dict[tuple[str, frozenset[str]], int] = field(default_factory=dict)
     """(base, packages) -> how many mixes deep it is."""
 
@@ -152,7 +152,7 @@ class ImageMixer:
         options = [held for (on, held), depth in self._parents.items() if on == base and depth < _DEEPEST_MIX]
         below = min(options, key=lambda held: sum(packages[key].size for key in wanted - held), default=None)
         parent = base if below is None else _tag(base, below)
-        self.made.append(tag := _tag(base, wanted))
+        self.made.append(temporaries.note("image", tag := _tag(base, wanted)))
         images.derive(
             parent, below or frozenset(), tag, wanted, images.assembly(lock, environment, progress), True
         )

@@ -2,10 +2,8 @@
 
 import os
 import platform
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +16,13 @@ from envlag.model.host import RuntimeName
 from envlag.model.lock import Lock
 from envlag.model.progress import Progress
 from envlag.runtimes import gpus, hardware
+from envlag.runtimes.contents.workshop import workshop
 from envlag.runtimes.docker import containers
 from envlag.runtimes.docker.engine import Engine
 from envlag.runtimes.docker.images import GUEST_PARENT, ImageMixer, Images, guest_mount
 from envlag.runtimes.profiles import profiler
 from envlag.runtimes.runtime import DEFAULT_SHM, Exit, Mixer, Paths, Place, guest_call
-from envlag.store import bundled, cache
+from envlag.store import bundled
 
 _LEAST_MEMORY = 6 * 1024**2
 
@@ -78,9 +77,11 @@ class DockerRuntime:
         try:
             yield mixer
         finally:
-            with suppress(EngineLost):
-                for tag in reversed(mixer.made):
-                    self.engine.remove(tag)
+            for note in reversed(mixer.made):
+                removed = False
+                with suppress(EngineLost):
+                    removed = self.engine.remove(note.name)
+                note.close(settled=removed)
 
     def open(self, existing: Existing) -> Sequence[Place]:
         image = self.engine.image(existing.name)
@@ -92,14 +93,9 @@ class DockerRuntime:
         variables = dict(text.partition("=")[::2] for text in (image.get("Config") or {}).get("Env") or ())
         return [Place(image["Id"], python, image["Id"], False, variables) for python in ("python3", "python")]
 
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
+    def scratch(self) -> AbstractContextManager[Path]:
         # Docker Desktop and snap share the home folder with the engine, but not always the temporary one.
-        folder = Path(tempfile.mkdtemp(dir=cache.folder("workshops")))
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        return workshop()
 
     def paths(self, scratch: Path, source: Path) -> Paths:
         return Paths(

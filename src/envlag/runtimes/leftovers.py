@@ -1,0 +1,30 @@
+"""Removes what a command left behind when it was killed outright, or lost its engine."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from envlag.model.errors import BuildFailed, EngineLost
+from envlag.store import temporaries
+
+
+def sweep() -> None:
+    """Leaves alone whatever a living envlag uses, and calls the engine only if there is something to do."""
+    notes = list(temporaries.abandoned())
+    if not notes:
+        return
+    # Containers first, since they use the rest.
+    gone = _sweep_engine([note.name for note in notes if note.kind == "image"])
+    for note in notes:
+        if note.kind == "folder":
+            temporaries.remove(Path(note.name))
+        note.close(settled=note.kind != "image" or note.name in gone)
+
+
+def _sweep_engine(tags: list[str]) -> set[str]:
+    from envlag.runtimes.docker.containers import remove_leftovers
+    from envlag.runtimes.docker.engine import Engine
+
+    with suppress(EngineLost, BuildFailed):
+        remove_leftovers(engine := Engine())
+        return {tag for tag in tags if engine.remove(tag)}
+    return set()
