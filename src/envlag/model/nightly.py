@@ -61,6 +61,14 @@ class Latest(Frozen):
     tonight: Snapshot | None = None
     """None where it did not resolve, build or run."""
     known: tuple[Known, ...] = ()
+    measured: dict[Metric, datetime] = {}
+    """When the night began that each metric's part of `known` comes from."""
+    replayed: Snapshot | None = None
+    """Of a replay since that night. Only `--accept` with its date takes it."""
+
+    @property
+    def is_replay(self) -> bool:
+        return self.day < self.started.date()
 
 
 class Image(Frozen):

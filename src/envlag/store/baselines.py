@@ -77,10 +77,12 @@ class Baselines:
 
     def write_latest(self, cell: str, latest: Latest) -> None:
         known = tuple(each.model_copy(update={"slow": storable(each.slow)}) for each in latest.known)
-        latest = latest.model_copy(
-            update={"tonight": latest.tonight and storable(latest.tonight), "known": known}
-        )
-        private = any(each and each.environment.env for each in (latest.tonight, *(k.slow for k in known)))
+        locks = {
+            "tonight": latest.tonight and storable(latest.tonight),
+            "replayed": latest.replayed and storable(latest.replayed),
+        }
+        latest = latest.model_copy(update={**locks, "known": known})
+        private = any(each and each.environment.env for each in (*locks.values(), *(k.slow for k in known)))
         nights.write(self._file("latest", cell), latest.model_dump_json(), durable=True, private=private)
 
     def every_accepted(self) -> list[Snapshot]:

@@ -9,7 +9,7 @@ from envlag.cli.tasks.registry import task
 
 @task(
     accept="Measure nothing, and make the last night's locks the accepted ones.",
-    as_of="Replay a past night, such as 2025-04-15. A cell with an as_of of its own keeps it.",
+    as_of="Replay a past night, such as 2025-04-15. With --accept: the night that you mean.",
     budget="Time to spend on trials, shared among the cells. Default: the matrix's, or 10m a cell.",
     fail_on="Exit with 4 on: slower, new (slower, and not known yet), faster, inconclusive, or several.",
     junit="Write the JUnit XML to this file too.",

@@ -23,6 +23,7 @@ from envlag.store.night_folders import NightFolder
 from envlag.store.nights import State
 from envlag.workflows.nightly import retention
 from envlag.workflows.nightly.cell import INTERRUPTED, measure_cell
+from envlag.workflows.nightly.remembering import remembered
 from envlag.workflows.opening import DEFAULT_BUDGET, Options
 
 Worker = Callable[[Sequence[CellJob], Progress], Iterable[CellOutcome]]
@@ -212,15 +213,7 @@ class _Tonight:
     def _move(self, cell: str, outcome: CellOutcome) -> None:
         if outcome.tonight and not self.baselines.has_accepted(cell):
             self.baselines.accept(cell, outcome.tonight)
-        before = self._latest(cell)
-        if before and before.started > self.plan.started:
-            return
-        name = self.folder.path.name
-        known = tuple(each.model_copy(update={"night": each.night or name}) for each in outcome.known)
-        # A replay of an earlier night says nothing about what was first seen after it.
-        later = [each for each in (before.known if before else ()) if each.since > self.plan.day]
-        known = tuple({(each.scenario, each.metric): each for each in (*known, *later)}.values())
-        latest = Latest(started=self.plan.started, day=self.plan.day, tonight=outcome.tonight, known=known)
+        latest = remembered(self._latest(cell), self.plan, outcome, self.folder.path.name)
         self.baselines.write_latest(cell, latest)
 
     def _job(self, cell: Cell) -> CellJob:
