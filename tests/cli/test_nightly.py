@@ -127,6 +127,8 @@ def test_nightlies_at_once_share_a_state_and_every_cell_gets_its_turn_on_any_bud
     assert [process.returncode for process in processes] == [0] * 4
     assert ["".join(name[-1] for name in statuses(answer)) for answer in answers] == ["ac", "b", "abc", ""]
     assert {status for answer in answers for status in statuses(answer).values()} <= {"first", "unchanged"}
+    empty = ElementTree.parse(Path(answers[3]["run_dir"], "junit.xml"))
+    assert [case[0].tag for case in empty.iter("testcase")] == ["skipped"]
     assert len(list(State.of(shell.folder / "kept", "m").nights())) == 4
     answer = shell.json(*NIGHT, "--state", "kept", "--budget", "1ms")
     assert list(statuses(answer).values()) == ["unchanged"] * 3 and not state_root().exists()

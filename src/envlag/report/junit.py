@@ -59,6 +59,8 @@ def junit(night: Night) -> str:
         for each in cell.scenarios
     ]
     cases += [] if night.complete else [_INTERRUPTED]
+    # A shard beyond the last cell has none, and many CI systems take a file with no case for a broken one.
+    cases = cases or [_Case("envlag", "nightly", "empty", "skipped", ["It had no cell to measure."])]
     return _document(f"envlag nightly: {night.matrix}", night.started, night.seconds, cases)
 
 
