@@ -48,6 +48,9 @@ int nvmlDeviceGetName(void *device, char *text, unsigned size) {
 }
 int nvmlSystemGetDriverVersion(char *text, unsigned size) { snprintf(text, size, "470.82.01"); return 0; }
 int nvmlSystemGetCudaDriverVersion(int *version) { *version = 11040; return 0; }
+int nvmlDeviceGetCudaComputeCapability(void *device, int *major, int *minor) {
+    READ("capability", 3) *major = value; *minor = 0; return 0;
+}
 int nvmlDeviceGetUtilizationRates(void *device, unsigned *rates) {
     READ("busy", 0) rates[0] = value; rates[1] = 0; return 0;
 }

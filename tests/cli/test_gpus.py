@@ -17,6 +17,7 @@ from envlag.model.scenario import Scenario
 from envlag.model.trial import Outcome
 from envlag.runtimes import gpus
 from envlag.runtimes.docker.runtime import _limits as docker_limits
+from envlag.store import bundled
 from tests import real, stub_nvml
 from tests.stub_nvml import DRIVER_NOT_LOADED, LOST, MISMATCH, NO_PERMISSION, NOT_SUPPORTED, UUIDS
 
@@ -199,6 +200,17 @@ def test_the_bundled_cuda_cells_that_the_driver_cannot_run_are_skipped(host, she
         "cuda=12.6": True,
         "cuda=13.0": True,
     }
+
+
+@pytest.mark.parametrize(
+    ("capability", "skipped"), [(8, ["real-one", "real-eighth"]), (7, []), (NOT_SUPPORTED, [])]
+)
+def test_cells_that_train_with_cuda_10_are_skipped_on_ampere(host, shell, capability, skipped):
+    host.card(capability0=capability)
+    matrix = bundled.THREADS / "tune-with-gpus/matrix.yaml"
+    answer = shell.json("plan", "--matrix", matrix, "--only", "real-*", "--runtime", "local")
+    assert [each["name"] for each in answer["skipped"]] == skipped
+    assert all("no kernels for Ampere" in each["reason"] for each in answer["skipped"])
 
 
 def test_a_build_alone_takes_no_gpu(shell):

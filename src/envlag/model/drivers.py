@@ -1,6 +1,7 @@
-"""Which NVIDIA driver a CUDA version needs. A build runs on any driver of its major version."""
+"""Which NVIDIA driver and card a CUDA version needs. A build runs on any driver of its major version."""
 
 _LEAST = {10: 410, 11: 450, 12: 525, 13: 580}  # by CUDA's major version, on Linux
+_AMPERE, _AMPERE_SINCE = 8, 11  # its compute capability, and the first CUDA with kernels for it
 
 
 def newest_cuda(driver: str | None, driver_cuda: str | None) -> int:
@@ -15,6 +16,11 @@ def lacking(cuda: str | None, driver: str | None, driver_cuda: str | None) -> st
     if not (supported < _major(cuda) if supported else least and 0 < _major(driver) < least):
         return None
     return f"driver {least} or later" if least else "a later driver"
+
+
+def lacks_kernels(cuda: str | None, capability: int | None) -> bool:
+    """`capability` is the major part of the card's compute capability."""
+    return 0 < _major(cuda) < _AMPERE_SINCE and (capability or 0) >= _AMPERE
 
 
 def _major(version: str | None) -> int:

@@ -53,6 +53,8 @@ class Preparation:
                 lock = self._lock(cell, (kept or {}).get(cell.name), refresh)
                 if admit:
                     _check_driver(cell.environment, cuda_builds.of_lock(lock).values())
+                if admit and self.launching:
+                    _check_kernels(cell.environment, lock)
                 self.locks[cell.name] = lock
             except CannotRunHere as error:
                 if self.needs_all:
@@ -164,6 +166,14 @@ def _check_driver(environment: Environment, versions: Iterable[str | None]) -> N
     if environment.limits.gpus and not environment.existing:
         for cuda in versions:
             gpus.check_driver(cuda)
+
+
+def _check_kernels(environment: Environment, lock: Lock) -> None:
+    """With `params: {gpus: 0}` the card is only visible, and no kernel runs on it."""
+    if environment.limits.gpus and not environment.existing and environment.params.get("gpus") != 0:
+        toolkits = (package.version for package in lock.conda if package.name == "cudatoolkit")
+        for cuda in (*cuda_builds.of_lock(lock).values(), *toolkits):
+            gpus.check_kernels(cuda, environment.limits.gpus)
 
 
 def _problem(cell: Cell, error: EnvlagError) -> Problem:
