@@ -37,6 +37,15 @@ def test_only_what_the_claims_name_is_kept(load):
     assert [scenario.name for scenario in matrix.scenarios] == ["numpy-kernels"]
 
 
+@pytest.mark.parametrize("trust", [False, True])
+def test_a_posters_paste_is_trusted_only_on_request(load, tmp_path, trust):
+    load()
+    (tmp_path / "posted.txt").write_text("six==1.16.0")
+    (tmp_path / "matrix.yaml").write_text(f"environment: posted.txt\n{MATRIX}")
+    _, matrix = load_thread(str(tmp_path), trust_paste=trust)
+    assert {cell.environment.is_untrusted for cell in matrix.cells} == {not trust}
+
+
 def test_full_sizes_apply_only_when_asked_for(load):
     full = {"numpy-kernels": {"params": {"size": 4000}}}
     assert load(full=full)[1].scenarios[0].params == {"size": 500, "repeats": 12}

@@ -40,10 +40,10 @@ def failing_words(text: str) -> set[str]:
 
 
 def chosen(
-    text: str, full: bool, inputs: list[str], resume: str, options: Options
+    text: str, full: bool, inputs: list[str], resume: str, options: Options, trust_paste: bool
 ) -> tuple[Matrix | RunFolder, Options]:
     if not resume:
-        thread, matrix = load_thread(text, full=full, inputs=inputs)
+        thread, matrix = load_thread(text, full=full, inputs=inputs, trust_paste=trust_paste)
         return matrix, replace(options, thread=thread)
     folder = flags.resumed(resume, options, {})
     if stored := folder.plan().thread:

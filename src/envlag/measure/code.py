@@ -6,8 +6,11 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from envlag.model.errors import BadInput
+from envlag.model.run import Plan
 from envlag.model.scenario import Scenario
 
+ANEW = "Start a new run: its samples could not be pooled with the stored ones."
 _MOST_FILES = 2000
 _IMPORT = re.compile(rb"^\s*(?:from\s+(\w+)|import\s+([\w., ]+))", re.MULTILINE)
 
@@ -27,6 +30,13 @@ def code_digest(scenario: Scenario) -> str:
             seen |= names
             files += [found for name in sorted(names) for found in _files(home, name)]
     return digest.hexdigest()[:16]
+
+
+def check_unchanged(plan: Plan) -> None:
+    """Before a stored run goes on."""
+    for scenario in plan.matrix.scenarios:
+        if code_digest(scenario) != plan.sources.get(scenario.name):
+            raise BadInput(f"The code of {scenario.name} in {scenario.folder} has changed or moved.", ANEW)
 
 
 def _files(home: Path, name: str) -> list[Path]:

@@ -28,5 +28,5 @@ def check_room(locks: Sequence[Lock], engine_folder: Path | None) -> None:
             raise BuildFailed(
                 f"The builds need about {format_size(needed)} on the disk of {folder}, which has"
                 f" {format_size(free)} free.",
-                "Free some with `envlag clean`, build fewer cells with `--only`, or move ENVLAG_CACHE.",
+                "Free some with `envlag clean`, build fewer environments at a time, or move ENVLAG_CACHE.",
             )

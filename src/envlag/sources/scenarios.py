@@ -58,7 +58,8 @@ def apply_flags(scenario: Scenario, flags: ScriptFlags, metric: str) -> Scenario
     result = override(scenario, {key: argument(text) for key, text in given.items()}, prefix="--")
     if result.duration and not (result.cost or result.rate or metric == "memory"):
         consequence = "ends every trial after the same time, which leaves no time to compare"
-        fix = "Add `--cost REGEX` or `--rate REGEX` to read a number from its output, or `--metric memory`."
+        cost, rate = ("`--cost REGEX`", "`--rate REGEX`") if flags.duration else ("`cost`", "`rate`")
+        fix = f"Add {cost} or {rate} to read a number from its output, or `--metric memory`."
         if flags.duration:
             raise BadInput(f"`--for` {consequence}", fix)
         raise _where_for_is(scenario).error(f"`for` in scenario {scenario.name} {consequence}", fix)

@@ -19,14 +19,16 @@ from envlag.store import bundled
 _ROLES: dict[str, Role] = {"claims": "claim", "controls": "control", "remedies": "remedy"}
 
 
-def load_thread(text: str, *, full: bool = False, inputs: Sequence[str] = ()) -> tuple[Thread, Matrix]:
+def load_thread(
+    text: str, *, full: bool = False, inputs: Sequence[str] = (), trust_paste: bool = False
+) -> tuple[Thread, Matrix]:
     """`inputs` are as typed: NAME=PATH."""
     folder = _folder(text)
     root = read_document(argument(str(folder / "thread.yaml")), "a thread")
     given = given_keys(root, KEYS["a thread"], "a thread", "source: a forum")
     if not os.path.lexists(folder / "matrix.yaml"):
         raise BadInput(f"{folder} has no matrix.yaml", "Add one, with the cells and scenarios of the claims.")
-    matrix = load_matrix(str(folder / "matrix.yaml"))
+    matrix = load_matrix(str(folder / "matrix.yaml"), trust_paste=trust_paste)
     claims = _claims(root, given, matrix)
     thread = Thread(
         name=folder.name,

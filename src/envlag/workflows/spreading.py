@@ -11,9 +11,8 @@ from envlag.measure.cluster.dispatch import Job, common_runtime, connected
 from envlag.measure.cluster.messages import Need
 from envlag.measure.cluster.parcels import Site
 from envlag.measure.cluster.placement import Unplaced
-from envlag.measure.code import code_digest
+from envlag.measure.code import check_unchanged
 from envlag.measure.launcher import deadline_of
-from envlag.model.errors import BadInput
 from envlag.model.lock import Lock
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
@@ -107,12 +106,7 @@ def _opened(
     if cells == matrix.cells:
         locked.check_needs()
     if isinstance(subject, SpreadFolder) and stored:
-        for scenario in matrix.scenarios:
-            if code_digest(scenario) != stored.sources.get(scenario.name):
-                raise BadInput(
-                    f"The code of {scenario.name} in {scenario.folder} has changed or moved.",
-                    "Start a new run.",
-                )
+        check_unchanged(stored)
         folder, plan = subject, stored
     else:
         fitted = {cell.name: cell for cell in locked.matrix.cells}

@@ -21,6 +21,7 @@ def repro(
     budget: str = "",
     runtime: str = "",
     refresh: bool = False,
+    trust_paste: bool = False,
     resume: str = "",
     fail_on: str = "",
     json: bool = False,
@@ -38,5 +39,5 @@ def repro(
             return
         options = flags.options(runtime=runtime, budget=budget, refresh=refresh)
         failing = reproductions.failing_words(fail_on)
-        subject, options = reproductions.chosen(thread, full, input or [], resume, options)
+        subject, options = reproductions.chosen(thread, full, input or [], resume, options, trust_paste)
         reproductions.end(screen, repro.repro(subject, options, screen), failing)
