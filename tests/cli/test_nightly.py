@@ -223,6 +223,16 @@ def test_a_new_release_is_found_and_pinned_and_retention_removes_only_what_night
         assert built() == {second} and second.is_dir() and not first.exists()
 
 
+def test_a_time_out_is_met_with_advice_that_the_task_can_take(shell):
+    shell.write("work.py", "import time; time.sleep(600)")
+    scenarios = [{"script": "work.py", "deadline": "0.2s"}]
+    shell.write("m.yaml", {"environment": shell.here("here.yaml"), "scenarios": scenarios})
+    (failed,) = shell.json(*NIGHT, code=3)["failed"]
+    assert "key `deadline`" in failed["reason"] and "--" not in failed["reason"]
+    (failed,) = shell.json("run", "--matrix", "m.yaml", code=3)["failed"]
+    assert "`--deadline`" in failed["reason"]
+
+
 def test_a_gate_does_not_pass_a_night_on_which_no_cell_could_run(shell):
     script(shell)
     shell.write("m.yaml", {"environment": {"limits": {"gpus": 99}}, "scenarios": ["work.py"]})

@@ -8,7 +8,7 @@ from envlag.model.errors import BadInput
 from envlag.model.progress import Progress
 from envlag.model.quantities import format_duration
 from envlag.model.scenario import Scenario
-from envlag.model.trial import Purpose, Trial
+from envlag.model.trial import Outcome, Purpose, Trial
 from envlag.runtimes.trials import Ready
 from envlag.store.runs import RunFolder
 
@@ -24,10 +24,21 @@ def deadline_of(scenario: Scenario, budget: float) -> float:
     return scenario.deadline or max(budget, _SHORTEST_DEADLINE + (scenario.duration or 0))
 
 
+def _naming_keys(outcome: Outcome) -> Outcome:
+    """Only the first line is envlag's advice. The rest is the script's output."""
+    advice, *rest = outcome.reason.partition("\n")
+    advice = advice.replace("`--deadline`", "the scenario's key `deadline`")
+    advice = advice.replace("`--until` or `--for`", "its key `until` or `for`")
+    return outcome.model_copy(update={"reason": "".join([advice, *rest])})
+
+
 class Launcher:
-    def __init__(self, folder: RunFolder, budget: float, progress: Progress) -> None:
+    def __init__(
+        self, folder: RunFolder, budget: float, progress: Progress, script_flags: bool = True
+    ) -> None:
         self.folder, self.budget, self._progress = folder, budget, progress
         self.trials = folder.trials()
+        self._script_flags = script_flags
         self._code = folder.plan().sources
 
     @property
@@ -60,7 +71,7 @@ class Launcher:
             round=round,
             started=started,
             elapsed=elapsed,
-            outcome=launched.outcome,
+            outcome=launched.outcome if self._script_flags else _naming_keys(launched.outcome),
         )
         self.folder.write_trial(trial, launched.log, launched.profile)
         self.trials.append(trial)

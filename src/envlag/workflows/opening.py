@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.metadata import version
 
-from envlag.measure.code import code_digest
+from envlag.measure.code import ANEW, check_unchanged, code_digest
 from envlag.measure.launcher import Launcher
 from envlag.measure.turn import host_turn
 from envlag.model.advice import Wishes
@@ -41,6 +41,8 @@ class Options:
     newest: bool = False
     thread: Thread | None = None
     wishes: Wishes = field(default_factory=Wishes)
+    script_flags: bool = True
+    """The task takes `--deadline` and the like. Otherwise only a scenario's keys can say them."""
 
 
 @dataclass(frozen=True)
@@ -101,9 +103,8 @@ def opened(
                 progress.say(f"{cell}: {note}")
             if (more := len(lock.notes) - _NOTES_SHOWN) > 0:
                 progress.say(f"{cell}: {more} more notes are in the report.")
-        yield OpenRun(
-            plan, folder, preparation, Launcher(folder, options.budget or plan.budget, progress), start
-        )
+        launcher = Launcher(folder, options.budget or plan.budget, progress, options.script_flags)
+        yield OpenRun(plan, folder, preparation, launcher, start)
 
 
 @contextmanager
@@ -138,12 +139,6 @@ def new_plan(task: Task, matrix: Matrix, options: Options, runtime: RuntimeName)
 def _check_resumable(task: Task, folder: RunFolder, plan: Plan, runtimes: Runtimes) -> None:
     if plan.task != task:
         raise BadInput(f"{folder.path} was made by `{plan.task}`.", f"Use `envlag {plan.task} --resume`.")
-    anew = "Start a new run: its samples could not be pooled with the stored ones."
     if folder.host().id != runtimes.host().id:
-        raise BadInput(f"{folder.path} was measured on another host.", anew)
-    unlocked = {cell.name for cell in plan.matrix.cells} - folder.locks(plan).keys()
-    if lost := sorted(unlocked & {trial.cell for trial in folder.trials()}):
-        raise BadInput(f"{folder.path} has lost the lock that {lost[0]} was measured with.", anew)
-    for scenario in plan.matrix.scenarios:
-        if code_digest(scenario) != plan.sources.get(scenario.name):
-            raise BadInput(f"The code of {scenario.name} in {scenario.folder} has changed or moved.", anew)
+        raise BadInput(f"{folder.path} was measured on another host.", ANEW)
+    check_unchanged(plan)

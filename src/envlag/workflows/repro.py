@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from envlag.measure.claim_schedule import next_round
@@ -20,7 +21,7 @@ from envlag.workflows.preparing import Preparation
 
 def repro(subject: Matrix | RunFolder, options: Options, progress: Progress) -> Finished:
     """A new run's thread is in `options`."""
-    with opened("repro", subject, options, progress) as current:
+    with opened("repro", subject, replace(options, script_flags=False), progress) as current:
         plan, preparation, launcher = current.plan, current.preparation, current.launcher
         complete = False
         assert plan.thread

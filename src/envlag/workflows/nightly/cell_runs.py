@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Literal
 
 from envlag.measure.code import code_digest
-from envlag.measure.launcher import spent
+from envlag.measure.launcher import deadline_of, spent
 from envlag.model.host import Host, RuntimeName
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.nightly import CellJob, Snapshot
@@ -24,7 +24,6 @@ from envlag.workflows.run import run
 from envlag.workflows.why import why
 
 _NEXT_TO_NOTHING = 1e-3  # a budget of 0 would mean the default
-_SHORTEST_DEADLINE = 60.0
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,8 @@ class CellRuns:
         """It may spend `share` of what the cell has left."""
         plan = self._plan(task, sides, scenarios, min_gap)
         folder = self._folder(name, plan, sides)
-        options = Options(budget=max(spent(folder.trials()) + share * max(self.left, 0), _NEXT_TO_NOTHING))
+        budget = max(spent(folder.trials()) + share * max(self.left, 0), _NEXT_TO_NOTHING)
+        options = Options(budget=budget, script_flags=False)
         if task == "why":
             return why(folder, options, self.progress)
         return run(task, folder, options, self.progress)
@@ -83,8 +83,7 @@ class CellRuns:
 
     def _timed(self, scenario: Scenario) -> Scenario:
         """A trial must not time out only because its run came last and got little of the budget."""
-        usual = max(self.job.budget, _SHORTEST_DEADLINE + (scenario.duration or 0))
-        return scenario.model_copy(update={"deadline": scenario.deadline or usual})
+        return scenario.model_copy(update={"deadline": deadline_of(scenario, self.job.budget)})
 
     def _folder(self, name: str, plan: Plan, sides: Mapping[str, Snapshot]) -> RunFolder:
         """A new one, or the one in which this very comparison was begun."""
