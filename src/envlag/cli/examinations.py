@@ -62,7 +62,8 @@ def capture(screen: Terminal, out: str, env: str, script: str) -> None:
         screen.line(f"Wrote {nearby(path)}. On the other machine, run: python {path.name} environment.yaml")
         screen.emit({"script": str(path)})
         return
-    flags.required(out=out)
+    if not out:
+        raise BadInput("`--out` must be given.", "It names the environment file to write, like laptop.yaml.")
     text = examining.capture(load_environment(env or _on_path()))
     path, captured = _write(out, text), yaml.safe_load(text)
     left_out = captured["host"].get("left_out", [])

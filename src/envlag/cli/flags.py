@@ -73,7 +73,8 @@ def required(**flags: str) -> None:
     if missing := [f"`--{name}`" for name, text in flags.items() if not text]:
         raise BadInput(
             f"{' and '.join(missing)} must be given.",
-            "Each takes an environment file, `image:TAG` or `python:PATH`.",
+            f"{'Each' if missing[1:] else 'It'} takes an environment file, a paste such as `pip freeze`,"
+            " `image:TAG` or `python:PATH`.",
         )
 
 

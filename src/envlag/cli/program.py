@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from invoke.collection import Collection
 from invoke.config import Config
+from invoke.exceptions import ParseError
 from invoke.program import Program
 
 from envlag.cli.tasks import collection
@@ -16,6 +17,22 @@ class _OwnConfig(Config):
 
 
 class _Program(Program):
+    def parse_tasks(self) -> None:
+        try:
+            super().parse_tasks()
+        except ParseError as error:
+            from envlag.cli import misuse
+
+            tasks = sorted(self.collection.task_names)
+            raise misuse.reworded(error, self.core.unparsed, tasks, self.binary) from error
+
+    def execute(self) -> None:
+        from envlag.cli import misuse
+
+        for task in self.tasks:
+            misuse.check(task, dry=self.args.dry.value)
+        super().execute()
+
     def print_help(self) -> None:
         print(f"Usage: {self.binary} TASK [flags]\n\nIs it slower over there, why, and what should change?\n")
         self.list_tasks()
@@ -37,10 +54,13 @@ def _as_value(before: str, word: str) -> str:
 
 
 def main(namespace: Collection | None = None, binary: str = "envlag") -> None:
+    words = list(map(_as_value, sys.argv, sys.argv[1:]))
+    if words[:1] == ["help"]:
+        words[0] = "--help"
     _Program(
         name="envlag",
         binary=binary,
         version=version("envlag"),
         namespace=namespace or collection(),
         config_class=_OwnConfig,
-    ).run([sys.argv[0], *map(_as_value, sys.argv, sys.argv[1:])])
+    ).run([sys.argv[0], *words])

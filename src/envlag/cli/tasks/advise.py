@@ -12,7 +12,7 @@ from envlag.cli.tasks.registry import task
     keep="Do not search this: threads, device, or one of the scenario's parameters. May be repeated.",
     change_learning="Also search the scenario's parameters that change what is learned, such as batch size.",
     margin="A smaller gain than this is not advised. Default: 10%.",
-    fail_on="Exit with 4 if settings are confirmed to be faster, or if the answer is inconclusive.",
+    fail_on="Exit with 4 on: faster (a change is advised), inconclusive, or both with a comma.",
 )
 def advise(
     _: Context,

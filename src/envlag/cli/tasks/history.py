@@ -7,11 +7,11 @@ from envlag.cli.tasks.registry import task
 
 @task(
     matrix="The matrix, by its name or file. Default: the one that `nightly` ran last.",
-    state="The folder that `nightly --state` was given. Default: results/nightly.",
+    state="The folder that `nightly --state` was given. Default: nightly/ in the results folder.",
     only="Keep these cells: a name, a part of one, or a glob. May be repeated.",
     scenario="Keep these scenarios: a name or a glob. May be repeated.",
     last="Show only this many of the latest nights. Default: all.",
-    out="Where to write the page. Default: results/history-MATRIX.html.",
+    out="Where to write the page. Default: history-MATRIX.html in the results folder.",
 )
 def history(
     _: Context,

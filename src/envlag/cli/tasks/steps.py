@@ -83,7 +83,7 @@ def report(_: Context, run: str = "", json: bool = False) -> None:
 
 @task()
 def list_(_: Context, json: bool = False) -> None:
-    """List the bundled matrices and scenarios, and what is stored."""
+    """List the bundled matrices, scenarios and threads, and what is stored."""
     from envlag.cli import listings, terminal
 
     with terminal.terminal(json) as screen:
@@ -92,10 +92,10 @@ def list_(_: Context, json: bool = False) -> None:
 
 @task()
 def clean(
-    _: Context, downloads: bool = False, runs: bool = False, dry_run: bool = False, json: bool = False
+    context: Context, downloads: bool = False, runs: bool = False, dry_run: bool = False, json: bool = False
 ) -> None:
     """Free disk: remove the images and folders that envlag built, and nothing else."""
     from envlag.cli import listings, terminal
 
     with terminal.terminal(json) as screen:
-        listings.clean(screen, downloads, runs, dry_run)
+        listings.clean(screen, downloads, runs, dry_run or context.config.run.dry)  # `invoke clean --dry`

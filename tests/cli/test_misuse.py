@@ -1,0 +1,54 @@
+import json
+import sys
+
+import pytest
+
+from envlag.cli.program import main
+from envlag.workflows import stored
+
+
+@pytest.fixture
+def typed(monkeypatch, capsys, tmp_path):
+    def typed(*words):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", ["envlag", *words])
+        monkeypatch.setattr(stored, "clean", lambda *_, **__: pytest.fail("It began to clean."))
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return typed
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "said"),
+    [
+        ("comapre", 1, "Did you mean `compare`?"),
+        ("compare --basline a.yaml", 1, "`compare` has no flag `--basline`.\nDid you mean `--baseline`?"),
+        ("compare a.yaml b.yaml", 1, "`a.yaml` is the value of no flag of `compare`"),
+        ("why --min-gap", 1, "`--min-gap` needs a value"),
+        ("why --for", 1, "`--for` needs a value"),
+        ("show --env a.yaml --env b.yaml", 1, "`--env` is given twice"),
+        ("--json list", 1, "`--json` must come after a task"),
+        ("clean --dry", 2, "`--dry-run`"),
+        ("--dry clean", 2, "`--dry-run`"),
+        ("history --matrix=", 2, "`--matrix` is empty"),
+        ("history --only a --only=", 2, "`--only` is empty"),
+        ("capture", 2, "the environment file to write"),
+        ("compare --args= --scenario a.py", 2, "must be given"),
+    ],
+)
+def test_a_mistake_is_named_with_its_remedy(typed, words, code, said):
+    ended, out, err = typed(*words.split())
+    assert (ended, out) == (code, "") and said in err
+
+
+def test_an_unset_variable_does_not_stand_for_the_default(typed):
+    code, out, _ = typed("history", "--state", "", "--json")
+    assert (code, json.loads(out)["error"]) == (2, "`--state` is empty.")
+
+
+@pytest.mark.parametrize(("words", "usage"), [("help", "envlag TASK"), ("help why", "envlag why")])
+def test_help_is_understood_as_a_task(typed, words, usage):
+    code, out, _ = typed(*words.split())
+    assert code == 0 and out.startswith(f"Usage: {usage}")
