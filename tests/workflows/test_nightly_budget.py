@@ -6,7 +6,7 @@ from envlag.model.matrix import Cell
 from envlag.model.nightly import CellJob, unrun
 from envlag.model.progress import Progress
 from envlag.model.scenario import Scenario
-from envlag.workflows.nightly import night
+from envlag.workflows.nightly import working
 from envlag.workflows.nightly.cell import measure_cell
 
 
@@ -35,8 +35,8 @@ def test_every_cell_gets_its_share_before_what_is_left_goes_to_causes_and_then_v
         outcome = unrun(job, "skipped", "")
         return outcome.model_copy(update=left)
 
-    monkeypatch.setattr(night, "measure_cell", pretend)
-    list(night.here([job(tmp_path, name, 100) for name in needs], Progress()))
+    monkeypatch.setattr(working, "measure_cell", pretend)
+    list(working.here([job(tmp_path, name, 100) for name in needs], Progress()))
     assert given == [*((name, 100) for name in needs), ("slow", 270), ("noisy", 220)]
 
 

@@ -11,7 +11,7 @@ from envlag.measure.cluster.placement import Unplaced
 from envlag.model.nightly import CellJob, CellOutcome, Snapshot, unrun
 from envlag.model.progress import Progress
 from envlag.workflows.nightly.cell import measure_cell
-from envlag.workflows.nightly.night import Worker, here
+from envlag.workflows.nightly.working import Worker, here
 
 
 @contextmanager
