@@ -9,12 +9,14 @@ from envlag.model.matrix import Cell, Matrix
 from envlag.model.night import CellNight
 from envlag.model.nightly import CellOutcome, Known, NightPlan, Snapshot, unrun
 from envlag.model.progress import Progress
+from envlag.report.morning import next_step
 from envlag.store.baselines import Baselines
 from envlag.store.nights import State
 from envlag.workflows.nightly import night
 from envlag.workflows.nightly.accepting import accept
 from envlag.workflows.nightly.remembering import remembered
 from envlag.workflows.opening import Options
+from tests.report import made_up_nights
 
 MATRIX = Matrix(name="m", cells=(Cell(name="it", environment=Environment()),), scenarios=())
 PAST, EVENING = date(2025, 3, 1), datetime(2025, 6, 1, 20, tzinfo=UTC)
@@ -74,3 +76,21 @@ def test_a_replay_on_a_live_state_is_accepted_only_by_its_date(tmp_path):
     measure("3.11.3")
     with pytest.raises(BadInput, match="not 2025-03-01"):
         accepted(PAST)
+
+
+def test_a_replay_says_how_to_accept_its_own_lock():
+    assert "--accept --as-of 2025-03-01`" in next_step(made_up_nights.night(0, ratio=2, as_of=PAST))
+    assert "--accept`" in next_step(made_up_nights.night(0, ratio=2))
+
+
+@pytest.mark.parametrize(
+    ("before", "edited", "place"), [('"share":1.0', '"share":NaN', "share"), (":00Z", ":00", "started")]
+)
+def test_a_value_that_would_crash_a_later_night_is_named_when_read(tmp_path, before, edited, place):
+    baselines = Baselines(State.of(tmp_path, "m"))
+    alarm = known("time").model_copy(update={"causes": (made_up_nights.SCIPY,)})
+    baselines.write_latest("it", after(None, "time", 1, alarm))
+    (file,) = tmp_path.glob("m/latest/*.json")
+    file.write_text(file.read_text().replace(before, edited))
+    with pytest.raises(BadInput, match=f"damaged at .*{place}"):
+        baselines.latest("it")

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import FiniteFloat
+
 from envlag.model.difference import Difference
 from envlag.model.frozen import Frozen
 from envlag.model.verdict import Verdict
@@ -23,7 +25,7 @@ class Releases(Frozen):
 
 class Cause(Frozen):
     difference: Difference
-    share: float
+    share: FiniteFloat
     """Of the gap in cost, linear."""
     coupled: tuple[Difference, ...] = ()
     """Those that can only be installed with it, so that no mix can tell them apart from it."""

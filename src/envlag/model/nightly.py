@@ -4,6 +4,8 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Literal
 
+from pydantic import AwareDatetime
+
 from envlag.model.environment import Environment
 from envlag.model.explanation import Cause
 from envlag.model.frozen import Frozen, digest
@@ -56,12 +58,12 @@ class Latest(Frozen):
     """What a cell's last night left for the next one, and for `--accept`."""
 
     format: Literal[1] = 1
-    started: datetime
+    started: AwareDatetime
     day: date
     tonight: Snapshot | None = None
     """None where it did not resolve, build or run."""
     known: tuple[Known, ...] = ()
-    measured: dict[Metric, datetime] = {}
+    measured: dict[Metric, AwareDatetime] = {}
     """When the night began that each metric's part of `known` comes from."""
     replayed: Snapshot | None = None
     """Of a replay since that night. Only `--accept` with its date takes it."""

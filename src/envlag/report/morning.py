@@ -136,7 +136,8 @@ def row(cell: CellNight, each: ScenarioNight, metric: str) -> tuple[str, ...]:
 
 def next_step(night: Night) -> str:
     if night.having("regression", "known"):
-        return "Fix it in the matrix, or live with it: `envlag nightly --accept` moves the accepted locks."
+        command = "envlag nightly --accept" + (f" --as-of {night.as_of}" if night.as_of else "")
+        return f"Fix it in the matrix, or live with it: `{command}` moves the accepted locks."
     return ""
 
 
