@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from invoke.exceptions import ParseError
-from invoke.parser.context import Context as ParserContext
+from invoke.parser.context import ParserContext
 
 from envlag.cli.terminal import terminal
 from envlag.model.errors import BadInput
