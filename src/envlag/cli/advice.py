@@ -6,14 +6,13 @@ from dataclasses import replace
 from invoke.exceptions import Exit
 from rich.text import Text
 
-from envlag.cli import answers, documents, flags, step_summary
+from envlag.cli import answers, documents, flags, step_summary, tables
 from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal, nearby
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.verdict import Word
 from envlag.report import advice as wording
 from envlag.report import sentences
-from envlag.report.sharing import printable
 from envlag.sources.environments import environment_name, load_environment
 from envlag.sources.scenarios import ScriptFlags, scenario_from_flags
 from envlag.sources.searchables import read_wishes
@@ -77,9 +76,9 @@ def show(screen: Terminal, finished: Finished) -> None:
     for caution in wording.cautions(advice):
         screen.line(caution, "yellow")
     if rows := wording.rows(run, advice):
-        table = answers.table(*map(printable, wording.headings(advice)))
+        table = tables.table(*wording.headings(advice))
         for row in (row for number, row in enumerate(rows) if number < _ROWS_SHOWN or row[-1]):
-            table.add_row(*(Text(printable(entry)) for entry in row))
+            table.add_row(*map(Text, row))
         screen.line()
         screen.out.print(table)
         screen.line(f"{wording.coverage(advice)} {wording.KEY}", "dim")

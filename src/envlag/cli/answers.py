@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from textwrap import indent
 
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from envlag.cli.tables import table
 from envlag.cli.terminal import Terminal, nearby
 from envlag.model.difference import Difference
 from envlag.model.finding import Finding
 from envlag.model.quantities import format_duration
 from envlag.model.run import Problem, Run
+from envlag.model.shell import quoted
 from envlag.report import causes, sentences
 from envlag.report.grid import Entry, by_scenario
 from envlag.report.samples import Samples
@@ -20,10 +21,6 @@ from envlag.workflows.concluding import Finished
 VERDICT_STYLES = {"slower": "bold red", "faster": "bold green", "same": "", "inconclusive": "yellow"}
 _ANSWER_STYLES = {"headline": "bold", "cause": "bold red", "fix": "bold green"}
 _DIFFERENCES_SHOWN = 4
-
-
-def table(*headings: str) -> Table:
-    return Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
 
 
 def show_run(screen: Terminal, finished: Finished) -> None:
@@ -77,7 +74,7 @@ def show_problems(screen: Terminal, skipped: Sequence[Problem], failed: Sequence
 def show_footer(screen: Terminal, finished: Finished) -> None:
     run = finished.run
     if not run.result.complete:
-        screen.line(f"Continue with: envlag {run.plan.task} --resume {nearby(finished.folder)}")
+        screen.line(f"Continue with: envlag {run.plan.task} --resume {quoted(nearby(finished.folder))}")
     launches = sentences.count(len(run.trials), "launch", "es")
     screen.line(f"{launches}, {format_duration(run.result.seconds)}. Report: {nearby(finished.report)}")
 

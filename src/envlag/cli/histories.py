@@ -4,17 +4,17 @@ import gc
 import math
 from pathlib import Path
 
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from envlag.cli import step_summary
+from envlag.cli.tables import table
 from envlag.cli.terminal import Terminal, nearby
 from envlag.model.errors import BadInput
 from envlag.model.history import History, Point, Trend
 from envlag.report import markdown
 from envlag.report.history import words
-from envlag.report.sharing import printable, shared
+from envlag.report.sharing import shared
 from envlag.store.nights import state_root
 from envlag.workflows import history as workflow
 
@@ -64,13 +64,8 @@ def _show(screen: Terminal, told: workflow.Told, wanted: int) -> None:
     screen.line(f"{traced.matrix}: {words.span(traced)}. Page: {nearby(told.report)}")
 
 
-def _table(*headings: str) -> Table:
-    """As in `answers`, which would import the runtimes."""
-    return Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-
-
 def _text(text: str) -> Text:
-    return Text(printable(text), overflow="fold")
+    return Text(text, overflow="fold")
 
 
 def _style(point: Point) -> str:
@@ -85,7 +80,7 @@ def _figures(point: Point) -> list[Text]:
 def _show_nights(screen: Terminal, trend: Trend, most: int, hosts: bool) -> None:
     """On a narrow terminal, what changed goes under the table."""
     wide, under = screen.out.width >= _WIDE, []
-    rows = _table("night", "status", "ratio", "accepted", "tonight's", *["host"] * hosts, *["changed"] * wide)
+    rows = table("night", "status", "ratio", "accepted", "tonight's", *["host"] * hosts, *["changed"] * wide)
     for point in trend.points[-most:]:
         changed = [words.mark(mark, 3) for mark in words.marks(trend, point)]
         under += [] if wide else [f"  {point.visit.day}, {text}" for text in changed]
@@ -101,7 +96,7 @@ def _show_nights(screen: Terminal, trend: Trend, most: int, hosts: bool) -> None
 
 def _overview(traced: History) -> Table:
     slots = range(max(traced.first, len(traced.days) - _MOST_NIGHTS), len(traced.days))
-    rows = _table("cell", "scenario", f"last {len(slots)}", "ratio", "accepted", "tonight's")
+    rows = table("cell", "scenario", f"last {len(slots)}", "ratio", "accepted", "tonight's")
     for trend in traced.trends:
         shown = {point.visit.slot: point for point in trend.points[-len(slots) :]}
         signs = (
@@ -134,7 +129,7 @@ def _events(traced: History) -> list[str]:
 
 def _markdown(traced: History) -> str:
     blocks = [
-        f"# envlag history: {markdown.escape(traced.matrix)}",
+        f"# envlag history: {markdown.escape(shared(traced.matrix))}",
         markdown.escape(shared(" ".join([*words.headline(traced), f"{words.span(traced)}."]))),
         markdown.bullets(map(shared, _troubles(traced) + _events(traced))),
     ]

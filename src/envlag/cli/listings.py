@@ -6,7 +6,8 @@ from pathlib import Path
 from invoke.exceptions import Exit
 
 from envlag.cli import documents
-from envlag.cli.answers import show_problems, table
+from envlag.cli.answers import show_problems
+from envlag.cli.tables import table
 from envlag.cli.terminal import FAILED, Terminal, nearby
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Cell, Matrix

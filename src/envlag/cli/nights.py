@@ -7,13 +7,14 @@ from invoke.exceptions import Exit
 from rich.text import Text
 
 from envlag.cli import documents, step_summary
-from envlag.cli.answers import table
 from envlag.cli.documents import Document
+from envlag.cli.tables import table
 from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal, nearby
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.night import CellNight, Night, ScenarioNight, Status
 from envlag.model.run import Problem
+from envlag.model.shell import quoted
 from envlag.model.verdict import Comparison
 from envlag.report import morning, morning_files
 from envlag.report.sentences import count, listed
@@ -79,7 +80,7 @@ def show(screen: Terminal, done: Morning) -> None:
         _show_table(screen, night)
     screen.line("\n".join(["", *filter(None, [*morning.notes(night), morning.next_step(night)])]))
     if not night.complete:
-        screen.line(f"Continue with: envlag nightly --resume {nearby(done.folder)}")
+        screen.line(f"Continue with: envlag nightly --resume {quoted(nearby(done.folder))}")
     screen.line(f"{morning_files.effort(night)}. Report: {nearby(done.report)}")
     screen.emit(_document(done))
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from envlag.cli import answers, documents
+from envlag.cli import answers, documents, tables
 from envlag.cli.terminal import Terminal, nearby
 from envlag.model.quantities import format_duration
+from envlag.model.shell import quoted
 from envlag.model.spread import Measured
 from envlag.report import spread
 from envlag.workflows.concluding import Finished
@@ -17,7 +18,7 @@ def show(screen: Terminal, whole: Finished, parts: Sequence[Measured], address: 
     screen.line()
     screen.line(answer, "bold")
     if parts:
-        table = answers.table(*spread.HEADINGS)
+        table = tables.table(*spread.HEADINGS)
         for row in spread.rows(parts):
             texts = [Text(text) for text in row.texts]
             texts[2].stylize(answers.VERDICT_STYLES[row.comparison.verdict.word] if row.comparison else "dim")
@@ -31,7 +32,9 @@ def show(screen: Terminal, whole: Finished, parts: Sequence[Measured], address: 
     answers.show_findings(screen, result.findings)
     answers.show_problems(screen, result.skipped, result.failed)
     if not result.complete:
-        screen.line(f"Continue with: envlag run --cluster {address} --resume {nearby(whole.folder)}")
+        screen.line(
+            f"Continue with: envlag run --cluster {quoted(address)} --resume {quoted(nearby(whole.folder))}"
+        )
     screen.line(f"{spread.extent(parts)}, {format_duration(result.seconds)}. Report: {nearby(whole.report)}")
     screen.emit(_document(whole, parts) | {"answer": answer})
 

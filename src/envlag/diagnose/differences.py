@@ -12,8 +12,8 @@ from envlag.diagnose import slots
 from envlag.model.difference import Difference, Kind
 from envlag.model.environment import CONDA_BLAS, Environment
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
-from envlag.model.logins import masked
 from envlag.model.quantities import exact_size
+from envlag.model.secrets import masked, masked_param
 
 _NVIDIA = re.compile(
     r"nvidia-(?!ml-py)|conda:(cuda-|cudnn|nccl|libcu(blas|dnn|dss|fft|file|rand|solver|sparse)|libnv)"
@@ -216,8 +216,9 @@ def _limits(environment: Environment) -> dict[str, str]:
 def _shown(kind: Kind, name: str, value: str | None) -> str | None:
     if value is None:
         return None
-    if kind == "param" and value.startswith('"'):
-        value = str(json.loads(value))
+    if kind == "param":
+        param = masked_param(name, json.loads(value))
+        return param if isinstance(param, str) else json.dumps(param)
     if kind == "limit" and name.startswith("mount "):
         return "…/" + "/".join(value.split("/")[-2:]).lstrip("/")
     return masked(name, value)

@@ -1,7 +1,6 @@
 """What to change on the slow side: commands to paste, and its environment with only the causes undone."""
 
 import re
-import shlex
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -15,7 +14,8 @@ from envlag.model.difference import Difference
 from envlag.model.environment import CONDA_BLAS, Environment
 from envlag.model.errors import EnvlagError
 from envlag.model.lock import CondaPackage, Package, PypiPackage
-from envlag.model.logins import mask_logins
+from envlag.model.secrets import MASK, mask_shapes
+from envlag.model.shell import comment, quoted
 
 _COMES_WITH_PYTHON = {"pip", "setuptools", "wheel", "packaging"}
 _BLAS_LIBRARIES = frozenset({"conda:libopenblas", "conda:mkl", "conda:blis"})
@@ -176,29 +176,23 @@ def commands(mixes: Mixes, undone: Sequence[str], has_conda: bool = True) -> tup
                 tool += " --force-reinstall --no-deps"
             by_tool.setdefault(tool, []).append(_spec(wanted, mixes, extras=False))
     order = sorted(by_tool, key=lambda tool: (" install" in tool, tool))
-    return (*settings, *(f"{tool} {' '.join(map(_quoted, by_tool[tool]))}" for tool in order))
+    return (*settings, *(f"{tool} {' '.join(map(_quoted_spec, by_tool[tool]))}" for tool in order))
 
 
-def _quoted(text: str) -> str:
-    text = mask_logins(text)
+def _quoted_spec(text: str) -> str:
+    text = mask_shapes(text)
     return (
-        f'"{text}"'
-        if re.fullmatch(r"[\w=.*\[\],+-]+", text) and re.search(r"[=*\[]", text)
-        else shlex.quote(text)
+        f'"{text}"' if re.fullmatch(r"[\w=.*\[\],+-]+", text) and re.search(r"[=*\[]", text) else quoted(text)
     )
 
 
 def _setting(difference: Difference, mixes: Mixes, has_conda: bool) -> Iterator[str]:
     kind, name, value = difference.kind, difference.name, difference.before
     fast, slow = mixes.fast.lock, mixes.slow.lock
-    if "***" in (value or ""):
-        yield f"# give {name} its value from the fast side, which looks secret and is not shown"
+    if MASK in (value or ""):
+        yield comment(f"give {name} its value from the fast side, which looks secret and is not shown")
     elif kind == "env":
-        yield (
-            f"unset {shlex.quote(name)}"
-            if value is None
-            else f"export {shlex.quote(name)}={shlex.quote(value)}"
-        )
+        yield (f"unset {quoted(name)}" if value is None else f"export {quoted(name)}={quoted(value)}")
     elif kind == "python":
         version = fast.python if fast.python_minor == slow.python_minor else fast.python_minor
         yield (
@@ -221,10 +215,10 @@ def _setting(difference: Difference, mixes: Mixes, has_conda: bool) -> Iterator[
             else "docker run ...  # without --cpuset-cpus"
         )
     elif kind == "base":
-        yield f"# start from {value}" if value else f"# start from another base than {difference.after}"
+        yield comment(f"start from {value or f'another base than {difference.after}'}")
     else:
-        label = " ".join(f"parameter {name}".split()) if kind == "param" else name
-        yield f"# leave out {label}" if value is None else f"# set {label} to {' '.join(value.split())}"
+        label = f"parameter {name}" if kind == "param" else name
+        yield comment(f"leave out {label}" if value is None else f"set {label} to {value}")
 
 
 def _blas(mixes: Mixes) -> str:
@@ -233,7 +227,7 @@ def _blas(mixes: Mixes) -> str:
     if fast.lock.blas == slow.lock.blas:
         libraries = (*sorted(_BLAS_LIBRARIES), "conda:libblas")
         specs = [_spec(fast.slots[slot], mixes) for slot in libraries if slot in fast.slots]
-        return f"conda install {' '.join(map(_quoted, specs[:1]))}"
+        return f"conda install {' '.join(map(_quoted_spec, specs[:1]))}"
     if fast.lock.blas in CONDA_BLAS:
         also = "" if slow.lock.blas in CONDA_BLAS else f' "{numpy}"'
         return f'conda install -c conda-forge "libblas=*=*{fast.lock.blas}"{also}'

@@ -4,15 +4,15 @@ import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from envlag.model.logins import drop_logins
+
 FIND_LINKS = "#find-links"
 """Ends an address under `indexes` that is a flat page of links."""
 
 
 def without_secrets(text: str) -> str:
     """Drops passwords, conda tokens and signed queries from every address in a text."""
-    text = re.sub(r"(://)[^/\s]*@", r"\1", text)
-    text = re.sub(r"(://[^\s/]+(?:/\S*?)?)/t/[^/\s]+(?=/)", r"\1", text)
-    return re.sub(r"(://[^\s?]*)\?[^\s`'\")#]*", r"\1", text)
+    return re.sub(r"(://[^\s?]*)\?[^\s`'\")#]*", r"\1", drop_logins(text))
 
 
 def local_path(address: str) -> Path | None:

@@ -1,18 +1,25 @@
-"""Keeps the login in an address, and the value of a secret setting, out of what is shown."""
+"""The parts of an address that let its holder in."""
 
 import re
+from collections.abc import Iterator
 
 _LOGIN = re.compile(r"(?<=://)[^\s/]+(?=@)")
-_SECRET_NAME = re.compile(
-    r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|AUTH)(?:_|$)", re.I
-)
+# An index keeps the sources of tqdm under /source/t/tqdm/.
+_CONDA_TOKEN = re.compile(r"(://[^\s/]+(?:/[^\s/]+){0,8}?)(?<!/source)/t/([^\s/]+)(?=/)")
 
 
 def mask_logins(text: str) -> str:
-    return _LOGIN.sub("***", text)
+    return _CONDA_TOKEN.sub(r"\1/t/***", _LOGIN.sub("***", text)) if "://" in text else text
 
 
-def masked(name: str, value: str) -> str:
-    """A flag or a count is no secret, whatever its name: TOKEN_LIMIT=4."""
-    is_secret = _SECRET_NAME.search(name) and not re.fullmatch(r"\d{0,7}|(?i:true|false)", value)
-    return "***" if is_secret else mask_logins(value)
+def drop_logins(text: str) -> str:
+    """Every address in `text` still leads where it did."""
+    return _CONDA_TOKEN.sub(r"\1", _LOGIN.sub("", text).replace("://@", "://"))
+
+
+def passwords(text: str) -> Iterator[str]:
+    """A login without a password is a token, unless it is as short as a user's name."""
+    for login in _LOGIN.findall(text):
+        user, colon, password = login.partition(":")
+        yield from [password] if colon else [user] * (len(user) >= 16)
+    yield from (token for _, token in _CONDA_TOKEN.findall(text))

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
@@ -12,6 +12,7 @@ from envlag.model.difference import Difference
 from envlag.model.environment import Environment, Limits
 from envlag.model.explanation import Explanation
 from envlag.model.lock import Lock
+from envlag.model.matrix import Cell
 from envlag.model.quantities import exact_size
 from envlag.model.run import Run
 from envlag.report.causes import sides
@@ -39,13 +40,14 @@ def environments(run: Run, explanation: Explanation) -> Minimal | None:
     kept, unknown = _needed(run, environment, fast)
     same = [(name, fast) for name in sorted(kept - changed)]
 
-    def file(lock: Lock, values: Sequence[str | None]) -> str:
+    def file(lock: Lock, values: Sequence[str | None], cell: Cell) -> str:
+        texts = {name for name, value in cell.environment.params.items() if isinstance(value, str)}
         packages = [*same, *((name, lock) for name in sorted(changed))]
-        return _file(environment, fast, lock, packages, list(zip(moved, values, strict=True)))
+        return _file(environment, fast, lock, packages, list(zip(moved, values, strict=True)), texts)
 
     return Minimal(
-        file(fast, [d.before for d in moved]),
-        file(slow, [d.after for d in moved]),
+        file(fast, [d.before for d in moved], run.plan.matrix.cells[0]),
+        file(slow, [d.after for d in moved], run.plan.matrix.cells[1]),
         _caveats(environment, moved, unknown, [p.name for p in fast.pypi + slow.pypi if p.origin == "local"]),
     )
 
@@ -79,8 +81,9 @@ def _file(
     own: Lock,
     packages: Sequence[tuple[str, Lock]],
     settings: Sequence[tuple[Difference, str | None]],
+    texts: Collection[str],
 ) -> str:
-    """JSON's strings, lists and objects are YAML too, and need no thought about quoting."""
+    """`texts` names the parameters that are text, whatever they look like."""
     kinds = {difference.kind for difference, _ in settings}
     blas = (own if "blas" in kinds else fast).blas
     pins = [pin for name, lock in packages if (pin := _pin(name, lock))]
@@ -92,9 +95,10 @@ def _file(
         elif difference.kind in groups and _can_be_written(difference):
             groups[difference.kind].pop(difference.name, None)
             if value is not None:
-                groups[difference.kind][difference.name] = (
-                    value if difference.kind == "env" else _parsed(value)
+                is_text = difference.kind == "env" or (
+                    difference.kind == "param" and difference.name in texts
                 )
+                groups[difference.kind][difference.name] = value if is_text else _parsed(value)
     uses_blas = "blas" in kinds or any(name == "numpy" for name, _ in packages)
     keys = {
         "python": own.python if "python" in kinds else fast.python_minor,
@@ -107,9 +111,13 @@ def _file(
         "limits": groups["limit"],
         "params": groups["param"],
     }
-    return "\n".join(
-        f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items() if value
-    )
+    return "\n".join(f"{key}: {_yaml(value)}" for key, value in keys.items() if value)
+
+
+def _yaml(value: object) -> str:
+    """JSON is YAML too, but YAML takes fewer characters as they are."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)
 
 
 def _pin(name: str, lock: Lock) -> tuple[str, str] | None:

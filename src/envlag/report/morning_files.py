@@ -11,16 +11,15 @@ from envlag.report import morning, page
 from envlag.report.junit import junit
 from envlag.report.markdown import bullets, escape, fenced, table_of
 from envlag.report.sentences import count
-from envlag.report.sharing import printable, shared
+from envlag.report.sharing import printable, shareable_night
 from envlag.store.night_folders import NightFolder
 
 SUMMARY, JUNIT = "summary.md", "junit.xml"
-_AS_THEY_ARE = ("runs", "unit", "folder")
 
 
 def write(night: Night, folder: NightFolder) -> Path:
     """Returns the path of the HTML."""
-    night = Night.model_validate(_shareable(night.model_dump()))
+    night = shareable_night(night)
     folder.write_text(SUMMARY, printable("\n\n".join(filter(None, _markdown(night))) + "\n"))
     folder.write_text(JUNIT, junit(night))
     template = page.templates().get_template("night.html")
@@ -30,15 +29,6 @@ def write(night: Night, folder: NightFolder) -> Path:
 
 def effort(night: Night) -> str:
     return f"{count(night.launches, 'launch', 'es')}, {format_duration(night.seconds)}"
-
-
-def _shareable(value: object) -> object:
-    """With neither the host's paths nor logins in any text."""
-    if isinstance(value, dict):
-        return {key: each if key in _AS_THEY_ARE else _shareable(each) for key, each in value.items()}
-    if isinstance(value, tuple):
-        return tuple(map(_shareable, value))
-    return shared(value) if isinstance(value, str) else value
 
 
 def _markdown(night: Night) -> Iterator[str]:
@@ -56,7 +46,7 @@ def _markdown(night: Night) -> Iterator[str]:
     yield "\n".join(f"- {_prose(note)}" for note in morning.notes(night))
     for cell in night.cells:
         if cell.changes:
-            label = f"{count(len(cell.changes), 'change')} in {html.escape(cell.cell)}"
+            label = f"{count(len(cell.changes), 'change')} in {html.escape(' '.join(cell.cell.split()))}"
             yield f"<details><summary>{label}</summary>"
             yield bullets(cell.changes)
             yield "</details>"

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
+from envlag.model import shell
 from envlag.model.explanation import Explanation
 from envlag.model.run import Run
 from envlag.model.scenario import Scenario
@@ -85,7 +86,8 @@ def _is_bundled(scenario: Scenario) -> bool:
 
 def _quoted(value: str) -> str:
     """Single quotes inside single quotes are unreadable, so double ones go where they mean the same."""
-    return f'"{value}"' if "'" in value and not re.search(r'["$`\\!]', value) else shlex.quote(value)
+    is_plain = value.isprintable() and not re.search(r'["$`\\!]', value)
+    return f'"{value}"' if "'" in value and is_plain else shell.quoted(value)
 
 
 def _method(run: Run, explanation: Explanation) -> str:

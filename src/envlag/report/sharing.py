@@ -1,8 +1,9 @@
-"""Reports get attached to bug reports, so the host's paths are shortened before anything is rendered."""
+"""Reports get attached to bug reports, so paths are shortened and secrets masked before any is rendered."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,7 +11,9 @@ from envlag.model.advice import Advice
 from envlag.model.difference import Difference
 from envlag.model.explanation import Explanation
 from envlag.model.frozen import Frozen
+from envlag.model.night import Night
 from envlag.model.run import Problem, Run
+from envlag.model.secrets import Secrets, mask_shapes, masked_args
 from envlag.model.survey import Profile
 from envlag.model.trial import Trial
 from envlag.model.verdict import Comparison
@@ -20,12 +23,6 @@ _Prose = Callable[[str], str]
 
 # The kernel's folders are the same everywhere, and advice names them (/dev/shm).
 _PATH = re.compile(r"""(?<![\w./~<)\]…-])/(?!(?:dev|proc|sys)/)(?:[^\s/"'`<>|:,;()]+/)+[^\s/"'`<>|:,;()]*""")
-# An installer's error may quote an index's address, or conda's `/t/TOKEN/` form of a channel's.
-_CREDENTIALS = re.compile(r"(?<=://)[^\s/]+(?=@)|(?<=/t/)[\w-]+(?=/)")
-_SECRET_FLAG = re.compile(
-    r"-{0,2}(?:[\w.-]*[_.-])?(?:api[_-]?key|key|token|secret|passw(?:or)?d|pass|credentials?|auth)(?:[_-][\w-]*)?",
-    re.I,
-)
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Control characters, overrides of the writing direction, and halves of characters that UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -47,13 +44,34 @@ def shorten_paths(text: str, keep: int = 1) -> str:
 
 
 def shared(text: str) -> str:
-    """For what may be passed on: no path of the host, no login and no terminal's codes."""
-    text = re.sub(r"\r\n?", "\n", _COLOUR.sub("", text)) if "\r" in text or "\x1b" in text else text
-    return _CREDENTIALS.sub("***", shorten_paths(text.replace("file:///", "/"))) if "/" in text else text
+    """For what may be passed on: no path of the host, no secret and no terminal's codes."""
+    return _without_paths(mask_shapes(_plain(text)))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", _COLOUR.sub("", text)) if "\r" in text or "\x1b" in text else text
+
+
+def _without_paths(text: str) -> str:
+    return shorten_paths(text.replace("file:///", "/")) if "/" in text else text
+
+
+def shareable_night(night: Night, *, keep_names: bool = False) -> Night:
+    """`keep_names` is for the state, where a name ties one night to the next."""
+    kept = ("runs", "unit", "folder", *(("matrix", "cell", "scenario", "host") if keep_names else ()))
+    return Night.model_validate(_shared_throughout(night.model_dump(), kept))
+
+
+def _shared_throughout(value: object, kept: Collection[str]) -> object:
+    if isinstance(value, dict):
+        return {key: each if key in kept else _shared_throughout(each, kept) for key, each in value.items()}
+    if isinstance(value, tuple):
+        return tuple(_shared_throughout(each, kept) for each in value)
+    return shared(value) if isinstance(value, str) else value
 
 
 def shareable(run: Run) -> Run:
-    """The run with no absolute path in its names or prose. Environments are left alone, and never shown."""
+    """The run with no absolute path or secret in its text. Environments are left alone, and never shown."""
     matrix, result = run.plan.matrix, run.result
     tried = result.advice.tried if result.advice else ()
     cells = _short_names([*(cell.name for cell in matrix.cells), *(each.cell for each in tried)])
@@ -64,10 +82,18 @@ def shareable(run: Run) -> Run:
     folders |= {str(matrix.path.parent)} if matrix.path else set()
     spaced = sorted((f for f in folders if " " in f and f.startswith("/")), key=len, reverse=True)
 
-    def prose(text: str) -> str:
+    secrets = Secrets.of((cell.environment for cell in matrix.cells), matrix.scenarios)
+
+    @cache
+    def value(text: str) -> str:
+        """A setting keeps its control characters, which a reproduction has to spell out."""
+        text = secrets.mask(text)
         for folder in spaced:
             text = text.replace(folder, f"…/{Path(folder).name}")
-        return shared(text)
+        return _without_paths(text)
+
+    def prose(text: str) -> str:
+        return value(_plain(text))
 
     def trial(trial: Trial) -> Trial:
         outcome = trial.outcome
@@ -106,7 +132,7 @@ def shareable(run: Run) -> Run:
                 s,
                 name=scenarios[s.name],
                 description=prose(s.description),
-                args=tuple(map(prose, _masked(s.args))),
+                args=tuple(map(value, masked_args(s.args))),
             )
             for s in matrix.scenarios
         ),
@@ -116,10 +142,10 @@ def shareable(run: Run) -> Run:
         comparisons=tuple(map(comparison, result.comparisons)),
         also_compared=tuple(map(comparison, result.also_compared)),
         differences={
-            cells.get(name, name): _differences(found, prose) for name, found in result.differences.items()
+            cells.get(name, name): _differences(found, value) for name, found in result.differences.items()
         },
         also_changed={
-            cells.get(name, name): _differences(found, prose) for name, found in result.also_changed.items()
+            cells.get(name, name): _differences(found, value) for name, found in result.also_changed.items()
         },
         skipped=tuple(map(problem, result.skipped)),
         failed=tuple(map(problem, result.failed)),
@@ -136,7 +162,7 @@ def shareable(run: Run) -> Run:
             )
             for finding in result.findings
         ),
-        explanation=result.explanation and _explanation(result.explanation, cells, prose),
+        explanation=result.explanation and _explanation(result.explanation, cells, prose, value),
         advice=result.advice and _advice(result.advice, cells, prose),
     )
     return _with(
@@ -152,18 +178,6 @@ def shareable(run: Run) -> Run:
     )
 
 
-def _masked(args: Sequence[str]) -> Iterator[str]:
-    """Hides the value in `--token VALUE`, `--token=VALUE` and `token=VALUE`."""
-    previous = ""
-    for arg in args:
-        name, equals, _ = arg.partition("=")
-        if previous.startswith("-") and _SECRET_FLAG.fullmatch(previous) and not arg.startswith("--"):
-            yield "***"
-        else:
-            yield f"{name}=***" if equals and _SECRET_FLAG.fullmatch(name) else arg
-        previous = arg
-
-
 def _difference(difference: Difference, prose: _Prose) -> Difference:
     before, after = (side and prose(side) for side in (difference.before, difference.after))
     return _with(difference, before=before, after=after)
@@ -173,7 +187,9 @@ def _differences(found: Iterable[Difference], prose: _Prose) -> tuple[Difference
     return tuple(_difference(difference, prose) for difference in found)
 
 
-def _explanation(explanation: Explanation, cells: Mapping[str, str], prose: _Prose) -> Explanation:
+def _explanation(
+    explanation: Explanation, cells: Mapping[str, str], prose: _Prose, value: _Prose
+) -> Explanation:
     moved = [d for cause in explanation.causes for d in (cause.difference, *cause.coupled, *cause.carried)]
     secrets = [difference.name for difference in moved if difference.before == "***"]
 
@@ -189,23 +205,23 @@ def _explanation(explanation: Explanation, cells: Mapping[str, str], prose: _Pro
         causes=tuple(
             _with(
                 cause,
-                difference=_difference(cause.difference, prose),
-                coupled=_differences(cause.coupled, prose),
-                carried=_differences(cause.carried, prose),
-                only_with=_differences(cause.only_with, prose),
+                difference=_difference(cause.difference, value),
+                coupled=_differences(cause.coupled, value),
+                carried=_differences(cause.carried, value),
+                only_with=_differences(cause.only_with, value),
             )
             for cause in explanation.causes
         ),
         checks=tuple(
-            _with(c, cell=cells.get(c.cell, c.cell), cause=c.cause and _difference(c.cause, prose))
+            _with(c, cell=cells.get(c.cell, c.cell), cause=c.cause and _difference(c.cause, value))
             for c in explanation.checks
         ),
-        suspects=_differences(explanation.suspects, prose),
+        suspects=_differences(explanation.suspects, value),
         unswappable=tuple(map(prose, explanation.unswappable)),
         commands=tuple(map(command, explanation.commands)),
         leads=tuple(
             _with(
-                lead, difference=_difference(lead.difference, prose), reasons=tuple(map(prose, lead.reasons))
+                lead, difference=_difference(lead.difference, value), reasons=tuple(map(prose, lead.reasons))
             )
             for lead in explanation.leads
         ),

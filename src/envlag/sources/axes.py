@@ -7,6 +7,7 @@ from pathlib import Path
 
 from envlag.model.logins import mask_logins
 from envlag.model.quantities import exact_size
+from envlag.model.secrets import mask_shapes, masked, masked_param
 from envlag.sources.environments import environment_name, environment_settings
 from envlag.sources.locations import names_existing
 from envlag.sources.nodes import Node, shown
@@ -69,7 +70,7 @@ def read_choice(key: str, node: Node) -> Choice:
         label = "+".join(map(_label, settings)) or f"{key}={UNSET}"
     else:
         text, label = _text(settings[0]), _label(settings[0])
-    label = "".join(mask_logins(label).split())
+    label = "".join(label.split())
     if len(label) > _LONGEST_LABEL:
         label = f"{label[: _LONGEST_LABEL - 18]}..{label[-16:]}"
     return Choice(key, mask_logins(text), label, tuple(settings))
@@ -110,7 +111,11 @@ def _label(setting: Setting) -> str:
         if key == "existing":
             return environment_name(text)
         if key in PACKAGES:
-            return "+".join(Path(wanted.canonical).name for wanted in setting.value)
+            return "+".join(Path(mask_shapes(wanted.canonical)).name for wanted in setting.value)
         if key == "mounts":
             text = "+".join(Path(host).name for host in setting.value)
+        elif key.startswith("params."):
+            text = _text(replace(setting, value=masked_param(short_key(key), setting.value)))
+        else:
+            text = masked(short_key(key), text)
     return f"{short_key(key)}={text}"

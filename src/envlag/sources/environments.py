@@ -8,6 +8,7 @@ import yaml
 
 from envlag.model.environment import Environment
 from envlag.model.quantities import exact_size
+from envlag.model.secrets import Secrets
 from envlag.sources.documents import FORMAT, read_document, read_text, take_format
 from envlag.sources.locations import existing_name, names_existing
 from envlag.sources.nodes import Node, argument
@@ -16,6 +17,8 @@ from envlag.sources.pastes.reading import parse_paste
 from envlag.sources.pastes.translation import paste_settings
 from envlag.sources.settings import Setting, build_environment, read_key, read_settings
 from envlag.sources.values import core_value
+
+_NOT_FOR_SHARING = "# This file holds values that look secret. Take them out before you share it.\n"
 
 
 def load_environment(text: str, *, trust_paste: bool = False) -> Environment:
@@ -64,7 +67,8 @@ def dump_environment(environment: Environment) -> str:
         for name in sizes.keys() & {"memory", "shm"}:
             spelled = exact_size(sizes[name])
             sizes[name] = f"{spelled}b" if spelled.isdigit() else spelled
-    return yaml.dump(fields, Dumper=_Dumper, sort_keys=False, width=1_000_000)
+    warning = _NOT_FOR_SHARING if Secrets.of([environment]).spellings else ""
+    return warning + yaml.dump(fields, Dumper=_Dumper, sort_keys=False, width=1_000_000)
 
 
 class _Dumper(yaml.SafeDumper):

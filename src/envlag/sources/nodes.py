@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envlag.model.errors import BadInput
-from envlag.model.logins import mask_logins
+from envlag.model.secrets import mask_shapes
 
 NULLS = ("", "~", "null", "Null", "NULL")
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,12 @@ class Node:
 
     def path(self, text: str) -> Path:
         """Absolute, with symbolic links kept: a venv's interpreter is one."""
-        return Path(os.path.abspath(self.folder / os.path.expanduser(text)))
+        path = os.path.abspath(self.folder / os.path.expanduser(text))
+        if _NOT_UTF8.search(path):
+            raise self.error(
+                f"the path {shown(path)} is not UTF-8 text, so it cannot be stored", "Rename it."
+            )
+        return Path(path)
 
     @property
     def _shape(self) -> str:
@@ -90,12 +96,16 @@ class Node:
 
 def argument(text: str, folder: Path | None = None, *, trusts_pastes: bool = False) -> Node:
     """A node for something typed on the command line."""
+    if _NOT_UTF8.search(text):
+        raise BadInput(
+            f"{shown(text)} holds bytes that are not UTF-8 text", "Type it in UTF-8, or rename it."
+        )
     return Node(text, "", folder or Path.cwd(), trusts_pastes=trusts_pastes)
 
 
 def shown(text: str) -> str:
     """The user's text, fit for a one-line message."""
-    text = mask_logins(text)
+    text = mask_shapes(text)
     text = text if len(text) <= 120 else f"{text[:60]}...{text[-57:]}"
     return f"`{text}`" if text.isprintable() and text else repr(text)
 

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from envlag.diagnose.advice import applying
 from envlag.diagnose.advice.search import Launch, Point, Search, grid
 from envlag.measure.standing import Standing, busy_host
-from envlag.model.advice import Advice, Space, Tried
+from envlag.model.advice import Advice, Space, Tried, Value
 from envlag.model.run import Plan, Result
+from envlag.model.secrets import masked_param
 from envlag.model.trial import Trial
 from envlag.model.verdict import Comparison
 from envlag.report.sentences import count
@@ -74,7 +75,8 @@ def advised(plan: Plan, folder: RunFolder, trials: Sequence[Trial], result: Resu
         advice = Advice(outcome="inconclusive", reason=f"The starting point {ending}")
     else:
         advice = _no_change(plan, space, search, unfinished, result.complete)
-    advice = advice.model_copy(update={"space": space, "tried": _tried(plan, space, search, trials)})
+    tried = _tried(plan, space, search, trials)
+    advice = advice.model_copy(update={"space": _without_secrets(space), "tried": tried})
     return result.model_copy(
         update={
             "advice": advice,
@@ -83,6 +85,16 @@ def advised(plan: Plan, folder: RunFolder, trials: Sequence[Trial], result: Resu
             "notices": (*result.notices, *notices),
         }
     )
+
+
+def _without_secrets(space: Space) -> Space:
+    """The result is shared, and the run's own copy of the space is not."""
+
+    def shown(value: Value) -> Value:
+        return value.model_copy(update={"sets": masked_param("", dict(value.sets))})
+
+    settings = (each.model_copy(update={"values": tuple(map(shown, each.values))}) for each in space.settings)
+    return space.model_copy(update={"settings": tuple(settings)})
 
 
 def _comparisons(

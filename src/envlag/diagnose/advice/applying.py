@@ -1,16 +1,17 @@
 """A combination of settings as a name, an environment, a scenario, and lines to paste."""
 
 import json
-import shlex
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import JsonValue
 
 from envlag.model.advice import Change, Setting
 from envlag.model.environment import Environment, Limits
-from envlag.model.logins import mask_logins
 from envlag.model.quantities import exact_size
 from envlag.model.scenario import Scenario
+from envlag.model.secrets import masked, masked_args, masked_param
+from envlag.model.shell import quoted
 
 Sets = Mapping[str, JsonValue]
 
@@ -57,13 +58,13 @@ def scenario_with(scenario: Scenario, sets: Sets) -> Scenario:
 
 def commands(settings: Sequence[Setting], point: Sequence[int], scenario: Scenario) -> tuple[str, ...]:
     changed = {k: v for s, n in zip(settings, point, strict=True) if n for k, v in s.values[n].sets.items()}
-    return tuple(map(mask_logins, _commands(changed, sets_of(settings, point), scenario.args)))
+    return tuple(_commands(changed, sets_of(settings, point), scenario.args))
 
 
 def _commands(changed: Sets, every: Sets, args: Sequence[str]) -> Iterator[str]:
     env = _group(changed, "env")
-    if exported := [f"{name}={shlex.quote(str(value))}" for name, value in env.items() if value is not None]:
-        yield f"export {' '.join(exported)}"
+    if exported := {name: masked(name, str(value)) for name, value in env.items() if value is not None}:
+        yield f"export {' '.join(f'{name}={quoted(value)}' for name, value in exported.items())}"
     if unset := [name for name, value in env.items() if value is None]:
         yield f"unset {' '.join(unset)}"
     # The script's other arguments are left out, since they may be secret.
@@ -71,16 +72,21 @@ def _commands(changed: Sets, every: Sets, args: Sequence[str]) -> Iterator[str]:
     flags = {n for n, arg in enumerate(args) if arg.startswith("-") and "=" not in arg}
     places |= {n - 1 for n in places if n - 1 in flags and not args[n].startswith("-")}
     if places:
-        yield f"{shlex.join(_filled(args[n], every) for n in sorted(places))}  # in the script's arguments"
+        filled = masked_args([_filled(arg, every) for arg in args])
+        yield f"{' '.join(quoted(filled[n]) for n in sorted(places))}  # in the script's arguments"
     for group in ("params", "limits"):
-        pairs = [f"{name}: {_spelled(group, name, value)}" for name, value in _group(changed, group).items()]
+        pairs = [_pair(group, name, value) for name, value in _group(changed, group).items()]
         if pairs:
             yield f"{group}: {{{', '.join(pairs)}}}  # in the environment file"
 
 
-def _spelled(group: str, name: str, value: JsonValue) -> str:
+def _pair(group: str, name: str, value: JsonValue) -> str:
     is_size = group == "limits" and name in ("memory", "shm")
-    return exact_size(value) if is_size and isinstance(value, int) else json.dumps(value)
+    spelled = (
+        exact_size(value) if is_size and isinstance(value, int) else json.dumps(masked_param(name, value))
+    )
+    key = name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name)
+    return f"{key}: {spelled}"
 
 
 def _filled(arg: str, sets: Sets) -> str:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pydantic import JsonValue
@@ -13,10 +14,11 @@ from envlag.model.advice import DEVICE, THREADS, Searchable, Setting, Space, Val
 from envlag.model.environment import Environment
 from envlag.model.errors import CannotRunHere
 from envlag.model.lock import Lock
-from envlag.model.logins import mask_logins, masked
 from envlag.model.quantities import exact_size
 from envlag.model.scenario import Scenario
+from envlag.model.secrets import masked, masked_param
 
+_UNSET = "unset"
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _THREADS_OF_BLAS = {"blis": "BLIS_NUM_THREADS", "accelerate": "VECLIB_MAXIMUM_THREADS"}
 _THREADS_OF_PACKAGE = {"tensorflow": "TF_NUM_INTRAOP_THREADS", "numba": "NUMBA_NUM_THREADS"}
@@ -139,7 +141,20 @@ def _setting(name: str, start: Value, others: Iterable[Value], changes_learning:
     by_label: dict[str, Value] = {}
     for value in (start, *others):
         by_label.setdefault(value.label, value)
-    return Setting(name=name, values=tuple(by_label.values()), changes_learning=changes_learning)
+    values = (_without_secret(name, value, number) for number, value in enumerate(by_label.values(), 1))
+    return Setting(name=name, values=tuple(values), changes_learning=changes_learning)
+
+
+def _without_secret(name: str, value: Value, number: int) -> Value:
+    """Labels name the cells, so masked ones are told apart by their number."""
+    label = value.label if value.label == _UNSET else masked(name, value.label)
+    if value.label.startswith(("[", "{")):
+        with suppress(ValueError):
+            if (hidden := masked_param(name, plain := json.loads(value.label))) != plain:
+                label = json.dumps(hidden)
+    if label == value.label:
+        return value
+    return value.model_copy(update={"label": label if number == 1 else f"{label}-{number}", "number": None})
 
 
 def _keys(setting: Setting) -> set[str]:
@@ -147,22 +162,19 @@ def _keys(setting: Setting) -> set[str]:
 
 
 def _start(key: str, value: JsonValue) -> Value:
-    """Unlike the other values, this one comes from a file, and was not typed to be shown."""
-    start = _value(key, value)
-    label = start.label if value is None else masked(key.rpartition(".")[2], start.label)
-    return start.model_copy(update={"sets": {}, "label": label})
+    return _value(key, value).model_copy(update={"sets": {}})
 
 
 def _value(key: str, value: JsonValue, also: Mapping[str, JsonValue] | None = None) -> Value:
     if value is None:
-        label = "unset"
+        label = _UNSET
     elif key in ("limits.memory", "limits.shm") and isinstance(value, int):
         label = exact_size(value)
     else:
         label = value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
     number = _number(value)
     return Value(
-        label=mask_logins(label),
+        label=label,
         sets={key: value, **(also or {})},
         number=number if number < math.inf else None,
     )

@@ -1,0 +1,58 @@
+"""What a trial's container is denied, beyond Docker's defaults."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from docker.types import Mount
+
+# Enough for root to read the user's files, unpack an archive and run a worker as another user.
+_KEPT = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID")
+
+
+def capabilities(profile: bool) -> dict[str, Any]:
+    return {"cap_drop": ["ALL"], "cap_add": [*_KEPT, *["SYS_PTRACE"] * profile]}
+
+
+def covers(source: Path, seen_at: str) -> list[Mount]:
+    """Mounts that hide what lies in the script's folder without being the script's."""
+    source = source.resolve()
+    settings = list(_settings(source))
+    sockets = (path for path in _sockets(source) if not any(map(path.is_relative_to, settings)))
+    return [_cover(path, f"{seen_at}/{path.relative_to(source)}") for path in (*settings, *sockets)]
+
+
+def _cover(path: Path, target: str) -> Mount:
+    if os.path.isdir(path):
+        return Mount(target, None, type="tmpfs", read_only=True)
+    return Mount(target, os.devnull, type="bind", read_only=True)
+
+
+def _settings(source: Path) -> Iterator[Path]:
+    """Where the folder is the home or holds it: .ssh, .aws, .netrc and the like."""
+    with suppress(OSError, RuntimeError):
+        home = Path.home().resolve()
+        if home.is_relative_to(source):
+            # A mount would land on a link's target, and a link that leaves the folder leads nowhere anyway.
+            hidden = (path for path in home.iterdir() if path.name.startswith(".") and not path.is_symlink())
+            yield from (path for path in hidden if path.suffix != ".py" and str(path).isprintable())
+
+
+def _sockets(source: Path) -> list[Path]:
+    """A read-only mount does not stop a connection. The kernel's list is far shorter than a walk."""
+    names = {os.environ.get("SSH_AUTH_SOCK", ""), os.environ.get("DOCKER_HOST", "").removeprefix("unix://")}
+    with suppress(OSError):
+        listing = Path("/proc/net/unix").read_text(errors="replace")
+        names.update(line.split(None, 7)[-1] for line in listing.splitlines())
+    found = {Path(os.path.realpath(name)) for name in names if name.startswith("/")}
+    return sorted(path for path in found if path.is_relative_to(source) and _is_socket(path))
+
+
+def _is_socket(path: Path) -> bool:
+    try:
+        return stat.S_ISSOCK(path.lstat().st_mode)
+    except OSError:
+        return False
