@@ -122,8 +122,10 @@ def test_run_keeps_names_and_output_as_text(shell, summary, tmp_path):
     matrix = {"description": NAME, "environment": HERE, "include": cells, "scenarios": [scenario]}
     shell.write("m.yaml", matrix | {"baseline": NAME})
     assert_no_codes("".join(shell.run("plan", "--matrix", "m.yaml")))
-    texts = assert_only_text(shell, shell.run("run", "--matrix", "m.yaml", "--budget", "1ms", code=3), tmp_path)
-    assert f"'@{MARKUP}" in texts["comparisons.csv"].splitlines()
+    texts = assert_only_text(
+        shell, shell.run("run", "--matrix", "m.yaml", "--budget", "1ms", code=3), tmp_path
+    )
+    assert f"'@{MARKUP}" in texts["trials.csv"].splitlines()
     for name in ("report.html", "report.md", "junit.xml", summary.name):
         assert f"```\n# [d](e) ]]>\n{MARKUP}" in texts[name]
 
@@ -145,7 +147,7 @@ print("cost", 1 + 4 * (os.getenv("A") != {VALUE!r}) + 4 * (envlag_trial.params()
     workaround, command = fences(reproduction, "sh")
     for fix in (pasted(said[0], "Fix:"), workaround, *fences(summary, "sh")):
         assert bash(shell, f'{fix}\nprintf %s "$A"') == VALUE
-    scenario, args, _, cost = arguments(shell, command)[5:9]
+    scenario, _, args, _, cost = arguments(shell, command)[5:10]
     assert (scenario, cost) == (f"--scenario={name}", COST)
     assert shlex.split(args) == [VALUE, "--json"]
     sides = [shell.write(f"{n}.yaml", text) for n, text in enumerate(fences(reproduction, "yaml"))]
@@ -188,7 +190,7 @@ def test_a_night_and_its_history_keep_names_and_output_as_text(shell, summary, t
         said = shell.run("nightly", "--matrix", "m.yaml", "--only", NAME, code=code)
         assert_only_text(shell, said, tmp_path)
     summary.unlink()
-    assert "history.html" in assert_only_text(shell, shell.run("history"), tmp_path)
+    assert "history-m.html" in assert_only_text(shell, shell.run("history"), tmp_path)
 
 
 def test_the_command_to_continue_with_can_be_pasted(shell, monkeypatch):

@@ -13,7 +13,7 @@ from envlag.model.errors import BadInput
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.quantities import format_duration, format_size
 from envlag.report.morning import title
-from envlag.report.sentences import count
+from envlag.report.sentences import count, listed
 from envlag.sources.environments import environment_name, load_environment
 from envlag.sources.matrices import load_matrix
 from envlag.sources.scenarios import load_scenario
@@ -90,7 +90,11 @@ def _show_cells(
         sized = format_size(size) if size else ""
         rows.add_row(name, lock.python, lock.blas or "", str(len(lock.packages)), sized, *extra.values())
     screen.out.print(rows)
-    notes = [f"{name}: {note}" for name, lock in preparation.locks.items() for note in lock.notes]
+    noted: dict[str, list[str]] = {}
+    for name, lock in preparation.locks.items():
+        for note in lock.notes:
+            noted.setdefault(note, []).append(name)
+    notes = [f"{listed(names)}: {note}" for note, names in noted.items()]
     screen.line("\n".join(["", *notes, *lines]))
     show_problems(screen, preparation.skipped, preparation.failed)
     problems = documents.of_problems(preparation.skipped, preparation.failed)

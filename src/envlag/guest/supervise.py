@@ -23,7 +23,7 @@ from .profiler import Profiler
 from .ray_demands import unplaced
 from .tree import Tree, host_busy_seconds, kill_all
 
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 _SAMPLE_EVERY = 0.1
 _SAMPLING_SHARE = 0.02  # of one core, at most
 
@@ -71,6 +71,8 @@ class _Launch:
         if sys.platform == "linux":
             # Orphans then stay in our tree, where they are counted and ended.
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            # Here and not through Docker, so that it holds in both runtimes.
+            ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
             # If the host's memory runs out, the kernel then ends the trial and not the user's other work.
             with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
                 score.write("1000")

@@ -24,8 +24,11 @@ _HOLDS_WORDS = re.compile(
     r"|PYTORCH_(CUDA_)?ALLOC_CONF|CUDA_(MODULE_LOADING|DEVICE_ORDER)|CUBLAS_WORKSPACE_CONFIG|NCCL_(ALGO|PROTO)"
     r"|GRPC_POLL_STRATEGY|MALLOC_CONF|PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION|PYTHONMALLOC|GLIBC_TUNABLES"
 )
-# The flags that name a file or a folder are refused too, since a relative one has no slash.
-_WORDS = re.compile(r"(?!.*(?:_to|_dir|_path|_file|_prefix)[=:])[A-Za-z0-9_ ,.:={}()\[\]-]{1,300}")
+# Flags that name a secret, a file or a folder are refused too, since a relative path has no slash.
+_WORDS = re.compile(
+    r"(?i)(?!.*(?:_to|_dir|_path|_file|_prefix|key|token|secret|password)[=:])"
+    r"[A-Za-z0-9_ ,.:={}()\[\]-]{1,300}"
+)
 
 
 def shareable(variables: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:

@@ -28,7 +28,7 @@ _ISSUED = re.compile(
     r"(?:gh[pousr]_|hf_|npm_|[sr]k_(?:live|test)_)[A-Za-z0-9]{20,}|github_pat_\w{20,}"
     r"|(?:glpat-|pypi-|sk-|xox[abeprs]-|AIza)(?=[\w-]{0,60}[A-Z])[\w-]{20,}"
     r"|A[KS]IA[A-Z0-9]{16}"
-    r"|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*"
+    r"|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*"
     r"|(?<=Bearer )[\w.~+/=-]{16,}|(?<=Authorization: Basic )[\w+/=]+"
     r")|-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[\w+/=\s:,\\]|-(?!----))*(?:-----END [A-Z ]*-----)?",
     re.ASCII,

@@ -1,12 +1,15 @@
 """Launches one trial, in either runtime."""
 
 import json
+import os
+import stat
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from envlag.model.environment import Environment
 from envlag.model.scenario import Scenario
+from envlag.model.secrets import Secrets
 from envlag.model.survey import Profile
 from envlag.model.trial import Outcome
 from envlag.runtimes import gpu_load, gpu_traces, gpus, outcomes, profiles
@@ -68,6 +71,10 @@ class Ready:
                     self.place, environment, scratch, scenario.folder, deadline + GRACE, profile
                 )
             log, messages = _text(out / "log"), outcomes.messages(_text(out / "channel"))
+            if not arguments:
+                # Before the log is cut into a reason, which could leave half of a secret.
+                secrets = Secrets.of([environment], [scenario])
+                log, messages = secrets.mask(log), [_masked_fact(each, secrets) for each in messages]
             record = outcomes.Record.parse(_text(out / "record.json"))
             outcome = outcomes.interpret(scenario, record, messages, ended, log)
             if outcome.ending != "done":
@@ -87,6 +94,13 @@ def _arguments(scenario: Scenario) -> list[str]:
     return [*target, *scenario.args]
 
 
+def _masked_fact(message: outcomes.Message, secrets: Secrets) -> outcomes.Message:
+    if message["kind"] != "fact":
+        return message
+    # A file's name may hold halves of characters, which could not be stored.
+    return message | {"value": secrets.mask(message["value"]).encode(errors="replace").decode()}
+
+
 def _out_folder(scratch: Path, request: str) -> Path:
     """Open to whichever user an image runs as. The scratch folder around it is private."""
     out = scratch / "out"
@@ -99,7 +113,10 @@ def _out_folder(scratch: Path, request: str) -> Path:
 
 
 def _text(path: Path) -> str:
+    """The trial may have put a link to any file of the host in its place, or a pipe that never ends."""
     try:
-        return path.read_bytes().decode(errors="replace")
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            is_file = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+            return file.read().decode(errors="replace") if is_file else ""
     except OSError:
         return ""

@@ -17,14 +17,17 @@ from envlag.model.explanation import TriedMix, TriedMixes
 from envlag.model.frozen import Frozen
 from envlag.model.host import Host
 from envlag.model.lock import Lock
+from envlag.model.logins import drop_logins
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.model.run import Plan, Result, Run
+from envlag.model.shell import quoted
 from envlag.model.survey import Profile
 from envlag.model.trial import Trial
 from envlag.store import atomic, formats, room
 
-_CREDENTIALS = re.compile(r"(?<=://)[^\s/]+@|(?<=/)t/[\w-]+/")
+_PRIVATE = ("run.json", "fix.yaml", "advised.yaml", "space.json")
+"""They hold variables, parameters and arguments in full, which may be secret."""
 
 
 def results_folder() -> Path:
@@ -51,8 +54,6 @@ class RunFolder:
         self._write("host.json", host, durable=True)
         stored = plan.model_copy(update={"matrix": without_credentials(plan.matrix)})
         self._write("run.json", stored, durable=True)
-        # It holds the environments' variables, which resuming needs and which may be secret.
-        (self.path / "run.json").chmod(0o600)
 
     @staticmethod
     def open(text: str) -> "RunFolder":
@@ -138,11 +139,11 @@ class RunFolder:
     def write_text(self, name: str, text: str, *, durable: bool = False) -> Path:
         """Files that a resumed run could not do without are `durable`."""
         try:
-            atomic.write_text(self.path / name, text, durable=durable)
+            atomic.write_text(self.path / name, text, durable=durable, private=name in _PRIVATE)
         except OSError as error:
             raise BadInput(
                 f"Cannot write {self.path / name}: {error.strerror}.",
-                f"Fix the permissions, then continue with `--resume {self.path}`.",
+                f"Fix the permissions, then continue with `--resume {quoted(str(self.path))}`.",
             ) from error
         return self.path / name
 
@@ -189,10 +190,6 @@ def without_credentials(matrix: Matrix) -> Matrix:
 
 
 def without_logins(environment: Environment) -> Environment:
-    addresses = {
-        key: tuple(
-            _CREDENTIALS.sub("", text) if "://" in text else text for text in getattr(environment, key)
-        )
-        for key in ("indexes", "channels", "pip")
-    }
+    keys = ("indexes", "channels", "pip")
+    addresses = {key: tuple(map(drop_logins, getattr(environment, key))) for key in keys}
     return environment.model_copy(update=addresses)

@@ -114,7 +114,7 @@ def _change(plan: Plan, folder: RunFolder, space: Space, winner: Point) -> Advic
     start = plan.matrix.cells[0].environment
     environment = applying.environment_with(start, applying.sets_of(space.settings, winner))
     if environment != start:
-        folder.write_text(ADVISED_FILE, dump_environment(environment)).chmod(0o600)
+        folder.write_text(ADVISED_FILE, dump_environment(environment))
     return Advice(
         outcome="change",
         changes=applying.changes_of(space.settings, winner),

@@ -17,7 +17,7 @@ from envlag.model.lock import Lock
 from envlag.model.progress import Progress
 from envlag.runtimes import gpus, hardware
 from envlag.runtimes.contents.workshop import workshop
-from envlag.runtimes.docker import containers
+from envlag.runtimes.docker import confinement, containers
 from envlag.runtimes.docker.engine import Engine
 from envlag.runtimes.docker.images import GUEST_PARENT, ImageMixer, Images, guest_mount
 from envlag.runtimes.profiles import profiler
@@ -122,10 +122,11 @@ class DockerRuntime:
         if profile and paths.profiler:
             readable[paths.profiler] = str(self._profiler)
         mounts = [Mount(target, host, type="bind", read_only=True) for target, host in readable.items()]
+        mounts += confinement.covers(source, paths.source)
         host = _limits(environment.limits, self.engine.info["NCPU"]) | {
             "mounts": [*mounts, guest_mount(), Mount(paths.out, str(scratch / "out"), type="bind")],
             "network_mode": "default" if environment.network else "none",
-            "cap_add": ["SYS_PTRACE"] if profile else [],
+            **confinement.capabilities(profile),
         }
         return containers.run(
             self.engine,
