@@ -8,6 +8,7 @@ from envlag.model.errors import BadInput
 from envlag.model.progress import Progress
 from envlag.model.quantities import format_duration
 from envlag.model.scenario import Scenario
+from envlag.model.shell import quoted
 from envlag.model.trial import Outcome, Purpose, Trial
 from envlag.runtimes.trials import Ready
 from envlag.store.runs import RunFolder
@@ -61,7 +62,8 @@ class Launcher:
         if scenario.name in self._code and code_digest(scenario) != self._code[scenario.name]:
             raise BadInput(
                 f"The code of {scenario.name} changed during the run, so its samples cannot be pooled.",
-                f"Undo the change and continue with `--resume {self.folder.path}`, or start a new run.",
+                f"Undo the change and continue with `--resume {quoted(str(self.folder.path))}`,"
+                " or start a new run.",
             )
         trial = Trial(
             number=number,

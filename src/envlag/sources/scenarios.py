@@ -48,7 +48,8 @@ def scenario_from_flags(text: str, flags: ScriptFlags, metric: str) -> Scenario:
         )
     if not flags.module:
         return apply_flags(_load(argument(text)), flags, metric)
-    scenario = _load(argument(text), runnable=False) if text else Scenario(name="", folder=Path.cwd())
+    node = argument(text)
+    scenario = _load(node, runnable=False) if text else Scenario(name="", folder=node.path("."))
     return apply_flags(scenario.model_copy(update={"name": flags.module.strip()}), flags, metric)
 
 

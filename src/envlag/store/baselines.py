@@ -38,9 +38,12 @@ def read_snapshot(file: Path) -> Snapshot | None:
     return formats.read(Snapshot, file) if file.exists() else None
 
 
+def _may_be_secret(snapshot: Snapshot) -> bool:
+    return bool(snapshot.environment.env or snapshot.environment.params)
+
+
 def write_snapshot(file: Path, snapshot: Snapshot) -> None:
-    # Variables may be secret.
-    private = bool(snapshot.environment.env)
+    private = _may_be_secret(snapshot)
     nights.write(file, storable(snapshot).model_dump_json(indent=1), durable=True, private=private)
 
 
@@ -82,7 +85,7 @@ class Baselines:
             "replayed": latest.replayed and storable(latest.replayed),
         }
         latest = latest.model_copy(update={**locks, "known": known})
-        private = any(each and each.environment.env for each in (*locks.values(), *(k.slow for k in known)))
+        private = any(each and _may_be_secret(each) for each in (*locks.values(), *(k.slow for k in known)))
         nights.write(self._file("latest", cell), latest.model_dump_json(), durable=True, private=private)
 
     def every_accepted(self) -> list[Snapshot]:

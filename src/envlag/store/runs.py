@@ -86,7 +86,7 @@ class RunFolder:
         return formats.read(Host, self.path / "host.json")
 
     def locks(self, plan: Plan) -> dict[str, Lock]:
-        files = {cell.name: self.path / _lock_file(plan, cell.name) for cell in plan.matrix.cells}
+        files = {c.name: self.path / _lock_file(n, c.name) for n, c in enumerate(plan.matrix.cells, 1)}
         return {name: formats.read(Lock, file) for name, file in files.items() if file.exists()}
 
     def trials(self) -> list[Trial]:
@@ -118,7 +118,8 @@ class RunFolder:
         return Run(plan=plan, host=self.host(), locks=locks, trials=trials, result=result, profiles=profiles)
 
     def write_lock(self, plan: Plan, cell: str, lock: Lock) -> None:
-        self._write(_lock_file(plan, cell), lock, durable=True)
+        position = [each.name for each in plan.matrix.cells].index(cell) + 1
+        self._write(_lock_file(position, cell), lock, durable=True)
 
     def write_trial(self, trial: Trial, log: str, profile: Profile | None = None) -> None:
         self.write_text(f"trials/{trial.number:04}.log", log)
@@ -179,8 +180,7 @@ def _claim(path: Path) -> bool:
     return False
 
 
-def _lock_file(plan: Plan, cell: str) -> str:
-    position = [each.name for each in plan.matrix.cells].index(cell) + 1
+def _lock_file(position: int, cell: str) -> str:
     return f"locks/{position}-{re.sub(r'[^A-Za-z0-9.=,-]+', '_', cell)[-60:]}.json"
 
 

@@ -7,15 +7,14 @@ from datetime import date, datetime
 from pathlib import Path
 
 from envlag.model.errors import BadInput
-from envlag.model.frozen import Frozen
 from envlag.model.host import RuntimeName
 from envlag.model.matrix import Cell, Matrix
-from envlag.model.night import CellNight, Night, ScenarioNight
+from envlag.model.night import Night
 from envlag.model.nightly import CellJob, CellOutcome, Latest, NightPlan, unrun
 from envlag.model.progress import Progress
 from envlag.report import morning_files
 from envlag.report.sentences import count
-from envlag.report.sharing import shared
+from envlag.report.sharing import shareable_night
 from envlag.runtimes.choice import Runtimes
 from envlag.store.baselines import Baselines
 from envlag.store.night_folders import NightFolder
@@ -100,20 +99,6 @@ def _plan(matrix: Matrix, settings: Settings) -> NightPlan:
     )
 
 
-def _for_sharing(night: Night) -> Night:
-    """The state is often kept in a repository, and an error's text may hold the host's paths or a login."""
-
-    def cleaned(record: CellNight | ScenarioNight, prose: str, **more: object) -> Frozen:
-        texts = {prose: shared(getattr(record, prose)), "notes": tuple(map(shared, record.notes))}
-        return record.model_copy(update=texts | more)
-
-    cells = (
-        cleaned(cell, "problem", scenarios=tuple(cleaned(each, "reason") for each in cell.scenarios))
-        for cell in night.cells
-    )
-    return night.model_copy(update={"cells": tuple(cells)})
-
-
 class _Tonight:
     def __init__(
         self, plan: NightPlan, folder: NightFolder, baselines: Baselines, progress: Progress
@@ -170,7 +155,8 @@ class _Tonight:
             cells=tuple(outcome.record for outcome in self.outcomes.values()),
         )
         self.folder.write_night(night)
-        self.baselines.state.write_night(_for_sharing(night))
+        # The state is often kept in a repository.
+        self.baselines.state.write_night(shareable_night(night, keep_names=True))
         return night
 
     def move_state(self) -> None:
