@@ -1,5 +1,6 @@
 """The bodies of the tasks that measure."""
 
+import gc
 from collections.abc import Callable
 
 from invoke.exceptions import Exit
@@ -115,6 +116,7 @@ def report(screen: Terminal, run: str) -> None:
         raise BadInput(
             f"There is no run in {results_folder()}.", "Pass `--run DIR`, or start one with `envlag run`."
         )
+    gc.disable()  # it would walk every trial again and again, and the command ends soon
     folder = open_run(run) if run else every_run()[-1]
     if isinstance(folder, SpreadFolder):
         from envlag.workflows import spreading

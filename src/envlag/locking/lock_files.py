@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from envlag.model.errors import BadInput
 from envlag.model.lock import Lock
-from envlag.store import atomic
+from envlag.store import atomic, formats
 
 _FORMAT = 1
 
@@ -31,7 +31,9 @@ class Damaged(BadInput):
 def read(path: Path) -> Lock | None:
     fix = "Delete it, and envlag locks again."
     try:
-        fields = json.loads(path.read_bytes())
+        if lock := formats.if_valid(Lock, content := formats.content_of(path)):
+            return lock
+        fields = json.loads(content)
         if isinstance(fields, dict) and isinstance(found := fields.get("format"), int) and found > _FORMAT:
             raise BadInput(
                 f"{path}:1: this lock has format {found}, and this envlag reads only format {_FORMAT}.",
@@ -44,5 +46,5 @@ def read(path: Path) -> Lock | None:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise Damaged(f"{path}:1: this is not a lock: {where}: {first['msg']}.", fix) from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise Damaged(f"{path}:{getattr(error, 'lineno', 1)}: cannot read this lock: {error}.", fix) from None

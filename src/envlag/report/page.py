@@ -18,6 +18,7 @@ from envlag.report import (
     causes,
     charts,
     claims,
+    excerpt,
     facts,
     flames,
     grid,
@@ -50,11 +51,11 @@ class Section:
 
 def render(run: Run) -> str:
     run = advice.with_winner(run) if run.result.advice else run
-    samples = Samples(run)
-    compared, also_compared = _by_scenario(run.result.comparisons), _by_scenario(run.result.also_compared)
+    samples, drawn = Samples(run), excerpt.of(run)
+    compared, also_compared = _by_scenario(drawn.result.comparisons), _by_scenario(drawn.result.also_compared)
     sections = [
         _section(
-            run, scenario, samples, compared.get(scenario.name, []), also_compared.get(scenario.name, [])
+            drawn, scenario, samples, compared.get(scenario.name, []), also_compared.get(scenario.name, [])
         )
         for scenario in run.plan.matrix.scenarios
     ]
@@ -64,7 +65,9 @@ def render(run: Run) -> str:
     return template.render(
         run=run,
         headline=sentences.headline_sentences(run),
-        grid=grid.by_scenario(run, samples),
+        drawn=drawn,
+        grid=grid.by_scenario(drawn, samples),
+        whole_grid=None if drawn is run else grid.by_scenario(run, samples),
         sections=sections,
         confidence=min(levels, default=None),
         why=why,

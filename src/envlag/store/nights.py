@@ -59,10 +59,7 @@ def states(root: Path) -> list[State]:
 
 
 def read_night(file: Path) -> Night:
-    try:
-        return Night.model_validate_json(file.read_bytes())
-    except (OSError, ValueError):
-        return formats.read(Night, file)  # slower, but it says what is wrong
+    return formats.read(Night, file)
 
 
 def write(file: Path, text: str, *, durable: bool = False, private: bool = False) -> None:

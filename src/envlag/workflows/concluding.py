@@ -89,10 +89,9 @@ def render_again(folder: RunFolder) -> Finished:
         plan, trials = folder.plan(), folder.trials()
         locks = folder.locks(plan)
         own = [trial for trial in trials if trial.cell in locks]
+        launched = {(trial.scenario, trial.cell) for trial in own}
         cells = {
-            scenario.name: [
-                cell for cell in locks if any((t.scenario, t.cell) == (scenario.name, cell) for t in own)
-            ]
+            scenario.name: [cell for cell in locks if (scenario.name, cell) in launched]
             for scenario in plan.matrix.scenarios
         }
         partial = {"complete": False, "seconds": sum(trial.elapsed for trial in trials)}

@@ -1,12 +1,15 @@
 """The steps of `run`, each on its own."""
 
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from envlag.locking.locks import save
 from envlag.measure.turn import host_turn
 from envlag.model.errors import BadInput
-from envlag.model.matrix import Matrix
+from envlag.model.lock import Lock, Package
+from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.runtimes.choice import Runtimes
 from envlag.runtimes.contents.assembly import to_download
@@ -56,23 +59,34 @@ def plan(matrix: Matrix, options: Options, progress: Progress) -> Forecast:
     preparation.lock(refresh=options.refresh)
     preparation.check_needs()
     locks, builder = preparation.locks, preparation.runtimes.builder
-    built = frozenset(
-        cell.name
-        for cell in matrix.cells
-        if cell.name in locks
-        and (cell.environment.existing or builder.is_built(locks[cell.name], cell.environment))
-    )
-    lacking = [problem.scenario for problem in preparation.skipped]
-    trials = {scenario.name: len(locks) - lacking.count(scenario.name) for scenario in matrix.scenarios}
+    built, missing = set[str](), list[Package]()
+    for cells in _by_build(matrix, locks):
+        lock, environment = locks[cells[0].name], cells[0].environment
+        if environment.existing or builder.is_built(lock, environment):
+            built.update(cell.name for cell in cells)
+        else:
+            missing += lock.packages
+    lacking = Counter(problem.scenario for problem in preparation.skipped)
+    trials = {scenario.name: len(locks) - lacking[scenario.name] for scenario in matrix.scenarios}
     warm_ups = sum(trials[scenario.name] for scenario in matrix.scenarios if not scenario.phases)
     most = MOST_ROUNDS if len(matrix.cells) > 1 else FEWEST_ROUNDS
     return Forecast(
         preparation,
-        built,
-        to_download(package for name in locks.keys() - built for package in locks[name].packages),
+        frozenset(built),
+        to_download(missing),
         (warm_ups + FEWEST_ROUNDS * sum(trials.values()), warm_ups + most * sum(trials.values())),
         options.budget or matrix.budget or DEFAULT_BUDGET,
     )
+
+
+def _by_build(matrix: Matrix, locks: Mapping[str, Lock]) -> Iterable[list[Cell]]:
+    """Cells that differ only in what is set at launch share an image or a folder."""
+    alike: dict[object, list[Cell]] = {}
+    for cell in matrix.cells:
+        if lock := locks.get(cell.name):
+            packages = tuple(package.identity for package in lock.packages)
+            alike.setdefault((cell.environment.existing, cell.environment.base, packages), []).append(cell)
+    return alike.values()
 
 
 def _preparation(matrix: Matrix, options: Options, progress: Progress) -> Preparation:

@@ -1,0 +1,61 @@
+"""What keeps `plan` and `report` quick and readable at many cells. `benchmarks/scale.py` times them."""
+
+import re
+
+from benchmarks import scale
+from envlag.model.progress import Progress
+from envlag.report import excerpt
+from envlag.runtimes.local import LocalRuntime
+from envlag.sources.matrices import load_matrix
+from envlag.store.runs import RunFolder
+from envlag.workflows import steps
+from envlag.workflows.concluding import render_again
+from envlag.workflows.opening import Options
+from tests.report.made_up import made_up_run, wide, with_result
+
+
+def names(run):
+    return [cell.name for cell in run.plan.matrix.cells]
+
+
+def test_plan_reads_and_looks_up_a_shared_lock_once(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        LocalRuntime, "is_built", lambda _, lock, __: asked.append(lock) or lock.blas == "mkl"
+    )
+    matrix = load_matrix(str(scale.matrix_file(tmp_path, 40)))
+    forecast = steps.plan(matrix, Options(runtime="local"), Progress())
+    assert len(asked) == len({id(lock.conda) for lock in forecast.preparation.locks.values()}) == 4
+    assert forecast.built == {f"mkl,CHUNK={number}" for number in range(10)}
+
+
+def test_the_page_draws_both_ends_and_the_files_hold_every_cell(tmp_path):
+    done = render_again(RunFolder(scale.stored_run(tmp_path, 100, rounds=1)))
+    page, drawn = done.report.read_text(), names(excerpt.of(done.run))
+    assert [name.split(",")[0] for name in drawn] == ["openblas", *["netlib"] * 20, *["mkl"] * 20]
+    assert set(re.findall('<div class="label">(.*?)</div>', page)) == set(drawn)
+    assert "41 of the 100 environments" in page and "100 launches" in page
+    for file in ("report.html", "report.md", "comparisons.csv", "trials.csv", "junit.xml"):
+        assert set(re.findall(r"\w+,CHUNK=\d+", (done.folder / file).read_text())) == set(names(done.run))
+
+
+def test_a_gap_that_was_shown_comes_before_a_larger_one_that_was_not():
+    run = made_up_run({"ppo": {f"cell-{n}": 1 + n for n in range(70)}}, rounds=1, noise=0)
+    first, *others = run.result.comparisons
+    shown = first.model_copy(update={"verdict": first.verdict.model_copy(update={"word": "slower"})})
+    assert names(excerpt.of(with_result(run, comparisons=(shown, *others))))[:3] == [
+        "cell-0",
+        "cell-1",
+        "cell-69",
+    ]
+
+
+def test_cells_that_ran_are_drawn_though_none_was_compared():
+    run = with_result(wide(61), comparisons=(), also_compared=())
+    run = run.model_copy(update={"trials": run.trials[:5]})
+    assert excerpt.of(run).trials == run.trials
+
+
+def test_sixty_cells_are_all_drawn():
+    run = wide(60)
+    assert excerpt.of(run) is run
