@@ -13,6 +13,7 @@ from envlag.sources.nodes import Node, listed, shown, suggest
 from envlag.sources.settings import Setting, build_environment
 
 MAX_CELLS = 1000
+MAX_EXPANDED_BYTES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,16 @@ def read_cells(given: dict[str, Node]) -> tuple[Cell, ...]:
     names = _names(
         drafts, {key for key, values in axes.items() if len(values) == 1}, given.get("environment")
     )
-    cells = [_cell(name, draft, shared) for name, draft in zip(names, drafts, strict=True)]
+    cells = []
+    for name, draft in zip(names, drafts, strict=True):
+        cells.append(cell := _cell(name, draft, shared))
+        # Every cell holds a copy of what they share, so a small file can stand for gigabytes.
+        if (size := len(cell.model_dump_json())) * len(drafts) > MAX_EXPANDED_BYTES:
+            raise next(given[key] for key in ("environment", "axes", "include") if key in given).key_error(
+                f"cell {shown(name)} takes {size:,} bytes, and {len(drafts):,} such cells"
+                f" pass the limit of {MAX_EXPANDED_BYTES // 10**6} MB",
+                "Split the matrix, or hand large data to the scenario through `mounts`.",
+            )
     if includes:
         _refuse_repeats(cells, drafts)
     if "baseline" in given:

@@ -17,6 +17,8 @@ from envlag.store import bundled
 
 __all__ = ["load_matrix", "select"]
 
+MAX_PAIRS = 10_000
+
 
 def load_matrix(name_or_path: str, *, trust_paste: bool = False) -> Matrix:
     names = bundled.matrix_names()
@@ -37,11 +39,17 @@ def load_matrix(name_or_path: str, *, trust_paste: bool = False) -> Matrix:
             )
         check_key(key, node, KEYS["a matrix"], "a matrix")
     given = {key: node for key, node in entries.items() if node.items()}
+    cells = read_cells(given)
+    if "scenarios" in given and len(cells) * (scenarios := len(given["scenarios"].filled())) > MAX_PAIRS:
+        raise given["scenarios"].key_error(
+            f"{scenarios:,} scenarios in {len(cells):,} cells pass the limit of {MAX_PAIRS:,} pairs",
+            "Split the matrix.",
+        )
     return Matrix(
         name=path.stem,
         description=read_description(given["description"], "`description`") if "description" in given else "",
         path=path,
-        cells=read_cells(given),
+        cells=cells,
         scenarios=_read_scenarios(entries.get("scenarios"), root),
         budget=read_duration(given["budget"], "`budget`") if "budget" in given else None,
     )

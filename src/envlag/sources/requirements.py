@@ -13,6 +13,8 @@ from packaging.utils import canonicalize_name
 
 from envlag.sources.nodes import Node, shown
 
+MAX_PACKAGES = 5000
+
 _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".zip")
 _ONE_EACH = "Give one package per item, like"
 
@@ -42,6 +44,11 @@ def _lines(node: Node, label: str) -> list[Node]:
             )
         stripped = (re.sub(r"(?:^|\s)#.*", "", line).strip() for line in item.value.splitlines())
         lines += [item.part(line) for line in stripped if line]
+        if len(lines) > MAX_PACKAGES:
+            raise item.error(
+                f"{label} passes the limit of {MAX_PACKAGES:,} packages",
+                "List only what the scenario needs.",
+            )
     return lines
 
 

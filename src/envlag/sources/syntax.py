@@ -26,7 +26,25 @@ _REQUIREMENT = re.compile(
 )
 
 
+class _TooMany(Exception):
+    """Raised as soon as it is known, since composing is slow."""
+
+
 class _Composer(yaml.SafeLoader):
+    values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.values += 1
+        if self.values > MAX_VALUES:
+            raise _TooMany
+        return super().compose_node(parent, index)
+
+    def fetch_flow_collection_start(self, token_class: Any) -> None:
+        # The scanner looks far ahead, at a cost that grows with the square of the open brackets.
+        if self.flow_level > MAX_DEPTH:
+            raise RecursionError
+        super().fetch_flow_collection_start(token_class)
+
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         # YAML 1.1 would make 3.10 into 3.1, `off` into False and 010 into 8.
         return _UNTAGGED
@@ -86,6 +104,11 @@ def _compose(text: str, label: str) -> list[yaml.Node]:
         return [document for document in documents if document is not None]
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text, label) from None
+    except _TooMany:
+        raise BadInput(
+            f"{label}:{composer.line + 1}: the file passes the limit of {MAX_VALUES:,} values",
+            "Hand large data to the scenario through `mounts`.",
+        ) from None
     except RecursionError:
         raise _too_deep(f"{label}:{composer.line + 1}") from None
     except (ValueError, OverflowError):

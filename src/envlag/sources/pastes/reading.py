@@ -13,6 +13,7 @@ from envlag.sources.pastes.inference import Clues
 from envlag.sources.pastes.merging import merge
 from envlag.sources.pastes.passages import LONGEST_LINE, Passage, passages, spans
 from envlag.sources.pastes.paste import Listing, Paste
+from envlag.sources.requirements import MAX_PACKAGES
 
 _OWN_KEYS = {key for keys in KEYS.values() for key in keys}
 _KEY = re.compile(r"""["']?([\w.-]+)["']?[ \t]*:""")
@@ -22,6 +23,7 @@ _FOREIGN = re.compile(
 _DIFF = re.compile(
     r"(?m)^(?:[\d,]+[acd][\d,]+|@@ -[\d,]+ \+[\d,]+ @@.*)\n(?:[ ].*\n){0,3}[<>+-] ?[\w.-]+ *(?:==?| )\d"
 )
+MAX_LINES = 50_000
 _MOST_INCLUDES = 50
 
 
@@ -38,9 +40,15 @@ def parse_paste(text: str, label: str, path: Path) -> Paste | None:
             f"{label}:{text.count(chr(10), 0, hunk.start()) + 1}: this is a diff of two environments.",
             "Give each side's whole list as a file of its own.",
         )
-    parts = passages(text)
+    parts = _passages(text, label)
     listings = _listings(parts, label)
     _include(listings, path.parent, path.parent.resolve(), {path.resolve()})
+    for listing in listings:
+        if len(listing.packages) > MAX_PACKAGES:
+            raise BadInput(
+                f"{label}:{listing.line}: this list passes the limit of {MAX_PACKAGES:,} packages.",
+                "List only what the scenario needs.",
+            )
     if any(listing.packages for listing in listings):
         return _paste(listings, parts, label)
     # A misspelt key or a fence gets a better message from the reader of environment files.
@@ -60,6 +68,15 @@ def parse_paste(text: str, label: str, path: Path) -> Paste | None:
         "Give an environment file, a requirements or lock file, an environment.yml,"
         " or the output of `pip freeze`, `pip list`, `conda list` or torch's collect_env.",
     )
+
+
+def _passages(text: str, label: str) -> list[Passage]:
+    if text.count("\n") > MAX_LINES:
+        raise BadInput(
+            f"{label}:{MAX_LINES + 1}: the file passes the limit of {MAX_LINES:,} lines.",
+            "Keep the list of packages, and remove the logs around it.",
+        )
+    return passages(text)
 
 
 def _first_line(text: str) -> str:
@@ -97,7 +114,7 @@ def _include(listings: list[Listing], folder: Path, root: Path, seen: set[Path])
                 listing.remarks.append((line, what))
                 continue
             seen.add(path)
-            inner = _listings(passages(read_text(argument(str(path)), "an environment").text), name)
+            inner = _listings(_passages(read_text(argument(str(path)), "an environment").text, name), name)
             _include(inner, path.parent, root, seen)
             for each in inner:
                 listing.packages += [replace(package, line=line) for package in each.packages]

@@ -6,6 +6,7 @@ import json
 import os
 
 _PATH = os.environ.get("ENVLAG_CHANNEL")
+MAX_BYTES = 16 * 1024**2
 
 
 def send(kind: str, **fields: object) -> None:
@@ -18,6 +19,11 @@ def send(kind: str, **fields: object) -> None:
     except OSError:
         return
     try:
+        if kind in ("phase", "fact") and os.fstat(descriptor).st_size + len(line) > MAX_BYTES:
+            raise RuntimeError(
+                f"This trial's phases and facts pass the limit of {MAX_BYTES // 1024**2} MiB."
+                " Put one phase around a whole loop, and keep facts short."
+            )
         os.write(descriptor, line.encode())
     finally:
         os.close(descriptor)
