@@ -19,11 +19,11 @@ def lock(
     json: bool = False,
 ) -> None:
     """Resolve each cell to exact packages with hashes."""
-    from envlag.cli import flags, listings, terminal
+    from envlag.cli import flags, steps, terminal
 
     with terminal.terminal(json) as screen:
         options = flags.options(runtime=runtime, refresh=refresh)
-        listings.lock(screen, listings.subject(matrix, only or [], env, trust_paste), options, save)
+        steps.lock(screen, steps.subject(matrix, only or [], env, trust_paste), options, save)
 
 
 @task()
@@ -38,11 +38,11 @@ def build(
     json: bool = False,
 ) -> None:
     """Build each cell's image or folder, and check that it holds what was asked for."""
-    from envlag.cli import flags, listings, terminal
+    from envlag.cli import flags, steps, terminal
 
     with terminal.terminal(json) as screen:
         options = flags.options(runtime=runtime, refresh=refresh)
-        listings.build(screen, listings.subject(matrix, only or [], env, trust_paste), options)
+        steps.build(screen, steps.subject(matrix, only or [], env, trust_paste), options)
 
 
 @task(scenario=SCENARIOS)
@@ -58,7 +58,7 @@ def plan(
     json: bool = False,
 ) -> None:
     """List a run's cells, downloads and launches, without doing any."""
-    from envlag.cli import flags, listings, measuring, terminal
+    from envlag.cli import flags, measuring, steps, terminal
     from envlag.sources.scenarios import ScriptFlags
 
     with terminal.terminal(json) as screen:
@@ -66,7 +66,7 @@ def plan(
         chosen = measuring.chosen_matrix(
             matrix, only or [], scenario or [], ScriptFlags(), options.metric, trust_paste
         )
-        listings.plan(screen, chosen, options)
+        steps.plan(screen, chosen, options)
 
 
 @task()
