@@ -43,6 +43,11 @@ def test_a_mistake_is_named_with_its_remedy(typed, words, code, said):
     assert (ended, out) == (code, "") and said in err
 
 
+def test_an_interpreter_without_its_prefix_is_recognised(typed):
+    code, _, err = typed("show", "--env", sys.executable)
+    assert code == 2 and f"write `python:{sys.executable}`" in err
+
+
 def test_an_unset_variable_does_not_stand_for_the_default(typed):
     code, out, _ = typed("history", "--state", "", "--json")
     assert (code, json.loads(out)["error"]) == (2, "`--state` is empty.")

@@ -10,7 +10,7 @@ from envlag.model.environment import Environment
 from envlag.model.quantities import exact_size
 from envlag.model.secrets import Secrets
 from envlag.sources.documents import FORMAT, read_document, read_text, take_format
-from envlag.sources.locations import existing_name, names_existing
+from envlag.sources.locations import existing_name, names_existing, refuse_bare_interpreter
 from envlag.sources.nodes import Node, argument
 from envlag.sources.pastes.paste import Paste
 from envlag.sources.pastes.reading import parse_paste
@@ -41,6 +41,7 @@ def _read(node: Node) -> tuple[list[Setting], Paste | None]:
     if isinstance(node.value, str) and not node.is_null:
         if names_existing(node.value):
             return read_key("existing", node), None
+        refuse_bare_interpreter(node, node.value)
         file = read_text(node, "an environment")
         if paste := parse_paste(file.text, file.label, file.path):
             whole = replace(node, place=f"{file.label}:1", folder=file.path.parent)

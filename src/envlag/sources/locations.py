@@ -19,6 +19,14 @@ def names_existing(text: str) -> bool:
     return text.startswith(("image:", "python:"))
 
 
+def refuse_bare_interpreter(node: Node, text: str) -> None:
+    """Read as a file, it would be refused for its size or its content, which hides what is missing."""
+    if re.fullmatch(r"python[0-9.]*", os.path.basename(text)):
+        path = node.path(text)
+        if os.access(path, os.X_OK) if os.path.exists(path) else shutil.which(text):
+            raise node.error(f"{text} is not an environment file", f"For that Python, write `python:{text}`.")
+
+
 def read_image(node: Node, label: str) -> str:
     text = node.text(label)
     if not _IMAGE.fullmatch(text):
