@@ -37,8 +37,8 @@ def host_turn(progress: Progress) -> Iterator[None]:
 
 def _open(path: str) -> int:
     try:
-        return os.open(path, os.O_RDONLY)  # Linux refuses O_CREAT on another user's file in /tmp
-    except FileNotFoundError:
-        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT)
-        os.fchmod(descriptor, 0o644)
-        return descriptor
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
+    except FileExistsError:
+        return os.open(path, os.O_RDONLY)  # Linux refuses a plain O_CREAT on another user's file in /tmp
+    os.fchmod(descriptor, 0o644)
+    return descriptor

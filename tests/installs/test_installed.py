@@ -1,0 +1,102 @@
+"""Installed outside the checkout, run by a user who is not root, in folders with spaces and accents."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tests.installs.conftest import SOCKET
+
+pytestmark = pytest.mark.packages
+ROOT = Path(__file__).parents[2]
+
+
+def uv(*words):
+    subprocess.run([sys.executable, "-m", "uv", *map(str, words), "--quiet"], check=True)
+
+
+def wheel(folder):
+    uv("build", "--wheel", "--out-dir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def git(folder):
+    """Of the files as they are now, committed or not."""
+    for name in ("src", "images", "scenarios"):
+        shutil.copytree(ROOT / name, folder / name)
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    for words in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "All"]):
+        subprocess.run(["git", *words], cwd=folder, check=True)
+    return f"envlag @ git+{folder.as_uri()}"
+
+
+def files_in(folder):
+    """Folders count by their name alone, since a temporary file changes their dates."""
+    return {path: None if path.is_dir() else path.lstat().st_mtime_ns for path in folder.rglob("*")}
+
+
+@pytest.fixture(
+    scope="module",
+    params=[(wheel, "local"), pytest.param((git, "docker"), marks=pytest.mark.engine)],
+    ids=["wheel-local", "git-docker"],
+)
+def ran(request, user, place, tmp_path_factory):
+    source, runtime = request.param
+    if runtime == "docker" and user.becoming and not (SOCKET.exists() and SOCKET.stat().st_mode & 0o020):
+        pytest.skip("only root may use this Docker engine")
+    install, work = place / f"ïnstall {runtime}", place / f"wörk {runtime}"
+    home, temporary = place / "hömé dir", place / "tëmp dir"
+    uv("venv", "--python", user.python, install)
+    # Copies, since links would hand the files in uv's cache to the user too.
+    wanted = source(tmp_path_factory.mktemp("source"))
+    uv("pip", "install", "--link-mode", "copy", "--python", install / "bin/python", wanted)
+    for folder in (install, work, home / ".cache", temporary):
+        folder.mkdir(parents=True, exist_ok=True)
+    for folder in (install, work, home, temporary):
+        user.own(folder)
+    dropped = ("PYTHON", "XDG_", "ENVLAG_CACHE", "ENVLAG_RESULTS", "VIRTUAL_ENV")
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+    # pip would have compiled the bytecode while installing. The variable reaches no trial.
+    variables |= {"HOME": str(home), "TMPDIR": str(temporary), "PYTHONDONTWRITEBYTECODE": "1"}
+    words = ["run", "--matrix", "blas", "--only", "openblas", "--budget", "1ms", "--runtime", runtime]
+    before = files_in(place)
+    done = subprocess.run(
+        [install / "bin/envlag", *words, "--json"],
+        cwd=work,
+        env=variables,
+        capture_output=True,
+        text=True,
+        **user.becoming,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    after = files_in(place)
+    changed = {path for path, _ in before.items() ^ after.items()}
+    folders = {"install": install, "results": work / "results", "cache": home / ".cache/envlag"}
+    return SimpleNamespace(answer=json.loads(done.stdout), runtime=runtime, changed=changed, **folders)
+
+
+def test_it_measures_a_bundled_matrix(ran):
+    run = Path(ran.answer["run_dir"])
+    assert run.parent == ran.results and ran.answer["runtime"] == ran.runtime and not ran.answer["failed"]
+    assert Path(json.loads((run / "run.json").read_text())["matrix"]["path"]).is_relative_to(ran.install)
+    outcome = json.loads((run / "trials/0001.json").read_text())["outcome"]
+    assert outcome["cost"] > 0 and outcome["processes"][0]["blas"] == "openblas"
+    assert "numpy-kernels" in Path(ran.answer["report"]).read_text()
+
+
+def test_it_writes_only_to_its_results_and_its_cache(ran):
+    assert any(path.is_relative_to(ran.cache) for path in ran.changed)
+    assert not [p for p in ran.changed if not (p.is_relative_to(ran.results) or p.is_relative_to(ran.cache))]
+
+
+def test_it_needs_no_root_and_leaves_nothing_that_root_owns(ran, user):
+    if user.uid == 0:
+        pytest.skip("cannot become another user who has Python 3.11")
+    assert {path.lstat().st_uid for path in ran.changed if os.path.lexists(path)} == {user.uid}
