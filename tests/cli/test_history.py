@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,11 @@ def test_no_name_reaches_the_terminal_as_a_control_character(shell):
 def test_bad_input_is_named(shell, flags, said):
     stored([night(0)])
     assert said in shell.run("history", *flags, code=2)[1]
+
+
+@pytest.mark.parametrize("name", ["mkl", "Zoë"])
+def test_the_json_is_ascii_whatever_the_names(shell, name):
+    stored([night(0, name=name)])
+    out, _ = shell.run("history", "--json")
+    (trend,) = json.loads(out)["trends"]
+    assert out.isascii() and (trend["cell"], trend["nights"][0]["day"]) == (name, "2025-03-01")

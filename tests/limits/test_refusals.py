@@ -54,7 +54,9 @@ def refused(monkeypatch, capsys):
         return answer["error"]
 
     yield refused
-    gc.enable()  # some tasks turn it off, since their process is about to end
+    # Some tasks stop collecting, since their process is about to end.
+    gc.unfreeze()
+    gc.enable()
 
 
 CASES = {

@@ -40,7 +40,8 @@ def history(
     _show(screen, told, int(last or _MOST_NIGHTS))
     step_summary.append(_markdown(told.history), screen)
     if screen.as_json:
-        screen.emit(_document(told), indent=None)  # indenting is four times slower
+        screen.emit_large(_document(told))
+    gc.freeze()  # Python would collect once more as it exits
 
 
 def _show(screen: Terminal, told: workflow.Told, wanted: int) -> None:
@@ -168,7 +169,7 @@ def _of_trend(trend: Trend) -> dict[str, object]:
 def _of_point(point: Point) -> dict[str, object]:
     visit, interval = point.visit, point.interval
     return {
-        "day": visit.day.isoformat(),
+        "day": visit.day,
         "status": point.status,
         "ratio": point.ratio,
         "interval": interval if interval and math.isfinite(sum(interval)) else None,

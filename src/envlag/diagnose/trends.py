@@ -94,8 +94,11 @@ def _news(before: Sequence[str], now: Sequence[str]) -> tuple[str, ...]:
     old = set(before)
     news = [change for change in now if change not in old]
     if len(now) - len(news) < len(old):
-        still = {change.rpartition(" -> ")[0] for change in now}
-        news += [f"{change} was undone" for change in before if change.rpartition(" -> ")[0] not in still]
+        # Most that are gone have only moved on, and then they are among the news.
+        still = {change.rpartition(" -> ")[0] for change in news}
+        if any(change.rpartition(" -> ")[0] not in still for change in old.difference(now)):
+            still = {change.rpartition(" -> ")[0] for change in now}
+            news += [f"{change} was undone" for change in before if change.rpartition(" -> ")[0] not in still]
     return tuple(news)
 
 

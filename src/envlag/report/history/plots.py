@@ -140,8 +140,9 @@ class Plotter:
         paths: dict[str, list[str]] = defaultdict(list)
         warp = math.log if up.log else float
         top, each = warp(up.high), 100 / (warp(up.high) - warp(up.low))
+        xs, ys = self._xs, [f"{height}h0" for height in range(101)]
         for point, value, kind in dots:
-            paths[kind].append(f"{self._xs[point.visit.slot]}{round((top - warp(value)) * each)}h0")
+            paths[kind].append(xs[point.visit.slot] + ys[round((top - warp(value)) * each)])
         drawn = (svg.element("path", class_=f"nights {kind}", d="".join(d)) for kind, d in paths.items())
         return [_stretched(drawn)]
 
