@@ -15,12 +15,15 @@ def runtime(request):
 
 
 @pytest.fixture
-def scene(tmp_path):
+def scene(tmp_path, tmp_path_factory):
     if sys.platform != "linux" or not LocalRuntime().isolates:
         pytest.skip("this host allows no namespaces")
     # Inside the usual cache, so that it can link to the packages there.
     with temporaries.folder(cache.folder("workshops")) as own:
         scene = Scene(tmp_path, own)
+        # These tests start envlag dozens of times, and a CI job may forbid bytecode.
+        bytecode = str(tmp_path_factory.getbasetemp() / "bytecode")
+        scene.variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
         yield scene
         for process in scene.started:
             process.kill()

@@ -1,4 +1,5 @@
 import pickle
+import shutil
 import sys
 
 import pytest
@@ -22,8 +23,20 @@ def test_a_kill_in_a_trial_loses_nothing_and_any_next_command_clears_up(scene, r
 @pytest.mark.packages
 @pytest.mark.parametrize("runtime", ["local"])
 def test_a_kill_in_a_build_leaves_no_half_built_folder(scene, unbuilt):
-    unbuilt.faults.append(lambda: process.kill())
+    unpacked = scene.cache / "unpacked"
+    shared = unpacked.readlink()
+    unpacked.unlink()
     process = scene.start(*unbuilt.words)
+    until(lambda: any(unpacked.glob(".python-*")), process)
+    process.kill()
+    until(lambda: not scene.processes())
+    scene.run("list")
+    assert not scene.leftovers() and not any(path.is_dir() for path in unpacked.glob(".*"))
+    shutil.rmtree(unpacked)
+    unpacked.symlink_to(shared)
+
+    unbuilt.faults.append(lambda: process.kill())
+    process = scene.start("run", "--resume", scene.run_dir)
     assert process.wait() == -9
     assert {path.parent.name for path in scene.leftovers()} >= {"folders", "packages", "workshops"}
     scene.run("list")

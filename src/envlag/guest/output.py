@@ -15,7 +15,7 @@ _LONGEST_LINE = 64 * 1024
 _MOST_NUMBERS = 100_000
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _RAY_PREFIX = re.compile(r"^\([^()]*pid=\d+[^()]*\) ")
-_TRACEBACK = re.compile(r'Traceback \(most recent call last\)|^ +File ".*", line \d')
+_FRAME = re.compile(r' +File ".*", line \d')
 _WARNING = re.compile(r":\d+: \w*Warning: ")
 _NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
@@ -73,9 +73,10 @@ class Output:
         """Tracebacks and warnings quote the source, which holds the very words that the script prints."""
         line = _RAY_PREFIX.sub("", line)
         indented, after = line.startswith(" "), self._quoting
-        if _TRACEBACK.search(line):
+        # Plain searches first: the script waits whenever it prints faster than this reads.
+        if "Traceback (most recent call last)" in line or (indented and _FRAME.match(line)):
             self._quoting = "traceback"
-        elif _WARNING.search(line):
+        elif "Warning: " in line and _WARNING.search(line):
             self._quoting = "warning"
         elif not indented or after == "warning":
             self._quoting = ""

@@ -10,7 +10,7 @@ from envlag.locking import child
 from envlag.locking.downloads import Progress, download, in_parallel, is_sound, is_stored, stored_at
 from envlag.model.errors import BuildFailed
 from envlag.model.lock import CondaPackage
-from envlag.store import cache
+from envlag.store import cache, temporaries
 
 _HOST_KEYS = ("url", "link", "extracted_package_dir", "package_tarball_full_path")
 
@@ -36,10 +36,25 @@ def install(
     in_parallel(lambda package, report: fetch_one(package, channels, report), missing, progress)
     if not packages:
         return {}
-    child.call(_link, tuple(packages), folder.absolute(), prefix, platform)
+    pending = temporaries.note("unpacking", "")
+    try:
+        with cache.exclusive("unpacked"):
+            try:
+                child.call(_link, tuple(packages), folder.absolute(), prefix, platform)
+            except BaseException:
+                remove_half_unpacked()
+                raise
+    finally:
+        pending.close()
     for leftover in ("CACHEDIR.TAG", "conda-meta/history"):
         (folder / leftover).unlink(missing_ok=True)
     return {package.identity: _scrub_record(package, folder) for package in packages}
+
+
+def remove_half_unpacked() -> None:
+    """rattler unpacks into hidden folders, and never looks at those of a process that was ended."""
+    for hidden in filter(Path.is_dir, cache.folder("unpacked").glob(".*")):
+        temporaries.remove(hidden)
 
 
 def fetch_one(package: CondaPackage, channels: Sequence[str], progress: Progress = lambda done: None) -> Path:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from envlag.model.errors import BuildFailed, EngineLost
-from envlag.store import temporaries
+from envlag.store import cache, temporaries
 
 
 def sweep() -> None:
@@ -12,11 +12,16 @@ def sweep() -> None:
     notes = list(temporaries.abandoned())
     if not notes:
         return
+    from envlag.locking import conda_packages
+
     # Containers first, since they use the rest.
     gone = _sweep_engine([note.name for note in notes if note.kind == "image"])
     for note in notes:
         if note.kind == "folder":
             temporaries.remove(Path(note.name))
+        elif note.kind == "unpacking":
+            with cache.exclusive("unpacked"):
+                conda_packages.remove_half_unpacked()
         note.close(settled=note.kind != "image" or note.name in gone)
 
 

@@ -35,7 +35,7 @@ class Note:
         os.close(self.descriptor)
 
 
-def note(kind: Literal["folder", "image"], name: str) -> Note:
+def note(kind: Literal["folder", "image", "unpacking"], name: str) -> Note:
     """Call it before the thing is made."""
     while True:
         descriptor, file = tempfile.mkstemp(dir=cache.folder(_NOTES))
