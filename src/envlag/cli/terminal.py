@@ -114,6 +114,7 @@ def terminal(as_json: bool = False) -> Iterator[Terminal]:
         with room.explained():
             leftovers.sweep()
             yield screen
+            leftovers.sweep()  # of one that was killed meanwhile
     except EnvlagError as error:
         screen.log.print(printable(f"Error: {error.what}"), style="red", soft_wrap=True)
         fix = f"{error.fix} Then continue with: {error.resume}" if error.resume else error.fix

@@ -20,6 +20,7 @@ from envlag.model.progress import Progress
 from envlag.model.run import Metric, Plan, Task
 from envlag.model.scenario import Scenario
 from envlag.model.thread import Thread
+from envlag.runtimes import leftovers
 from envlag.runtimes.choice import Runtimes
 from envlag.sources.environments import environment_name, load_environment
 from envlag.store import room
@@ -111,6 +112,7 @@ def opened(
 def _resumable(folder: RunFolder, task: Task, progress: Progress) -> Iterator[None]:
     try:
         with folder.held(progress), room.explained():
+            leftovers.sweep()  # the one that held the run may have been killed
             yield
     except (DiskFull, EngineLost) as error:
         error.resume = f"envlag {task} --resume {shlex.quote(str(folder.path))}"
@@ -141,4 +143,7 @@ def _check_resumable(task: Task, folder: RunFolder, plan: Plan, runtimes: Runtim
         raise BadInput(f"{folder.path} was made by `{plan.task}`.", f"Use `envlag {plan.task} --resume`.")
     if folder.host().id != runtimes.host().id:
         raise BadInput(f"{folder.path} was measured on another host.", ANEW)
+    unlocked = {cell.name for cell in plan.matrix.cells} - folder.locks(plan).keys()
+    if lost := sorted(unlocked & {trial.cell for trial in folder.trials()}):
+        raise BadInput(f"{folder.path} has lost the lock that {lost[0]} was measured with.", ANEW)
     check_unchanged(plan)
