@@ -25,7 +25,7 @@ def measure() -> Iterator[Row]:
         (Path(folder) / "shapes").mkdir()
         matrix = Path(folder) / "shapes/shapes.yaml"
         matrix.write_text(MATRIX)
-        shutil.copy(Path(__file__).parent / "workloads/obstacles.py", matrix.parent)
+        shutil.copy(Path(__file__).parent / "workloads/shapely/main.py", matrix.with_name("obstacles.py"))
         for day, expected in NIGHTS.items():
             command = [
                 Path(sys.executable).with_name("envlag"),

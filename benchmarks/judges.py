@@ -1,0 +1,171 @@
+"""envlag, hyperfine and asv, each asked with its default settings whether two amounts of work differ.
+
+All three launch the same script with the same interpreter, on the host. Each answer allows a margin of
+10%, which envlag and asv apply by default.
+"""
+
+import json
+import math
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.program import envlag
+from envlag.model.environment import Environment
+from envlag.model.matrix import Cell, Matrix
+from envlag.model.progress import Progress
+from envlag.runtimes.choice import Runtimes
+from envlag.workflows.preparing import Preparation
+
+_TOOLS = Environment(python="3.11", as_of=date(2026, 12, 20), conda=("hyperfine",), pip=("asv",))
+_MARGIN = 1.1
+
+_ASV_SETTINGS = {
+    "version": 1,
+    "project": "loop",
+    "repo": ".",
+    "branches": ["main"],
+    "environment_type": "virtualenv",
+    "build_command": [],
+    "install_command": [],
+    "uninstall_command": [],
+}
+_ASV_BENCHMARK = """\
+import json, os, subprocess
+
+def time_loop():
+    job = json.loads(os.environ["JOB"])
+    with open(job["tally"], "a") as tally:
+        tally.write(".")
+    subprocess.run(job["command"], env={"LOOPS": job[os.environ["ASV_COMMIT"]]}, check=True)
+"""
+
+
+class Judged(NamedTuple):
+    word: str
+    """`slower` or `faster`. Anything else claims no difference."""
+    launches: int
+    """Warm-ups included."""
+    warmups: int | None
+    seconds: float
+
+
+Judge = Callable[[int, int], Judged]
+
+
+class Judges:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._python = folder, _install_tools()
+        self._hyperfine = self._python.with_name("hyperfine")
+        self._script = str(Path(__file__).parent / "workloads/loop/main.py")
+        self._commits = self._make_asv_project()
+        self.all: dict[str, Judge] = {
+            "envlag": self.envlag,
+            _output(self._hyperfine, "--version"): self.hyperfine,
+            _output(self._python, "-m", "asv", "--version"): self.asv,
+        }
+        # The first use makes asv's environment, and is not what a verdict costs.
+        self.asv(0, 0, "--quick")
+
+    def loops_for(self, seconds: float) -> Callable[[float], int]:
+        """The loops that make a launch take some multiple of `seconds`, Python's start included."""
+        many = 3_000_000
+        start, whole = (min(self._seconds(loops) for _ in range(10)) for loops in (0, many))
+        return lambda times: round((times * seconds - start) / (whole - start) * many)
+
+    def envlag(self, baseline: int, candidate: int) -> Judged:
+        flags = []
+        for side, loops in {"baseline": baseline, "candidate": candidate}.items():
+            file = self._folder / f"{side}.yaml"
+            file.write_text(json.dumps({"existing": f"python:{self._python}", "env": {"LOOPS": str(loops)}}))
+            flags += [f"--{side}", str(file)]
+        done = envlag("compare", *flags, "--scenario", self._script, results=self._folder / "results")
+        warmups = sum(trial.purpose == "warmup" for trial in done.trials)
+        return Judged(done.answer["verdict"], done.answer["launches"], warmups, done.seconds)
+
+    def hyperfine(self, baseline: int, candidate: int) -> Judged:
+        """It gives a ratio and its standard deviation, and leaves the verdict to the reader."""
+        export, command = self._folder / "hyperfine.json", shlex.join([str(self._python), self._script])
+        start = time.monotonic()
+        commands = (f"LOOPS={loops} {command}" for loops in (baseline, candidate))
+        _output(self._hyperfine, "--export-json", export, *commands)
+        seconds, sides = time.monotonic() - start, json.loads(export.read_text())["results"]
+        fast, slow = sorted(sides, key=lambda side: side["mean"])
+        ratio = slow["mean"] / fast["mean"]
+        deviation = ratio * math.hypot(*(side["stddev"] / side["mean"] for side in sides))
+        differs = ratio - deviation > 1 and ratio > _MARGIN
+        word = ("slower" if slow is sides[1] else "faster") if differs else "no difference"
+        return Judged(word, sum(len(side["times"]) for side in sides), 0, seconds)
+
+    def asv(self, baseline: int, candidate: int, *flags: str) -> Judged:
+        """It compares commits, so each side is an empty commit that stands for an amount of work."""
+        tally = self._folder / "tally"
+        tally.write_text("")
+        job = {"command": [str(self._python), self._script], "tally": str(tally)}
+        job |= dict(zip(self._commits, map(str, (baseline, candidate)), strict=True))
+        start = time.monotonic()
+        done = self._run_asv("continuous", *flags, *self._commits, JOB=json.dumps(job))
+        seconds = time.monotonic() - start
+        words = {"DECREASED": "slower", "INCREASED": "faster", "NOT SIGNIFICANTLY CHANGED": "no difference"}
+        word = next((word for said, word in words.items() if said in done.stdout), None)
+        if word is None:
+            raise SystemExit(f"asv gave no verdict:\n{done.stdout}{done.stderr}")
+        return Judged(word, len(tally.read_text()), None, seconds)
+
+    def _run_asv(self, *words: str, **variables: str) -> subprocess.CompletedProcess[str]:
+        project = self._folder / "asv"
+        # It keeps its description of the machine in the home folder, where pip's settings are too.
+        pip = {"XDG_CONFIG_HOME": os.environ.get("XDG_CONFIG_HOME", str(Path.home() / ".config"))}
+        return subprocess.run(
+            [self._python, "-m", "asv", *words],
+            cwd=project,
+            env=os.environ | pip | variables | {"HOME": str(project)},
+            capture_output=True,
+            text=True,
+        )
+
+    def _make_asv_project(self) -> list[str]:
+        project = self._folder / "asv"
+        (project / "benchmarks").mkdir(parents=True)
+        (project / "benchmarks/__init__.py").write_text(_ASV_BENCHMARK)
+        (project / "asv.conf.json").write_text(json.dumps(_ASV_SETTINGS))
+        git = ("git", "-C", project, "-c", "user.name=envlag", "-c", "user.email=envlag@example.org")
+        _output(*git, "init", "--initial-branch=main")
+        for side in ("baseline", "candidate"):
+            _output(*git, "commit", "--allow-empty", "--no-gpg-sign", "--message", side)
+        self._run_asv("machine", "--yes")
+        return _output(*git, "rev-list", "--reverse", "main").split()
+
+    def _seconds(self, loops: int) -> float:
+        start = time.perf_counter()
+        subprocess.run([self._python, self._script], env={"LOOPS": str(loops)}, check=True)
+        return time.perf_counter() - start
+
+
+@contextmanager
+def judges() -> Iterator[Judges]:
+    with tempfile.TemporaryDirectory(prefix="envlag-bench-") as folder:
+        yield Judges(Path(folder))
+
+
+def _install_tools() -> Path:
+    """As a folder in envlag's cache. Returns its Python."""
+    matrix = Matrix(name="peers", cells=(Cell(name="peers", environment=_TOOLS),), scenarios=())
+    preparation = Preparation(matrix, Runtimes("local", [_TOOLS]), Progress(), needs_all=True)
+    preparation.lock()
+    preparation.build()
+    if preparation.failed:
+        sys.exit(f"hyperfine and asv could not be installed. {preparation.failed[0].reason}")
+    return Path(preparation.ready["peers"].place.python)
+
+
+def _output(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()

@@ -1,0 +1,64 @@
+"""False verdicts on identical sides, on a quiet and on a busy host, beside hyperfine and asv."""
+
+import multiprocessing
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from random import Random
+from statistics import median
+
+from benchmarks.judges import Judged, judges
+from benchmarks.rows import Row
+
+_TRIES = 20
+_SECONDS = 0.1
+_SPELL = 3.0  # seconds, on average, of work and then of rest
+
+
+def _neighbour(began: float) -> None:
+    """All of them draw the same spells, as the workers of one job would."""
+    random, until = Random(0), began
+    while os.getppid() != 1:
+        until += random.expovariate(1 / _SPELL)
+        while time.monotonic() < until:
+            pass
+        until += random.expovariate(1 / _SPELL)
+        time.sleep(max(0, until - time.monotonic()))
+
+
+@contextmanager
+def busy_host() -> Iterator[None]:
+    began = time.monotonic()
+    neighbours = [
+        multiprocessing.Process(target=_neighbour, args=(began,)) for _ in range(os.cpu_count() or 1)
+    ]
+    try:
+        for neighbour in neighbours:
+            neighbour.start()
+        yield
+    finally:
+        for neighbour in neighbours:
+            if neighbour.is_alive():
+                neighbour.kill()
+                neighbour.join()
+
+
+def measure() -> Iterator[Row]:
+    random = Random(0)
+    with judges() as panel:
+        loops = panel.loops_for(_SECONDS)(1)
+        for host, load in {"quiet": nullcontext(), "busy": busy_host()}.items():
+            found: dict[str, list[Judged]] = {name: [] for name in panel.all}
+            with load:
+                for _ in range(_TRIES):
+                    for name in random.sample(list(found), len(found)):
+                        found[name].append(panel.all[name](loops, loops))
+            for name, tries in found.items():
+                words = Counter(each.word for each in tries)
+                false = words.pop("slower", 0) + words.pop("faster", 0)
+                rest = ", ".join(f"{count} {word}" for word, count in words.most_common())
+                launches, seconds = median(t.launches for t in tries), median(t.seconds for t in tries)
+                said = f"{false} false in {_TRIES} ({rest}), {launches:g} launches, {seconds:.1f}s"
+                yield Row(f"{host} host, {name}", said, "", None)
