@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-import random
 import re
-import statistics
 from contextlib import suppress
 from typing import BinaryIO, Callable
 
@@ -101,6 +99,8 @@ class Output:
         if self._matches < _MOST_NUMBERS:
             self._numbers.append(number)
         else:
+            import random
+
             place = 1 + int(random.random() * self._matches)
             if place < _MOST_NUMBERS:
                 self._numbers[place] = number
@@ -108,4 +108,8 @@ class Output:
 
     def number(self) -> float | None:
         """The first of several is warm-up."""
-        return statistics.median(self._numbers[1:] or self._numbers) if self._numbers else None
+        if not self._numbers:
+            return None
+        import statistics  # here, since most trials have no use for it and it is slow to load
+
+        return statistics.median(self._numbers[1:] or self._numbers)

@@ -7,6 +7,7 @@ import site
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -232,8 +233,10 @@ def _run(
         except OSError as error:
             return 127, f"{command[0]}: {error.strerror}"
         try:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(timeout)
+            # With a time-out, `wait` polls, and notices the end up to 50 ms late.
+            waiting = threading.Thread(target=process.wait, daemon=True)
+            waiting.start()
+            waiting.join(min(timeout, threading.TIMEOUT_MAX))
             code = process.returncode
         finally:
             _end(process)

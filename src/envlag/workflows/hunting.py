@@ -3,13 +3,11 @@
 from collections.abc import Iterable
 from functools import partial
 from itertools import chain
-from statistics import geometric_mean
 
-from envlag.diagnose import coupling, fix, ranking, replicas, slots
+from envlag.diagnose import coupling, fix, ranking, replicas
 from envlag.diagnose.differences import Side, changes
 from envlag.diagnose.mixes import Mixes
-from envlag.diagnose.search import Gap, Hunt, Mix, establish_gap, first_slow, hunt, speed_of
-from envlag.diagnose.versions import Versions, parse
+from envlag.diagnose.search import Gap, Hunt, Mix, establish_gap, hunt
 from envlag.model.difference import Difference
 from envlag.model.errors import BuildFailed, Unsolvable
 from envlag.model.explanation import Cause, Check, Explanation, Releases
@@ -19,6 +17,7 @@ from envlag.report.sentences import count
 from envlag.sources.environments import dump_environment
 from envlag.workflows.mix_trials import MixTrials
 from envlag.workflows.opening import OpenRun
+from envlag.workflows.releases import ReleaseSearch
 
 FIX_FILE = "fix.yaml"
 _FAITHFUL = 0.6  # the share of the gap that rebuilt sides must show, allowing for a few rounds' noise
@@ -188,56 +187,7 @@ class Hunting:
         }
 
     def _releases_unless_stopped(self, found: Hunt, key: str) -> Releases | None:
+        search = ReleaseSearch(self.trials, self.mixes, self.groups, self.gap, self._launch)
         with self.trials.interruptible():
-            return self._releases(found, key)
+            return search.of(found, key)
         return None
-
-    def _releases(self, found: Hunt, key: str) -> Releases | None:
-        change, plan = self.mixes.changes[key], self.current.plan
-        slot = min(change.slots, default="")
-        packages = [side.slots[slot] for side in (self.mixes.fast, self.mixes.slow) if slot in side.slots]
-        ends = [slots.version(package) for package in packages]
-        if change.difference.kind != "package" or len({parse(end) for end in ends} - {None}) != 2:
-            return None
-        # The confirmation has two mixes that differ in this cause alone, and they are the two ends.
-        arms = {arm.role: arm for arm in found.arms if arm.key in (None, key)}
-        without, holding = (
-            (arms["left_out"], arms["fast_with"]) if "left_out" in arms else (arms["fast"], arms["alone"])
-        )
-        if "alone" in arms and arms["alone"].ratio > holding.ratio / without.ratio:
-            without, holding = arms["fast"], arms["alone"]
-        unit = geometric_mean(fast for fast, _ in self.gap.pairs)
-        costs = unit * without.ratio, unit * holding.ratio
-        taken = self.groups.expand(holding.mix)
-        bracket = Releases(last_fast=ends[0], first_slow=ends[1], exact=False)
-        if any(getattr(package, "origin", "") == "local" for package in packages):
-            return bracket
-        try:
-            versions = Versions(self.mixes, slot, self.mixes.mix(taken))
-        except (BuildFailed, Unsolvable):
-            return bracket
-
-        def launch(version: str) -> float | None:
-            if version in ends:
-                return self._launch((without, holding)[ends.index(version)].mix, "release")
-            return launch_from_slow_source(version)
-
-        def launch_from_slow_source(version: str) -> float | None:
-            release = f"{change.difference.name} {version}"
-            return self.trials.mix(taken, "release", partial(versions.mix, version), release)
-
-        # The releases between come from the slow side's source, which may itself be what is slow.
-        two_sources = type(packages[0]) is not type(packages[1])
-        if two_sources and speed_of(launch_from_slow_source, ends[0], *costs, seed=plan.seed) != "fast":
-            return None
-        self.progress.say(f"{change.difference} is a cause. Looking for the first slow release ...")
-        boundary = first_slow(launch, versions.between(ends[0], ends[1]), *costs, seed=plan.seed)
-        newest = versions.published[-1] if plan.newest and versions.published else None
-        return Releases(
-            last_fast=boundary.last_fast,
-            first_slow=boundary.first_slow,
-            exact=boundary.exact,
-            unusable=boundary.unusable,
-            newest=newest,
-            newest_speed=speed_of(launch, newest, *costs, seed=plan.seed) if newest else None,
-        )

@@ -73,7 +73,8 @@ class Assembly:
         lock = self.lock
         new = [package for package in packages if listing(key(package, lock)) is None]
         conda = {package.identity: package for package in packages if isinstance(package, CondaPackage)}
-        if conda or new:
+        # Python compiles what is new, and says where packages for any Python go. Linking it takes a while.
+        if new or any(package.noarch == "python" for package in conda.values()):
             conda |= {package.identity: package for package in _python_and_its_needs(lock)}
         wanted = [package for package in new if isinstance(package, PypiPackage)]
         size = to_download([*conda.values(), *wanted])
