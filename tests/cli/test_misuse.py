@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 import sys
 
 import pytest
@@ -57,3 +59,23 @@ def test_an_unset_variable_does_not_stand_for_the_default(typed):
 def test_help_is_understood_as_a_task(typed, words, usage):
     code, out, _ = typed(*words.split())
     assert code == 0 and out.startswith(f"Usage: {usage}")
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize(
+    "words", ["--help", "history --help", "show --env a.yaml", "show --env a.yaml --json"]
+)
+def test_a_reader_that_leaves_gets_no_traceback(words, unbuffered, shell):
+    shell.write("a.yaml", {"python": "3.11"})
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as left:
+        done = subprocess.run(
+            [sys.executable, "-c", "from envlag.cli.program import main; main()", *words.split()],
+            cwd=shell.folder,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+            stdout=left,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+    assert done.returncode == 141 and "Broken" not in done.stderr, done.stderr

@@ -1,7 +1,12 @@
 """The `envlag` command."""
 
 import inspect
+import os
+import select
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 
 from invoke.collection import Collection
@@ -53,14 +58,35 @@ def _as_value(before: str, word: str) -> str:
     )
 
 
+@contextmanager
+def _until_the_reader_leaves() -> Iterator[None]:
+    """As `head` does. Any other broken pipe is a bug, and keeps its traceback."""
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        outputs = select.poll()
+        for descriptor in (1, 2):
+            outputs.register(descriptor, select.POLLERR | select.POLLHUP)
+        if not (closed := outputs.poll(0)):
+            raise
+        for descriptor, _ in closed:  # Python flushes once more as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+        sys.exit(128 + signal.SIGPIPE)
+
+
 def main(namespace: Collection | None = None, binary: str = "envlag") -> None:
     words = list(map(_as_value, sys.argv, sys.argv[1:]))
     if words[:1] == ["help"]:
         words[0] = "--help"
-    _Program(
+    program = _Program(
         name="envlag",
         binary=binary,
         version=version("envlag"),
         namespace=namespace or collection(),
         config_class=_OwnConfig,
-    ).run([sys.argv[0], *words])
+    )
+    with _until_the_reader_leaves():
+        program.run([sys.argv[0], *words])

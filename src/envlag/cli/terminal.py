@@ -29,12 +29,19 @@ FAILED, FAIL_ON_MET, INTERRUPTED = 3, 4, 130
 _LONGEST_SILENCE = 20  # seconds, in a log
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich's own exits with 1, which here means a bug."""
+        self.quiet = True
+        sys.exit(128 + signal.SIGPIPE)
+
+
 def _console(stderr: bool) -> Console:
     stream = sys.stderr if stderr else sys.stdout
     if isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")  # an ASCII terminal must not cost the answer
     width = None if stream.isatty() or "COLUMNS" in os.environ else 160
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+    return _Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
 
 def nearby(path: Path) -> str:

@@ -171,7 +171,7 @@ class Hunting:
         original, written = self.current.plan.matrix.cells[1].environment, None
         with self.trials.interruptible(), self.progress.step("Writing the fix", quiet=True):
             fixed, faithful = fix.environment(self.mixes, undone, original)
-            self.current.folder.write_text(FIX_FILE, dump_environment(fixed)).chmod(0o600)
+            self.current.folder.write_text(FIX_FILE, dump_environment(fixed))
             written = FIX_FILE
             if not faithful:
                 self.trials.notices.append(
