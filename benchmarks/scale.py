@@ -26,8 +26,9 @@ INV = str(Path(__file__).parent.parent / "inv")
 START = datetime(2025, 1, 31, 14, 2, tzinfo=UTC)
 ROUNDS = 6
 _QUICK = bundled.MATRICES / "quick.yaml"
-_LINEAR = 12
-"""Ten times the cells may take this many times as long, which leaves room for noise."""
+_CELLS = (100, 548, 1000)
+_LINEAR = 1.5
+"""A cell's cost in the upper span over that in the lower, so start-up drops out. Quadratic work gives 2.4."""
 
 
 def matrix_file(folder: Path, cells: int) -> Path:
@@ -123,13 +124,14 @@ def _report(folder: Path, cells: int) -> tuple[float, str]:
 
 def _growth(task: str, what: str, timed: Callable[[Path, int], tuple[float, str]]) -> Iterator[Row]:
     times = []
-    for cells in (100, 1000):
+    for cells in _CELLS:
         with tempfile.TemporaryDirectory(prefix="envlag-bench-") as folder:
             seconds, more = timed(Path(folder), cells)
         times.append(seconds)
         yield Row(f"{task}, {cells:,} cells {what}, median of 3", f"{seconds:.1f}s, {more}", "", None)
-    growth = times[1] / times[0]
-    yield Row(f"{task}, 10x the cells", f"{growth:.1f}x the time", f"at most {_LINEAR}x", growth <= _LINEAR)
+    lower, upper = (1000 * (times[n + 1] - times[n]) / (_CELLS[n + 1] - _CELLS[n]) for n in (0, 1))
+    said = f"{lower:.1f} ms up to {_CELLS[1]}, then {upper:.1f} ms"
+    yield Row(f"{task}, each further cell", said, f"at most {_LINEAR}x as much", upper <= _LINEAR * lower)
 
 
 def _distinct_lock(folder: Path) -> Row:

@@ -17,10 +17,10 @@ _SECONDS = 0.1
 _SPELL = 3.0  # seconds, on average, of work and then of rest
 
 
-def _neighbour(began: float) -> None:
+def _neighbour(began: float, parent: int) -> None:
     """All of them draw the same spells, as the workers of one job would."""
     random, until = Random(0), began
-    while os.getppid() != 1:
+    while os.getppid() == parent:
         until += random.expovariate(1 / _SPELL)
         while time.monotonic() < until:
             pass
@@ -30,10 +30,8 @@ def _neighbour(began: float) -> None:
 
 @contextmanager
 def busy_host() -> Iterator[None]:
-    began = time.monotonic()
-    neighbours = [
-        multiprocessing.Process(target=_neighbour, args=(began,)) for _ in range(os.cpu_count() or 1)
-    ]
+    context, given = multiprocessing.get_context("fork"), (time.monotonic(), os.getpid())
+    neighbours = [context.Process(target=_neighbour, args=given) for _ in range(os.cpu_count() or 1)]
     try:
         for neighbour in neighbours:
             neighbour.start()

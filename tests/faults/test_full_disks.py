@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.conftest import COMMAND
+from tests.faults.scene import LAUNCHES
+
 CHATTY = "print('x' * 400_000); print('cost 1')"
 
 
@@ -74,3 +77,42 @@ def test_a_cache_that_fills_in_a_build_is_named_and_holds_nothing_partial(scene,
         assert all(path.is_symlink() for path in disk.seen.iterdir()) and not scene.leftovers()
     disk.resize("64m")
     scene.finish()
+
+
+@pytest.mark.packages
+@pytest.mark.parametrize("runtime", ["local"])
+def test_a_disk_that_fills_as_packages_unpack_is_not_the_cells_fault(scene, unbuilt):
+    (scene.cache / "unpacked").unlink()
+    disk = SmallDisk(scene, scene.cache / "unpacked", "40m")
+    said = scene.error(scene.start(*unbuilt.words, "--json"), 3)
+    assert f"The disk of {scene.cache / 'unpacked'} is full" in said
+    disk.resize("1g")
+    scene.finish()
+
+
+SMALL_LAYER = """
+from envlag.runtimes.docker import runtime
+limits = runtime._limits
+runtime._limits = lambda *given: limits(*given) | {"tmpfs": {"/tmp": "size=2m"}}
+"""
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize("filler", ["the script", "the copy of its folder"])
+def test_a_container_that_fills_the_engines_disk_is_not_stored_as_failed(scene, filler):
+    words = scene.matrix("docker", "open('out', 'wb').write(bytes(3 << 20)); print('cost 1')")
+    if filler != "the script":
+        (scene.folder / "data").write_bytes(bytes(3 << 20))
+    process = scene.start(*words, "--json", command=[*COMMAND[:-1], SMALL_LAYER + COMMAND[-1]])
+    assert "The disk of the Docker engine is full" in scene.error(process, 3)
+    scene.finish()
+
+
+def test_a_resumed_night_goes_back_to_the_cell_that_met_a_full_disk(scene):
+    disk = SmallDisk(scene, scene.temporary, "256k")
+    _, *matrix = scene.matrix(script=CHATTY)
+    first = scene.json("nightly", *matrix, code=3)
+    assert "is full" in str(first["failed"]) and not first["launches"]
+    disk.resize("64m")
+    second = scene.json("nightly", "--resume", first["run_dir"])
+    assert not second["failed"] and second["launches"] == LAUNCHES

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from benchmarks import scale
 from envlag.model.progress import Progress
 from envlag.report import excerpt
@@ -18,6 +20,7 @@ def names(run):
     return [cell.name for cell in run.plan.matrix.cells]
 
 
+@pytest.mark.skipif(LocalRuntime().platform != "linux-64", reason="only its locks are bundled")
 def test_plan_reads_and_looks_up_a_shared_lock_once(tmp_path, monkeypatch):
     asked = []
     monkeypatch.setattr(

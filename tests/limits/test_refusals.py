@@ -12,6 +12,7 @@ import pytest
 from envlag.cli.program import main
 from envlag.model.errors import BadInput
 from envlag.model.trial import Trial
+from envlag.runtimes.local import LocalRuntime
 from envlag.sources import syntax
 from envlag.sources.environments import load_environment
 from envlag.sources.matrices import load_matrix
@@ -120,6 +121,7 @@ def test_a_huge_stored_file_is_refused(refused, words, file):
     assert f"{file} is larger than the limit of 128 MiB" in refused(*words) and "128 MiB" in STATED
 
 
+@pytest.mark.skipif(LocalRuntime().platform != "linux-64", reason="only its locks are bundled")
 def test_a_huge_lock_is_refused(refused):
     Path("it.yaml").write_text((bundled.MATRICES / "blas.yaml").read_text())
     for lock in (bundled.MATRICES / "blas.locks").iterdir():

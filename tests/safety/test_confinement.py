@@ -11,6 +11,7 @@ import pytest
 
 from envlag.model.environment import Environment, Existing
 from envlag.model.scenario import Scenario
+from envlag.runtimes.docker import confinement
 from envlag.runtimes.local import LocalRuntime
 from envlag.runtimes.trials import Ready
 from tests import real
@@ -162,3 +163,18 @@ def test_a_script_in_the_home_folder_does_not_see_its_hidden_files(ready, folder
         (folder / name).write_text("seen")
     code = "say(*(text(name) + text(f'/envlag/source/{name}') for name in sys.argv[1:]))"
     assert said(ready, folder, code, names) == ["", "", "seenseen"]
+
+
+@in_docker
+def test_a_hidden_file_that_goes_as_the_trial_starts_does_not_fail_it(ready, folder, monkeypatch):
+    monkeypatch.setattr(Path, "home", lambda: folder)
+    (folder / ".main.py.swp").touch()
+    covers = confinement.covers
+
+    def outdated(*arguments):
+        found = covers(*arguments)
+        (folder / ".main.py.swp").unlink(missing_ok=True)
+        return found
+
+    monkeypatch.setattr(confinement, "covers", outdated)
+    assert said(ready, folder, "say(1)", []) == [1]

@@ -3,6 +3,7 @@
 import json
 import stat
 import sys
+from collections import defaultdict
 
 import pytest
 
@@ -27,7 +28,9 @@ COST = r"cost (\S+)"
 SCRIPT = f"""
 import os, sys, envlag_trial
 E = os.environ
-envlag_trial.fact("given", E.get("API_TOKEN", "none"))
+envlag_trial.fact("given", given := E.get("API_TOKEN", "none"))
+with envlag_trial.phase("login " + given, unit=given):
+    envlag_trial.fact("for " + given, 1)
 print(sys.argv, envlag_trial.params(), repr(E.get("PGPASSWORD")), *map(E.get, {list(ENV)}), sep="\\n")
 print("its own: hf_" + "Zq7" * 12, "https://example.org/a?sig=" + "Zq7" * 4)
 if "FAIL" in E:
@@ -61,7 +64,10 @@ def assert_kept(shell, said):
     assert holding
     assert not [p for p in holding if p.name not in PRIVATE and p.parent.name not in ("accepted", "latest")]
     assert not [path for path in holding if stat.S_IMODE(path.stat().st_mode) != 0o600]
-    return {path.name: path.read_bytes().decode(errors="replace") for path in files}
+    texts = defaultdict(str)
+    for path in sorted(files):
+        texts[path.name] += path.read_bytes().decode(errors="replace")
+    return dict(texts)
 
 
 def test_run_shares_no_secret_of_an_axis_or_of_a_failing_script(shell, script):
@@ -157,6 +163,8 @@ def test_a_secret_is_known_by_its_name_or_its_shape(name, value):
         ("TOKEN_LIMIT", "4096"),
         ("USE_AUTH", "yes"),
         ("sort_key", "size"),
+        ("tokenizer.eos_token", "</s>"),
+        ("RAY_AUTH_MODE", "token"),
         ("TOKENIZERS_MODE", "fast"),
         ("PYTHONPATH", "site"),
         ("A", "sk-learn-like-name-of-something"),

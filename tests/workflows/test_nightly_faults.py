@@ -5,7 +5,7 @@ import pytest
 
 from envlag.measure.cluster.parcels import Site
 from envlag.model.environment import Environment
-from envlag.model.errors import CannotRunHere, EngineLost
+from envlag.model.errors import CannotRunHere, DiskFull, EngineLost
 from envlag.model.lock import Lock
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.nightly import Known, Snapshot, unrun
@@ -57,11 +57,16 @@ def test_a_slowdown_whose_repeat_fails_is_broken_and_not_refuted(first, monkeypa
     assert each.status == "broken" and "could not be checked" in each.reason and said in each.reason
 
 
-def test_a_lost_engine_is_the_hosts_fault_and_not_the_accepted_locks(first, monkeypatch, tmp_path):
-    monkeypatch.setattr(cell._Work, "_build", lambda self, side: side is self.tonight or lose_engine())
+@pytest.mark.parametrize("fault", [EngineLost, DiskFull])
+def test_the_hosts_fault_is_not_the_accepted_locks(first, monkeypatch, tmp_path, fault):
+    def build(self, side):
+        if side is not self.tonight:
+            raise fault("The host's.")
+
+    monkeypatch.setattr(cell._Work, "_build", build)
     changed = job(first.folder, "lost", 600, first.accepted, A="4")
-    assert cell.measure_cell(changed, Progress()).record.problem == "The engine has gone."
-    with pytest.raises(EngineLost):  # at which the runner leaves, and another host gets the cell
+    assert cell.measure_cell(changed, Progress()).record.problem == "The host's."
+    with pytest.raises(fault):  # at which the runner leaves, and another host gets the cell
         measure_there(changed, Site(tmp_path, changed.folder), Progress())
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -34,6 +35,8 @@ def main(out: str) -> None:
     mirror(request["source"], request["folder"])
     with open(f"{out}/log", "wb", buffering=0) as log:
         record = _Launch(request, out).run(log)
+    with suppress(OSError):  # the script may have removed the folder
+        record["room"] = shutil.disk_usage(os.path.dirname(request["folder"])).free
     with open(f"{out}/record.json", "w") as file:
         json.dump(dict(record, limits=limits.seen()), file)
 

@@ -10,7 +10,7 @@ from envlag.locking import child
 from envlag.locking.downloads import Progress, download, in_parallel, is_sound, is_stored, stored_at
 from envlag.model.errors import BuildFailed
 from envlag.model.lock import CondaPackage
-from envlag.store import cache, temporaries
+from envlag.store import cache, room, temporaries
 
 _HOST_KEYS = ("url", "link", "extracted_package_dir", "package_tarball_full_path")
 
@@ -52,8 +52,8 @@ def install(
 
 
 def remove_half_unpacked() -> None:
-    """rattler unpacks into hidden folders, and never looks at those of a process that was ended."""
-    for hidden in filter(Path.is_dir, cache.folder("unpacked").glob(".*")):
+    """rattler unpacks into `.NAME-VERSION-BUILD...`, and never looks at those of a process that was ended."""
+    for hidden in filter(Path.is_dir, cache.folder("unpacked").glob(".*-*-*")):
         temporaries.remove(hidden)
 
 
@@ -110,8 +110,10 @@ def _link(packages: Sequence[CondaPackage], folder: Path, prefix: str, platform:
     try:
         asyncio.run(linking)
     except (InstallerError, IoError, LinkError, TransactionError) as error:
+        room.check(folder.parent)
+        room.check_said(str(error), cache.folder("unpacked"))
         raise BuildFailed(
-            f"Cannot install the conda packages: {error}", "Check the free disk space, or clean the cache."
+            f"Cannot install the conda packages: {error}", "Try `envlag clean --downloads`."
         ) from None
 
 

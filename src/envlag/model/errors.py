@@ -37,13 +37,15 @@ class BuildFailed(EnvlagError):
     exit_code = 3
 
 
-class EngineLost(EnvlagError):
-    """The Docker engine stopped answering, so no other cell can run either."""
+class HostFault(EnvlagError):
+    """No fault of the lock or the trial that met it, so it is never stored as one."""
 
     exit_code = 3
 
 
-class DiskFull(EnvlagError):
-    """No fault of the cell or the trial that met it, so it is never stored as one."""
+class EngineLost(HostFault):
+    """The Docker engine stopped answering."""
 
-    exit_code = 3
+
+class DiskFull(HostFault):
+    """One of the host's disks, or the engine's, has no room left."""

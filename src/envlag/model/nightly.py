@@ -135,6 +135,8 @@ class CellOutcome(Frozen):
     wants: Literal["cause", "verdict"] | None = None
     """What more budget could still settle."""
     interrupted: bool = False
+    host_fault: bool = False
+    """A full disk or a lost engine cut it short, so a resumed night goes back to it."""
 
 
 def unrun(job: CellJob, status: Literal["skipped", "broken"], reason: str) -> CellOutcome:

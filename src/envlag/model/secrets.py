@@ -20,6 +20,7 @@ _SECRET_WORD = re.compile(
     r"[a-z]*(?:token|secret|password|passwd|passphrase|(?:api|access|private|secret)key)\d*"
     r"|pass|pat|credentials?|creds|auth|authorization|cookie|dsn|webhook"
 )
+_PLAIN_NAME = re.compile(r"(?:\w*_)?(?:(?:bos|eos|pad|unk|sep|cls|mask)_token|auth_(?:mode|type|method))")
 _KINDS_OF_KEY = frozenset({"api", "access", "private", "license", "encryption", "signing", "master", "ssh"})
 _NUMBER_OR_SWITCH = re.compile(r"\d{0,7}|-?\d{1,7}\.\d+|(?i:true|false|yes|no|on|off|null|none)")
 
@@ -47,6 +48,8 @@ def is_secret(name: str, value: str) -> bool:
     if _NUMBER_OR_SWITCH.fullmatch(value):
         return False
     words = [word.lower() for word in _WORD_BREAK.split(name)]
+    if _PLAIN_NAME.fullmatch("_".join(words)):
+        return False
     if any(map(_SECRET_WORD.fullmatch, words)):
         return True
     return "key" in words and not (_KINDS_OF_KEY.isdisjoint(words) and re.fullmatch("[a-z_]{1,11}", value))

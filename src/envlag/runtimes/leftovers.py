@@ -12,17 +12,29 @@ def sweep() -> None:
     notes = list(temporaries.abandoned())
     if not notes:
         return
-    from envlag.locking import conda_packages
-
     # Containers first, since they use the rest.
     gone = _sweep_engine([note.name for note in notes if note.kind == "image"])
     for note in notes:
+        note.close(settled=note.name in gone if note.kind == "image" else _sweep_files(note))
+
+
+def _sweep_files(note: temporaries.Note) -> bool:
+    """False where a living envlag is at work in the same place, and may be finishing the same folder."""
+    from envlag.locking import conda_packages
+
+    try:
         if note.kind == "folder":
             temporaries.remove(Path(note.name))
+        elif note.kind == "unfinished":
+            with cache.exclusive("folder", wait=False):
+                if not Path(note.name, cache.FINISHED).exists():
+                    temporaries.remove(Path(note.name))
         elif note.kind == "unpacking":
-            with cache.exclusive("unpacked"):
+            with cache.exclusive("unpacked", wait=False):
                 conda_packages.remove_half_unpacked()
-        note.close(settled=note.kind != "image" or note.name in gone)
+    except TimeoutError:
+        return False
+    return True
 
 
 def _sweep_engine(tags: list[str]) -> set[str]:

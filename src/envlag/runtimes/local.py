@@ -32,7 +32,6 @@ from envlag.runtimes.runtime import DEFAULT_SHM, Exit, Mixer, Paths, Place, gues
 from envlag.store import bundled, cache, temporaries
 
 _GUEST_PARENT = str(bundled.GUEST.parent)
-_FINISHED = ".finished"
 _TOOL_DEADLINE = 2 * 3600
 
 
@@ -73,7 +72,7 @@ class LocalRuntime:
             raise CannotRunHere(f"The local runtime cannot apply `{key}` on this host.", fix)
 
     def is_built(self, lock: Lock, environment: Environment) -> bool:
-        return (_folder(lock) / _FINISHED).exists()
+        return (_folder(lock) / cache.FINISHED).exists()
 
     def build(
         self, lock: Lock, environment: Environment, siblings: Sequence[Lock], progress: Progress
@@ -84,9 +83,9 @@ class LocalRuntime:
             with cache.exclusive("folder"):
                 if not self.is_built(lock, environment):  # by another, meanwhile
                     temporaries.remove(folder)
-                    with temporaries.making(folder), workshop() as shop:
+                    with temporaries.making(folder, "unfinished"), workshop() as shop:
                         Assembly(lock, environment, self, progress).make_folder(folder, shop)
-                    (folder / _FINISHED).touch()
+                    (folder / cache.FINISHED).touch()
         return Place(str(folder), str(folder / "bin/python"), folder.name)
 
     @contextmanager

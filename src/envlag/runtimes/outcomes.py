@@ -38,6 +38,8 @@ class Record(Frozen):
     limits: SeenLimits
     throttled: float | None = None
     unplaced: str = ""
+    room: int | None = None
+    """Bytes left on the disk of the script's folder."""
 
     @staticmethod
     def parse(text: str) -> "Record | None":

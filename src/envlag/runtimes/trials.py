@@ -4,7 +4,7 @@ import json
 import os
 import stat
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envlag.model.environment import Environment
@@ -74,11 +74,18 @@ class Ready:
             if not arguments:
                 # Before the log is cut into a reason, which could leave half of a secret.
                 secrets = Secrets.of([environment], [scenario])
-                log, messages = secrets.mask(log), [_masked_fact(each, secrets) for each in messages]
+                log, messages = secrets.mask(log), [_masked(each, secrets) for each in messages]
+                ended = replace(ended, output=secrets.mask(ended.output))
             record = outcomes.Record.parse(_text(out / "record.json"))
             outcome = outcomes.interpret(scenario, record, messages, ended, log)
             if outcome.ending != "done":
                 room.check(scratch.parent)
+                # A container works on the engine's disk, and has given its room back by now.
+                disk = "the Docker engine" if runtime.name == "docker" else scratch.parent
+                if record is None:
+                    room.check_said(ended.output, disk)
+                elif record.room is not None:
+                    room.check_left(record.room, disk)
             if record and watches:
                 outcome = gpu_traces.with_gpus(outcome, watches, record.began)
                 if gpu_traces.is_meant_to_use_gpus(environment) and not arguments and not self.is_mix:
@@ -94,11 +101,10 @@ def _arguments(scenario: Scenario) -> list[str]:
     return [*target, *scenario.args]
 
 
-def _masked_fact(message: outcomes.Message, secrets: Secrets) -> outcomes.Message:
-    if message["kind"] != "fact":
-        return message
+def _masked(message: outcomes.Message, secrets: Secrets) -> outcomes.Message:
+    texts = {"fact": ("name", "value"), "phase": ("name", "unit")}.get(message["kind"], ())
     # A file's name may hold halves of characters, which could not be stored.
-    return message | {"value": secrets.mask(message["value"]).encode(errors="replace").decode()}
+    return message | {key: secrets.mask(str(message[key])).encode(errors="replace").decode() for key in texts}
 
 
 def _out_folder(scratch: Path, request: str) -> Path:

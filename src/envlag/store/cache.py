@@ -11,6 +11,8 @@ from platformdirs import user_cache_path
 from envlag.model.errors import BadInput
 from envlag.store import room
 
+FINISHED = ".finished"
+"""In an environment's folder, once it is whole."""
 _MARK = ".made-by-envlag"
 
 
@@ -41,7 +43,7 @@ def own_folders() -> list[Path]:
 
 
 @contextmanager
-def exclusive(name: str) -> Iterator[None]:
-    """Keeps other processes out of one part of the cache."""
-    with FileLock(folder("turns") / f"{name}.lock"):
+def exclusive(name: str, *, wait: bool = True) -> Iterator[None]:
+    """Keeps other processes out of one part of the cache. Without `wait`, it may raise TimeoutError."""
+    with FileLock(folder("turns") / f"{name}.lock", timeout=-1 if wait else 0):
         yield

@@ -1,6 +1,7 @@
 """Tells a full disk from the failures that it causes."""
 
 import errno
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,5 +35,15 @@ def explained(place: Path | None = None) -> Iterator[None]:
 
 def check(folder: Path) -> None:
     """For after a failure, since other programs report a full disk in their own words or not at all."""
-    if shutil.disk_usage(folder).free < _NEXT_TO_NOTHING:
-        raise full(folder)
+    check_left(shutil.disk_usage(folder).free, folder)
+
+
+def check_left(free: int, place: Path | str) -> None:
+    if free < _NEXT_TO_NOTHING:
+        raise full(place)
+
+
+def check_said(complaint: str, place: Path | str) -> None:
+    """For a program that frees the room again as it fails."""
+    if re.search("no space left on device|disk quota exceeded", complaint, re.IGNORECASE):
+        raise full(place)

@@ -6,6 +6,7 @@ Each has a note in the cache, locked for as long as its process lives. An unlock
 import fcntl
 import json
 import os
+import platform
 import secrets
 import shutil
 import tempfile
@@ -18,7 +19,8 @@ from typing import Literal
 from envlag.model.errors import BuildFailed
 from envlag.store import cache, room
 
-_NOTES = "temporaries"
+_NOTES, _PREFIX = "temporaries", "envlag-note-"
+Kind = Literal["folder", "unfinished", "image", "unpacking"]
 
 
 @dataclass(frozen=True)
@@ -35,17 +37,17 @@ class Note:
         os.close(self.descriptor)
 
 
-def note(kind: Literal["folder", "image", "unpacking"], name: str) -> Note:
+def note(kind: Kind, name: str) -> Note:
     """Call it before the thing is made."""
     while True:
-        descriptor, file = tempfile.mkstemp(dir=cache.folder(_NOTES))
+        descriptor, file = tempfile.mkstemp(prefix=_PREFIX, dir=cache.folder(_NOTES))
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         if os.fstat(descriptor).st_nlink:
             break
         os.close(descriptor)  # another command took it for a leftover before it was locked
     made = Note(kind, name, Path(file), descriptor)
     try:
-        os.write(descriptor, json.dumps([kind, name]).encode())
+        os.write(descriptor, json.dumps([kind, name, _address(made.file)]).encode())
     except OSError as error:
         made.close()
         if room.is_lack_of_room(error):
@@ -55,7 +57,7 @@ def note(kind: Literal["folder", "image", "unpacking"], name: str) -> Note:
 
 
 def abandoned() -> Iterator[Note]:
-    for file in (cache.root() / _NOTES).glob("tmp*"):
+    for file in (cache.root() / _NOTES).glob(f"{_PREFIX}*"):
         try:
             descriptor = os.open(file, os.O_RDWR)
         except OSError:  # settled since, or another user's
@@ -64,13 +66,21 @@ def abandoned() -> Iterator[Note]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if not os.fstat(descriptor).st_nlink:
                 raise FileNotFoundError(file)
-            kind, name = json.loads(file.read_bytes())
+            kind, name, address = json.loads(file.read_bytes())
         except OSError:
             os.close(descriptor)
         except (ValueError, TypeError):
             Note("", "", file, descriptor).close()
         else:
-            yield Note(kind, name, file, descriptor)
+            if address == _address(file):
+                yield Note(kind, name, file, descriptor)
+            else:
+                os.close(descriptor)
+
+
+def _address(file: Path) -> str:
+    """The lock of a note in a copied cache, or of another host's, may say nothing of its process."""
+    return f"{platform.node()}:{file.resolve()}"
 
 
 @contextmanager
@@ -84,9 +94,9 @@ def folder(parent: Path | None = None, prefix: str = "envlag-") -> Iterator[Path
 
 
 @contextmanager
-def making(path: Path) -> Iterator[None]:
+def making(path: Path, kind: Kind = "folder") -> Iterator[None]:
     """The folder stays only if the block comes to its end."""
-    pending = note("folder", str(path))
+    pending = note(kind, str(path))
     try:
         try:
             yield

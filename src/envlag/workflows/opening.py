@@ -1,7 +1,6 @@
 """Opens a run, new or resumed, as far as its locks. Bad input stops here, before any folder is made."""
 
 import secrets
-import shlex
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,12 +12,13 @@ from envlag.measure.code import ANEW, check_unchanged, code_digest
 from envlag.measure.launcher import Launcher
 from envlag.measure.turn import host_turn
 from envlag.model.advice import Wishes
-from envlag.model.errors import BadInput, DiskFull, EngineLost
+from envlag.model.errors import BadInput, HostFault
 from envlag.model.host import RuntimeName
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.model.run import Metric, Plan, Task
 from envlag.model.scenario import Scenario
+from envlag.model.shell import quoted
 from envlag.model.thread import Thread
 from envlag.runtimes import leftovers
 from envlag.runtimes.choice import Runtimes
@@ -114,8 +114,8 @@ def _resumable(folder: RunFolder, task: Task, progress: Progress) -> Iterator[No
         with folder.held(progress), room.explained():
             leftovers.sweep()  # the one that held the run may have been killed
             yield
-    except (DiskFull, EngineLost) as error:
-        error.resume = f"envlag {task} --resume {shlex.quote(str(folder.path))}"
+    except HostFault as error:
+        error.resume = f"envlag {task} --resume {quoted(str(folder.path))}"
         raise
 
 

@@ -18,7 +18,7 @@ from envlag.locking import cuda_builds
 from envlag.locking.addresses import without_secrets
 from envlag.measure.cluster.messages import Ask, Begin, Need, Offer, Raised, Returned, Said
 from envlag.measure.cluster.parcels import Site, unpack
-from envlag.model.errors import CannotRunHere, EngineLost, EnvlagError
+from envlag.model.errors import CannotRunHere, EnvlagError, HostFault
 from envlag.model.progress import Advance, Progress
 from envlag.runtimes import gpus, hardware
 from envlag.runtimes.choice import Runtimes
@@ -78,7 +78,7 @@ def work(begin: Begin, progress: Progress) -> Returned | Raised:
         os.environ["ENVLAG_RESULTS"] = str(site.folder)
         try:
             record = begin.call(site, progress)
-        except EngineLost:
+        except HostFault:
             raise  # the host's fault, so another gets the job
         except EnvlagError as error:
             return Raised(site.for_driver(str(error).encode()).decode())

@@ -20,6 +20,7 @@ from envlag.runtimes.docker.engine import LABEL, Engine, check_room
 from envlag.runtimes.runtime import Exit
 
 CONTAINER_LABEL = f"{LABEL}.container"
+UNSTARTED = 127
 _NO_GPU = "Docker could not give it a GPU. Set up NVIDIA's container toolkit, or use `--runtime local`."
 
 
@@ -50,7 +51,7 @@ def run(
             except APIError as error:
                 check_room(said := str(error.explanation))
                 is_gpu = "device_requests" in host and re.search("gpu|nvidia", said, re.IGNORECASE)
-                return 127, Exit(said, refusal=_NO_GPU if is_gpu else "")
+                return UNSTARTED, Exit(said, refusal=_NO_GPU if is_gpu else "")
             _wait(engine, name, timeout)
             state = api.inspect_container(name)["State"]
             output = api.logs(name, tail=60).decode(errors="replace")

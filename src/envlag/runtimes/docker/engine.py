@@ -111,8 +111,7 @@ class Engine:
 
 
 def check_room(said: str) -> None:
-    if "no space left on device" in said.lower():
-        raise room.full("the Docker engine")
+    room.check_said(said, "the Docker engine")
 
 
 def raise_errors(messages: Iterable[dict[str, Any]]) -> None:

@@ -25,6 +25,7 @@ from envlag.runtimes.runtime import DEFAULT_SHM, Exit, Mixer, Paths, Place, gues
 from envlag.store import bundled
 
 _LEAST_MEMORY = 6 * 1024**2
+_STARTS = 3
 
 
 class DockerRuntime:
@@ -122,23 +123,29 @@ class DockerRuntime:
         if profile and paths.profiler:
             readable[paths.profiler] = str(self._profiler)
         mounts = [Mount(target, host, type="bind", read_only=True) for target, host in readable.items()]
-        mounts += confinement.covers(source, paths.source)
+        mounts += [guest_mount(), Mount(paths.out, str(scratch / "out"), type="bind")]
         host = _limits(environment.limits, self.engine.info["NCPU"]) | {
-            "mounts": [*mounts, guest_mount(), Mount(paths.out, str(scratch / "out"), type="bind")],
             "network_mode": "default" if environment.network else "none",
             **confinement.capabilities(profile),
         }
-        return containers.run(
-            self.engine,
-            place.name,
-            [place.python, "-I", "-S", *guest_call(paths.guest, "supervise", paths.out)],
-            timeout,
-            host,
-            # Ray looks its own host name up, and without a network only this one resolves.
-            hostname=None if environment.network else "localhost",
-            # An image may ask for all GPUs by this variable, and `none` would still bring the driver in.
-            environment={"NVIDIA_VISIBLE_DEVICES": ",".join(_uuids(environment.limits)) or "void"},
-        )[1]
+        command = [place.python, "-I", "-S", *guest_call(paths.guest, "supervise", paths.out)]
+        for _ in range(_STARTS):
+            covers = confinement.covers(source, paths.source)
+            code, ended = containers.run(
+                self.engine,
+                place.name,
+                command,
+                timeout,
+                host | {"mounts": [*mounts, *covers]},
+                # Ray looks its own host name up, and without a network only this one resolves.
+                hostname=None if environment.network else "localhost",
+                # An image may ask for all GPUs by this variable, and `none` would still bring the driver in.
+                environment={"NVIDIA_VISIBLE_DEVICES": ",".join(_uuids(environment.limits)) or "void"},
+            )
+            # It cannot start if a file to cover has just gone, as an editor's swap file does.
+            if code != containers.UNSTARTED or not covers:
+                break
+        return ended
 
 
 def _uuids(limits: Limits) -> list[str]:

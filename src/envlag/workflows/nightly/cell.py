@@ -7,7 +7,7 @@ from envlag.diagnose.differences import Side, differences
 from envlag.measure.launcher import spent
 from envlag.measure.turn import host_turn
 from envlag.model.difference import Difference
-from envlag.model.errors import BadInput, BuildFailed, CannotRunHere, EngineLost, EnvlagError
+from envlag.model.errors import BadInput, BuildFailed, CannotRunHere, EnvlagError, HostFault
 from envlag.model.lock import Lock
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.nightly import CellJob, CellOutcome, Image, Snapshot, unrun
@@ -31,9 +31,11 @@ def measure_cell(job: CellJob, progress: Progress, *, on_cluster: bool = False) 
         outcome = work.outcome(unrun(job, "skipped", INTERRUPTED)).model_copy(update={"interrupted": True})
     except CannotRunHere as error:
         outcome = work.outcome(unrun(job, "skipped", str(error)))
+    except HostFault as error:
+        if on_cluster:
+            raise  # so that another host gets the cell
+        outcome = work.outcome(unrun(job, "broken", str(error))).model_copy(update={"host_fault": True})
     except EnvlagError as error:
-        if on_cluster and isinstance(error, EngineLost):
-            raise  # the host's fault, so another gets the cell
         outcome = work.outcome(unrun(job, "broken", str(error)))
     record = outcome.record.model_copy(update={"seconds": round(time.monotonic() - start, 1)})
     return outcome.model_copy(update={"record": record})

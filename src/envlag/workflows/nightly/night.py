@@ -110,7 +110,7 @@ class _Tonight:
         self.outcomes: dict[str, CellOutcome] = {}
         self.jobs: list[CellJob] = []
         for cell in plan.matrix.cells:
-            if (stored := folder.outcome(cell.name)) and not stored.interrupted:
+            if (stored := folder.outcome(cell.name)) and not (stored.interrupted or stored.host_fault):
                 self.outcomes[cell.name] = stored
                 continue
             job = self._job(cell)

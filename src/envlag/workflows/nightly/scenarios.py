@@ -7,7 +7,7 @@ from statistics import median
 
 from envlag.measure.code import code_digest
 from envlag.model.difference import Difference
-from envlag.model.errors import EngineLost, EnvlagError
+from envlag.model.errors import EnvlagError, HostFault
 from envlag.model.explanation import Explanation
 from envlag.model.frozen import digest
 from envlag.model.night import ScenarioNight, Status
@@ -68,7 +68,7 @@ class Scenarios:
             return
         try:
             self._build(accepted)
-        except EngineLost:
+        except HostFault:
             raise  # no fault of the accepted lock
         except EnvlagError as error:
             if accepted.environment.existing:
@@ -150,7 +150,7 @@ class Scenarios:
             share *= _FIRST_SHARE if stage == "further" else 1
             name = f"{stage}-{file_name(scenario.name)}"
             finished = _whole(self.runs.make("compare", name, sides, [scenario], share))
-        except EngineLost as error:
+        except HostFault as error:
             self._set(scenario, "broken", reason=f"It looked worse, and that could not be checked. {error}")
             raise
         except EnvlagError as error:
@@ -211,6 +211,9 @@ class Scenarios:
         try:
             sides = self._sides(scenario, accepted, on_top)
             finished = self.runs.make("why", name, sides, [scenario], share, min_gap)
+        except HostFault as error:
+            self._update(scenario, reason=f"The search for its cause was cut short. {error}")
+            raise
         except EnvlagError as error:
             return Explanation(outcome="inconclusive", reason=f"The search failed. {error.what}")
         self._add_run(scenario, _whole(finished))

@@ -29,7 +29,7 @@ def here(jobs: Sequence[CellJob], progress: Progress) -> Iterator[CellOutcome]:
                 after = measure_cell(job.model_copy(update={"budget": before.spent + more}), progress)
                 if after.interrupted:
                     raise KeyboardInterrupt
-                if after.record.problem:
+                if after.record.problem or after.host_fault:
                     continue  # what the first go settled stands
                 record = after.record.model_copy(
                     update={"seconds": before.record.seconds + after.record.seconds}
