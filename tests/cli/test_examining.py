@@ -140,3 +140,23 @@ def test_two_captures_with_a_gap_get_its_cause(shell):
     answer = shell.json(*WHY, "--runtime", "local")
     assert [cause["name"] for cause in answer["causes"]] == ["OMP_WAIT_POLICY"]
     assert answer["host_differences"] is None
+
+
+def test_capture_replaces_only_a_capture(shell):
+    mine = shell.write("mine.yaml", "python: '3.11'")
+    assert "did not write it" in shell.run("capture", "--env", HERE, "--out", mine, code=2)[1]
+    assert (shell.folder / mine).read_text() == "python: '3.11'"
+    for _ in range(2):
+        shell.run("capture", "--env", HERE, "--out", "again.yaml")
+
+
+def test_doctor_says_when_there_is_no_numpy_to_check(shell):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", shell.folder / "bare"], check=True)
+    assert "BLAS: not checked" in shell.run("doctor", "--env", "python:bare")[0]
+
+
+def test_show_says_what_a_file_may_reach(shell):
+    keys = {"mounts": {".": "/data"}, "network": True, "params": {"n": 1}, "limits": {"memory": "1g"}}
+    said = " ".join(shell.run("show", "--env", shell.write("a.yaml", keys))[0].split())
+    assert f"Mounts: {shell.folder} at /data" in said and "Network: open" in said
+    assert "Params: n" in said and "memory 1.0 GiB" in said

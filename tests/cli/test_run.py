@@ -212,3 +212,10 @@ def test_a_terminal_that_takes_only_ascii_still_gets_the_answer(shell, sides, mo
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     shell.here("b.yaml", env={"COST": 3}, params={"name": "Zoë"})
     assert "Zo\\xeb" in shell.run("compare", *sides, *READ, "--budget", "1ms")[0]
+
+
+def test_a_budget_that_leaves_the_verdict_open_gives_the_command_that_goes_on(shell):
+    script = shell.write("even.py", "import random; print('cost', random.uniform(1, 2))")
+    sides = "--baseline", shell.here("a.yaml"), "--candidate", shell.here("b.yaml", env={"A": "1"})
+    out, _ = shell.run("compare", *sides, "--scenario", script, "--cost", r"cost (\S+)", "--budget", "0.01s")
+    assert re.search(r"For more trials: envlag compare --resume .* --budget \d+m\n", out)

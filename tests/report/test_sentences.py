@@ -134,7 +134,7 @@ def test_a_single_cell_gets_its_cost():
 def test_failures_and_interruption_are_in_the_headline():
     failed, skipped = (Problem(name="blis", reason="crashed"),), (Problem(name="mkl", reason="Arm"),)
     text = headline_of(failed=failed, skipped=skipped, complete=False)
-    assert text == "Nothing was measured. The run was interrupted; blis failed; mkl was skipped."
+    assert text == "Nothing was measured. The run is unfinished; blis failed; mkl was skipped."
 
 
 def test_the_terminal_gets_sentences_without_loading_templates():

@@ -72,7 +72,8 @@ def show(screen: Terminal, finished: Finished) -> None:
         for number, command in enumerate(advice.commands):
             screen.line(f"{'' if number else 'Paste:':8}{command}", "bold green")
         if advice.file:
-            screen.line(f"The environment with these settings: {nearby(finished.folder / advice.file)}")
+            file = nearby(finished.folder / advice.file)
+            screen.line(f"The environment with these settings, arguments aside: {file}")
     for caution in wording.cautions(advice):
         screen.line(caution, "yellow")
     if rows := wording.rows(run, advice):

@@ -1,5 +1,6 @@
 """A finished run, as the terminal shows it."""
 
+import math
 from collections.abc import Sequence
 from textwrap import indent
 
@@ -7,7 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from envlag.cli.tables import table
-from envlag.cli.terminal import Terminal, nearby
+from envlag.cli.terminal import Terminal, nearby, program
+from envlag.measure.launcher import spent
 from envlag.model.difference import Difference
 from envlag.model.finding import Finding
 from envlag.model.quantities import format_duration
@@ -73,10 +75,22 @@ def show_problems(screen: Terminal, skipped: Sequence[Problem], failed: Sequence
 
 def show_footer(screen: Terminal, finished: Finished) -> None:
     run = finished.run
+    resume = f"{program()} {run.plan.task} --resume {quoted(nearby(finished.folder))}"
     if not run.result.complete:
-        screen.line(f"Continue with: envlag {run.plan.task} --resume {quoted(nearby(finished.folder))}")
+        screen.line(f"Continue with: {resume}")
+    elif _wants_budget(run):
+        screen.line(f"For more trials: {resume} --budget {math.ceil(2 * spent(list(run.trials)) / 60)}m")
     launches = sentences.count(len(run.trials), "launch", "es")
     screen.line(f"{launches}, {format_duration(run.result.seconds)}. Report: {nearby(finished.report)}")
+
+
+def _wants_budget(run: Run) -> bool:
+    result = run.result
+    if result.explanation or result.advice:
+        return any(
+            "`--budget`" in text for text in (*result.notices, (result.advice and result.advice.reason) or "")
+        )
+    return not result.failed and not all(comparison.verdict.final for comparison in result.comparisons)
 
 
 def _verdicts(run: Run) -> Table:

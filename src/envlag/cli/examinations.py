@@ -34,6 +34,8 @@ def doctor(screen: Terminal, env: str, build: bool, runtime: str, trust_paste: b
     screen.line(f"{count(len(found), 'finding') if found else 'No findings'} in {name}.", "bold")
     if facts.blas:
         screen.line(f"BLAS: {_blas(facts)}")
+    elif examined.source != "text":
+        screen.line("BLAS: not checked, since it has no numpy that loads.", "yellow")
     notices = [*facts.unchecked, *([_TEXT_ONLY] if examined.source == "text" else [])]
     for notice in notices:
         screen.line(notice, "yellow")
@@ -95,6 +97,12 @@ def _blas(facts: Facts) -> str:
 def _write(name: str, text: str) -> Path:
     path = Path(name).expanduser().absolute()
     try:
+        if path.is_file():
+            with path.open(encoding="utf-8", errors="replace") as file:
+                if file.readline(200) not in ("", text[: text.index("\n") + 1]):
+                    raise BadInput(
+                        f"{name} exists, and `capture` did not write it.", "Name another file, or remove it."
+                    )
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise BadInput(

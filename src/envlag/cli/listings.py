@@ -39,7 +39,7 @@ def list_all(screen: Terminal) -> None:
             screen.out.print(rows)
             screen.line()
     images, size = stored.image_tags(stored.engine_or_none()), stored.size_of(cache.own_folders())
-    screen.line(f"{count(len(images), 'image')}, and {format_size(size)} in {cache.root()}.")
+    screen.line(f"{count(len(images), 'image')} in Docker, and {format_size(size)} in {cache.root()}.")
     cached = {"cache": str(cache.root()), "cache_bytes": size}
     named = {"matrices": matrices, "scenarios": scenarios, "threads": threads}
     screen.emit({**named, "runs": runs, "images": images, **cached})
@@ -68,6 +68,10 @@ def clean(screen: Terminal, downloads: bool, runs: bool, dry: bool) -> None:
     screen.line(
         f"{verb} {count(len(done.images), 'image')}{leftovers} and {format_size(done.freed)} of files."
     )
+    if dry and done.images:
+        screen.line(
+            f"That is every image of envlag's in the engine, whoever built it: {', '.join(done.images)}"
+        )
     if done.in_use:
         screen.line(f"Kept, since a container or an image uses them: {', '.join(done.in_use)}")
     if not done.engine_answered:

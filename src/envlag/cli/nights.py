@@ -9,7 +9,7 @@ from rich.text import Text
 from envlag.cli import documents, step_summary
 from envlag.cli.documents import Document
 from envlag.cli.tables import table
-from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal, nearby
+from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal, nearby, program
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.night import CellNight, Night, ScenarioNight, Status
@@ -80,7 +80,7 @@ def show(screen: Terminal, done: Morning) -> None:
         _show_table(screen, night)
     screen.line("\n".join(["", *filter(None, [*morning.notes(night), morning.next_step(night)])]))
     if not night.complete:
-        screen.line(f"Continue with: envlag nightly --resume {quoted(nearby(done.folder))}")
+        screen.line(f"Continue with: {program()} nightly --resume {quoted(nearby(done.folder))}")
     screen.line(f"{morning_files.effort(night)}. Report: {nearby(done.report)}")
     screen.emit(_document(done))
 
@@ -101,6 +101,8 @@ def accept(screen: Terminal, matrix: Matrix, settings: Settings) -> None:
             screen.line(f"{each.cell}: not accepted. {each.reason}", "yellow")
     moved = [each for each in results if each.result == "accepted"]
     screen.line(f"{count(len(moved), 'lock')} accepted in {nearby(settings.state)}.", "bold")
+    if moved:
+        screen.line("`history` shows that from the next night on.")
     accepted = [{"cell": r.cell, "night": r.day, "changes": list(map(str, r.changes))} for r in moved]
     nothing_measured = {"comparisons": [], "launches": 0, "runtime": None, "run_dir": None, "report": None}
     screen.emit({"accepted": accepted, **documents.of_problems(refused, []), **nothing_measured})

@@ -7,7 +7,7 @@ from invoke.exceptions import Exit
 
 from envlag.cli import documents, flags, step_summary
 from envlag.cli.answers import show_findings, show_footer, show_problems
-from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal, nearby
+from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal, nearby, program
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.thread import Judgement, Role
@@ -61,7 +61,7 @@ def new(screen: Terminal, name: str, *, measures: bool) -> None:
     screen.line("Put the code in main.py, the environments in matrix.yaml and the claims in thread.yaml.")
     # Without `./`, a bundled thread of the same name would win.
     path = nearby(folder) if "/" in nearby(folder) else f"./{nearby(folder)}"
-    screen.line(f"Then: envlag repro --thread {shlex.quote(path)}")
+    screen.line(f"Then: {program()} repro --thread {shlex.quote(path)}")
     screen.emit({"folder": str(folder)})
 
 

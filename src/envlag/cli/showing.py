@@ -5,6 +5,7 @@ from dataclasses import asdict
 from envlag.cli.terminal import Terminal
 from envlag.locking.addresses import without_secrets
 from envlag.model.errors import BadInput
+from envlag.model.quantities import format_size
 from envlag.sources.environments import load_environment
 from envlag.sources.summaries import summarise
 
@@ -40,9 +41,16 @@ def show(screen: Terminal, env: str, trust_paste: bool) -> None:
         "Channels": ", ".join(lists["channels"]),
         "Indexes": ", ".join(lists["indexes"]),
         "Variables": ", ".join(environment.env),
+        "Params": ", ".join(environment.params),
+        "Base": environment.base,
+        "Mounts": "; ".join(f"{source} at {target}" for source, target in environment.mounts.items()),
+        "Network": environment.network and "open",
         "Limits": _pairs(environment.limits.model_dump(exclude_defaults=True)),
         "Host": _pairs(host),
     }
+    if environment.existing:
+        facts |= dict.fromkeys(("Python", "BLAS", "CUDA", "Channels"))
+        facts["Packages"] = "not read. `capture` and `doctor` look inside"
     lines = [*rows, "", *(f"{key + ':':11}{value}" for key, value in facts.items() if value)]
     lines += ["", "Warnings:", *(f"- {each}" for each in summary.warnings)] if summary.warnings else []
     screen.line("\n".join(lines).lstrip("\n"))
@@ -50,4 +58,7 @@ def show(screen: Terminal, env: str, trust_paste: bool) -> None:
 
 def _pairs(fields: dict[str, object]) -> str:
     spelled = {key: ", ".join(value) if isinstance(value, tuple) else value for key, value in fields.items()}
+    spelled |= {
+        key: format_size(size) for key in ("memory", "shm") if isinstance(size := fields.get(key), int)
+    }
     return "; ".join(f"{key} {value}" for key, value in spelled.items())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from envlag.cli import answers, documents, tables
-from envlag.cli.terminal import Terminal, nearby
+from envlag.cli.terminal import Terminal, nearby, program
 from envlag.model.quantities import format_duration
 from envlag.model.shell import quoted
 from envlag.model.spread import Measured
@@ -33,7 +33,8 @@ def show(screen: Terminal, whole: Finished, parts: Sequence[Measured], address: 
     answers.show_problems(screen, result.skipped, result.failed)
     if not result.complete:
         screen.line(
-            f"Continue with: envlag run --cluster {quoted(address)} --resume {quoted(nearby(whole.folder))}"
+            f"Continue with: {program()} run --cluster {quoted(address)}"
+            f" --resume {quoted(nearby(whole.folder))}"
         )
     screen.line(f"{spread.extent(parts)}, {format_duration(result.seconds)}. Report: {nearby(whole.report)}")
     screen.emit(_document(whole, parts) | {"answer": answer})

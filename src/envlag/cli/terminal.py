@@ -44,6 +44,11 @@ def _console(stderr: bool) -> Console:
     return _Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
 
+def program() -> str:
+    """What the user typed, for a command to paste. A checkout has no `envlag` on the PATH."""
+    return "./inv" if Path(sys.argv[0]).name == "tasks.py" else "envlag"
+
+
 def nearby(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
@@ -124,7 +129,7 @@ def terminal(as_json: bool = False) -> Iterator[Terminal]:
             leftovers.sweep()  # of one that was killed meanwhile
     except EnvlagError as error:
         screen.log.print(printable(f"Error: {error.what}"), style="red", soft_wrap=True)
-        fix = f"{error.fix} Then continue with: {error.resume}" if error.resume else error.fix
+        fix = f"{error.fix} Then continue with: {program()} {error.resume}" if error.resume else error.fix
         if fix:
             screen.say(fix)
         screen.emit({"error": error.what, "fix": fix})

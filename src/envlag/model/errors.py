@@ -6,7 +6,7 @@ class EnvlagError(Exception):
 
     exit_code = 1
     resume = ""
-    """The command that continues the run which it ended."""
+    """The task and flags that continue the run which it ended."""
 
     def __init__(self, what: str, fix: str = "") -> None:
         super().__init__(what, fix)

@@ -69,7 +69,7 @@ def headline(night: Night) -> list[str]:
         f"Skipped in whole or part: {listed(list(dict.fromkeys(skipped)))}."
         if skipped and night.complete
         else "",
-        "" if night.complete else "The night was interrupted.",
+        "" if night.complete else "The night is unfinished.",
     ]
     return [lead, *filter(None, rest)]
 
@@ -137,7 +137,10 @@ def row(cell: CellNight, each: ScenarioNight, metric: str) -> tuple[str, ...]:
 def next_step(night: Night) -> str:
     if night.having("regression", "known"):
         command = "envlag nightly --accept" + (f" --as-of {night.as_of}" if night.as_of else "")
-        return f"Fix it in the matrix, or live with it: `{command}` moves the accepted locks."
+        return (
+            f"Fix it in the matrix, or live with it: `{command}`,"
+            " with this night's `--matrix` and `--state`, moves the accepted locks."
+        )
     return ""
 
 

@@ -126,7 +126,7 @@ def headline_sentences(run: Run) -> list[str]:
         answer = [_tally(run)]
     else:
         answer = _answer(result.comparisons) if result.comparisons else [_without_comparisons(run)]
-    caveats = [] if result.complete else ["The run was interrupted"]
+    caveats = [] if result.complete else ["The run is unfinished"]
     undecided = sum(comparison.verdict.word == "inconclusive" for comparison in result.comparisons)
     if 0 < undecided < len(result.comparisons):
         caveats.append(f"{undecided} of {len(result.comparisons)} comparisons {_is(undecided)} inconclusive")
@@ -165,7 +165,7 @@ def _explained(run: Run, explanation: Explanation) -> list[str]:
         lead = f"{format_share(explanation.explained)} of the gap comes from {listed(names)}."
     else:
         lead = f"The {'cause is' if len(names) == 1 else 'causes are'} {listed(names)}."
-    return list(filter(None, [lead, gap, "" if run.result.complete else "The run was interrupted."]))
+    return list(filter(None, [lead, gap, "" if run.result.complete else "The run is unfinished."]))
 
 
 def _advised(run: Run, advice: Advice) -> list[str]:
@@ -174,7 +174,7 @@ def _advised(run: Run, advice: Advice) -> list[str]:
         return [lead, advice.reason]
     (comparison,) = run.result.comparisons
     confirmed = f"Confirmed in {count(comparison.verdict.rounds, 'fresh round')}."
-    return [describe(comparison), confirmed, *([] if run.result.complete else ["The run was interrupted."])]
+    return [describe(comparison), confirmed, *([] if run.result.complete else ["The run is unfinished."])]
 
 
 def _sentence(clauses: Sequence[str]) -> list[str]:

@@ -14,6 +14,11 @@ from envlag.runtimes.runtime import Runtime
 if TYPE_CHECKING:
     from envlag.runtimes.docker.runtime import DockerRuntime
 
+_BESIDE_AN_INTERPRETER = (
+    "A `python:` runs on this host, so the rest does too, and can see your files."
+    " `--runtime docker` puts the rest in containers."
+)
+
 
 class Runtimes:
     """An existing image needs Docker and an existing interpreter the host, whatever builds the rest."""
@@ -24,6 +29,8 @@ class Runtimes:
         self.name: RuntimeName = asked or ("local" if kinds == {"python"} else "docker")
         if kinds == {"python"} and all(environment.existing for environment in environments):
             self.name = "local"
+        elif kinds == {"python"} and not asked:
+            self._notices.append(_BESIDE_AN_INTERPRETER)
         try:
             if self.name == "docker" or "image" in kinds:
                 _ = self.docker

@@ -115,7 +115,7 @@ def _resumable(folder: RunFolder, task: Task, progress: Progress) -> Iterator[No
             leftovers.sweep()  # the one that held the run may have been killed
             yield
     except HostFault as error:
-        error.resume = f"envlag {task} --resume {quoted(str(folder.path))}"
+        error.resume = f"{task} --resume {quoted(str(folder.path))}"
         raise
 
 

@@ -154,4 +154,6 @@ def test_neither_the_labels_nor_the_lines_to_paste_hold_a_secret():
     vary = "n=1,2", "API_KEY=null", "NEW_KEY=a", "TOKEN_LIMIT=8"
     found = space(scenario, *vary, keep=["threads"], env={"API_KEY": "s3cret", "TOKEN_LIMIT": "4"})
     assert [values[0] for values in labels(found).values()] == ["1", "***", "unset", "4"]
-    assert applying.commands(found.settings, (1, 0, 0, 0), scenario) == ("2  # in the script's arguments",)
+    assert applying.commands(found.settings, (1, 0, 0, 0), scenario) == (
+        "2  # for {n} in the script's arguments",
+    )

@@ -10,6 +10,11 @@ import pytest
 from benchmarks import machines
 from benchmarks.hunts import Machine, calm, keys, median_launches, right, simulate, wrong
 from envlag.diagnose.search import Mix, establish_gap, hunt
+from envlag.diagnose.search.arms import Arms
+from envlag.diagnose.search.ledger import FAST, Ledger
+from envlag.diagnose.search.locate import Lead
+from envlag.diagnose.search.mixes import Mixes
+from envlag.diagnose.search.shares import apportion
 
 RANKED = keys(20)
 
@@ -166,3 +171,21 @@ def test_recorded_noise_names_no_wrong_cause():
     assert wrong(results) == 0
     assert right(results) >= 0.9
     assert median_launches(results, 1) <= 35
+
+
+def test_an_arm_is_set_beside_the_fast_launches_of_its_own_rounds():
+    machine, confirming = Machine(lambda mix: 1.6 if "d0" in mix else 1, machines.quiet, 0), []
+
+    def slowing_after_two_rounds(mix, purpose):
+        confirming.extend([mix] * (purpose == "confirm"))
+        return machine(mix) * (2.5 if len(confirming) > 6 else 1)
+
+    gap = establish_gap(machine, Mix(RANKED), seed=0)
+    ledger = Ledger(slowing_after_two_rounds, Mix(RANKED), gap.pairs)
+    arms = Arms(Mixes(RANKED, {}, ledger.runs), {"d0": Lead(FAST, Mix(["d0"]))})
+    fresh = {mix: [] for mix in (FAST, arms.fast_with, arms.slow_without)}
+    for mix in [*fresh] * 2 + [FAST, arms.fast_with] * 6:
+        fresh[mix].append(ledger.sample(mix, "confirm"))
+    ratios = {arm.role: arm.ratio for arm in apportion(ledger, arms, fresh).arms}
+    assert ratios["slow_without"] == pytest.approx(1, rel=0.03)
+    assert ratios["fast_with"] == pytest.approx(1.6, rel=0.03)

@@ -6,7 +6,7 @@ SCENARIOS = "In place of the matrix's scenarios: a .py file, a folder or a name.
 HELP = {
     "args": "The script's arguments, split as a shell would.",
     "baseline": f"What to compare with: {ENV}.",
-    "budget": "Time to spend on trials, such as 90s or 1h. Default: the matrix's, or 10m.",
+    "budget": "Time to spend on trials, such as 90s or 1h. Default: 10m, or a matrix's own.",
     "candidate": f"What may be slower: {ENV}.",
     "cluster": "Measure on the hosts of a running Ray cluster: its head's HOST:PORT, or auto.",
     "cost": "A regular expression for a number in the output, lower being better.",

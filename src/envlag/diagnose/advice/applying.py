@@ -73,7 +73,9 @@ def _commands(changed: Sets, every: Sets, args: Sequence[str]) -> Iterator[str]:
     places |= {n - 1 for n in places if n - 1 in flags and not args[n].startswith("-")}
     if places:
         filled = masked_args([_filled(arg, every) for arg in args])
-        yield f"{' '.join(quoted(filled[n]) for n in sorted(places))}  # in the script's arguments"
+        bare = [args[n] for n in sorted(places) if re.fullmatch(r"\{\w+\}", args[n]) and n - 1 not in places]
+        where = f"for {', '.join(bare)} in" if bare else "in"
+        yield f"{' '.join(quoted(filled[n]) for n in sorted(places))}  # {where} the script's arguments"
     for group in ("params", "limits"):
         pairs = [_pair(group, name, value) for name, value in _group(changed, group).items()]
         if pairs:

@@ -14,7 +14,9 @@ def apportion(ledger: Ledger, arms: Arms, fresh: Mapping[Mix, Sequence[int]]) ->
 
     def ratio(mix: Mix) -> float:
         if mix in fresh:
-            return ledger.noise.level(fresh[mix]).over(ledger.noise.level(fresh[FAST]))
+            # A mix leaves the rounds once its claim is settled, and the host may change after that.
+            beside = fresh[FAST][: len(fresh[mix])]
+            return ledger.noise.level(fresh[mix]).over(ledger.noise.level(beside))
         return ledger.ratio(mix)
 
     def added(pair: Lead) -> float:

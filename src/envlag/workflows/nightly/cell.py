@@ -18,7 +18,7 @@ from envlag.workflows.nightly.cell_runs import CellRuns
 from envlag.workflows.nightly.scenarios import Scenarios
 from envlag.workflows.preparing import Preparation
 
-INTERRUPTED = "The night was interrupted."
+INTERRUPTED = "The night has not finished it."
 
 
 def measure_cell(job: CellJob, progress: Progress, *, on_cluster: bool = False) -> CellOutcome:

@@ -26,7 +26,7 @@ from envlag.workflows.why import BUDGET_SPENT
 
 ACCEPTED, KNOWN, TONIGHT = "accepted", "known", "tonight"
 _FIRST_SHARE = 0.5  # the rest is kept for repeating a `slower`, and for its cause
-_ACCEPT = "To go on from tonight's lock, run `envlag nightly --accept`."
+_ACCEPT = "To go on from tonight's lock, run `envlag nightly --accept` with this night's `--matrix`."
 
 
 class Scenarios:
