@@ -1,17 +1,15 @@
 """`history` over years of nights, as a whole command. Tests use the made-up nights too."""
 
 import itertools
-import os
 import statistics
-import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from random import Random
 
 from benchmarks import machines
+from benchmarks.program import timed
 from benchmarks.rows import Row
 from envlag.model.difference import Difference
 from envlag.model.explanation import Cause
@@ -21,7 +19,6 @@ from envlag.model.night import CellNight, Night, ScenarioNight
 from envlag.model.verdict import Verdict
 from envlag.store.nights import State
 
-INV = str(Path(__file__).parent.parent / "inv")
 START = datetime(2023, 1, 1, 2, 17, tzinfo=UTC)
 
 
@@ -101,23 +98,13 @@ def record(root: Path, nights: int, cells: int, scenarios: int = 1) -> None:
         state.write_night(Night(matrix="made-up", started=START + timedelta(night), cells=records))
 
 
-def _timed(root: str, *flags: str) -> tuple[float, float]:
-    """Seconds, and megabytes at the peak."""
-    start = time.monotonic()
-    command = [INV, "history", "--state", root, "--out", f"{root}/history.html", *flags]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(command)} failed")
-    return time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
-
-
 def measure() -> Iterator[Row]:
     for scenarios, variants in ((1, [(), ("--json",)]), (3, [()])):
         with tempfile.TemporaryDirectory(prefix="envlag-bench-") as root:
             record(Path(root), 1000, 50, scenarios)
+            words = "history", "--state", root, "--out", f"{root}/history.html"
             for flags in variants:
-                seconds, memory = sorted(_timed(root, *flags) for _ in range(3))[1]
+                seconds, memory = sorted(timed(*words, *flags) for _ in range(3))[1]
                 what = f"{' '.join(['history', *flags])}, 1,000 nights of 50 cells x {scenarios}, median of 3"
                 target = (
                     ("under 5s and 500 MB", seconds < 5 and memory < 500) if scenarios == 1 else ("", None)

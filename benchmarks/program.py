@@ -11,6 +11,15 @@ from typing import Any, NamedTuple
 from envlag.model.trial import Trial
 from envlag.store.runs import RunFolder
 
+INV = str(Path(__file__).parent.parent / "inv")
+# A child's peak starts at its parent's size, so a small process stands between.
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.monotonic()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 class Done(NamedTuple):
     answer: dict[str, Any]
@@ -30,3 +39,13 @@ def envlag(*words: str | Path, results: Path, **variables: str) -> Done:
     if done.returncode:
         sys.exit(f"envlag {words[0]} exited with {done.returncode}:\n{done.stderr[-2000:]}")
     return Done(json.loads(done.stdout), seconds)
+
+
+def timed(*words: object, **variables: str) -> tuple[float, float]:
+    """Of `./inv`: seconds, and megabytes at the peak."""
+    command = [sys.executable, "-S", "-c", _WATCHER, INV, *map(str, words)]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"./inv {words[0]} failed:\n{done.stderr[-2000:]}")
+    seconds, kibibytes = map(float, done.stdout.split())
+    return seconds, kibibytes * 1024 / 1e6

@@ -1,10 +1,7 @@
 """`plan` and `report` at 100 and at 1,000 cells, as whole commands. Tests use the made-up run too."""
 
-import os
 import shutil
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,6 +9,7 @@ from random import Random
 
 import yaml
 
+from benchmarks.program import timed
 from benchmarks.rows import Row
 from envlag.locking.locks import lock_for
 from envlag.model.host import Host
@@ -22,7 +20,6 @@ from envlag.store import bundled
 from envlag.store.runs import RunFolder
 from envlag.workflows.concluding import conclude
 
-INV = str(Path(__file__).parent.parent / "inv")
 START = datetime(2025, 1, 31, 14, 2, tzinfo=UTC)
 ROUNDS = 6
 _QUICK = bundled.MATRICES / "quick.yaml"
@@ -100,33 +97,23 @@ def stored_run(folder: Path, cells: int, rounds: int = ROUNDS) -> Path:
     return run.path
 
 
-def _timed(*words: object, **variables: str) -> tuple[float, float]:
-    """Seconds, and megabytes at the peak."""
-    start, command = time.monotonic(), [INV, *map(str, words)]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(subprocess.Popen(command, env=os.environ | variables, **quiet).pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(command)} failed")
-    return time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
-
-
 def _plan(folder: Path, cells: int) -> tuple[float, str]:
     file = matrix_file(folder, cells)
-    seconds, memory = sorted(_timed("plan", "--matrix", file) for _ in range(3))[1]
+    seconds, memory = sorted(timed("plan", "--matrix", file) for _ in range(3))[1]
     return seconds, f"{memory:.0f} MB"
 
 
 def _report(folder: Path, cells: int) -> tuple[float, str]:
     run = stored_run(folder, cells)
-    seconds, memory = sorted(_timed("report", "--run", run) for _ in range(3))[1]
+    seconds, memory = sorted(timed("report", "--run", run) for _ in range(3))[1]
     return seconds, f"{memory:.0f} MB, a page of {(run / 'report.html').stat().st_size / 1e6:.1f} MB"
 
 
-def _growth(task: str, what: str, timed: Callable[[Path, int], tuple[float, str]]) -> Iterator[Row]:
+def _growth(task: str, what: str, at: Callable[[Path, int], tuple[float, str]]) -> Iterator[Row]:
     times = []
     for cells in _CELLS:
         with tempfile.TemporaryDirectory(prefix="envlag-bench-") as folder:
-            seconds, more = timed(Path(folder), cells)
+            seconds, more = at(Path(folder), cells)
         times.append(seconds)
         yield Row(f"{task}, {cells:,} cells {what}, median of 3", f"{seconds:.1f}s, {more}", "", None)
     lower, upper = (1000 * (times[n + 1] - times[n]) / (_CELLS[n + 1] - _CELLS[n]) for n in (0, 1))
@@ -142,7 +129,7 @@ def _distinct_lock(folder: Path) -> Row:
     for days in ([0], [1, 2, 3]):
         keys["axes"] = {"as_of": [last - timedelta(day) for day in days]}
         (folder / "days.yaml").write_text(yaml.safe_dump(keys))
-        seconds, _ = _timed("plan", "--matrix", folder / "days.yaml", ENVLAG_CACHE=str(folder / "cache"))
+        seconds, _ = timed("plan", "--matrix", folder / "days.yaml", ENVLAG_CACHE=str(folder / "cache"))
     return Row(
         "plan, each further lock that must be resolved (Python and numpy), mean of 3",
         f"{seconds / 3:.1f}s",
