@@ -56,6 +56,8 @@ class Judged(NamedTuple):
     """Warm-ups included."""
     warmups: int | None
     seconds: float
+    costs: tuple[float, ...] = ()
+    """envlag's measured launches, in order."""
 
 
 Judge = Callable[[int, int], Judged]
@@ -89,7 +91,8 @@ class Judges:
             flags += [f"--{side}", str(file)]
         done = envlag("compare", *flags, "--scenario", self._script, results=self._folder / "results")
         warmups = sum(trial.purpose == "warmup" for trial in done.trials)
-        return Judged(done.answer["verdict"], done.answer["launches"], warmups, done.seconds)
+        costs = tuple(trial.outcome.wall for trial in done.trials if trial.purpose == "sample")
+        return Judged(done.answer["verdict"], done.answer["launches"], warmups, done.seconds, costs)
 
     def hyperfine(self, baseline: int, candidate: int) -> Judged:
         """It gives a ratio and its standard deviation, and leaves the verdict to the reader."""

@@ -4,16 +4,20 @@ import multiprocessing
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import cycle, islice
 from random import Random
 from statistics import median
 
+from benchmarks import machines
 from benchmarks.judges import Judged, judges
 from benchmarks.rows import Row
+from envlag.stats.verdict import MOST_ROUNDS, judge
 
 _TRIES = 20
 _SECONDS = 0.1
+_REPLAYS = 10_000
 _SPELL = 3.0  # seconds, on average, of work and then of rest
 
 
@@ -60,3 +64,16 @@ def measure() -> Iterator[Row]:
                 launches, seconds = median(t.launches for t in tries), median(t.seconds for t in tries)
                 said = f"{false} false in {_TRIES} ({rest}), {launches:g} launches, {seconds:.1f}s"
                 yield Row(f"{host} host, {name}", said, "", None)
+            yield replayed(host, [cost for each in found["envlag"] for cost in each.costs])
+
+
+def replayed(host: str, costs: Sequence[float]) -> Row:
+    """So few tries cannot show a rate of 1%. The same launches, in order, with the sides drawn anew, can."""
+
+    def noise(random: Random) -> Iterator[float]:
+        return islice(cycle(costs), random.randrange(len(costs)), None)
+
+    tries = (machines.rounds(noise, Random(seed), lambda: 1) for seed in range(_REPLAYS))
+    false = sum(judge(list(islice(pairs, MOST_ROUNDS))).word in ("slower", "faster") for pairs in tries)
+    what = f"{host} host, envlag's {len(costs):,} launches replayed {_REPLAYS:,} times"
+    return Row(what, f"{false / _REPLAYS:.2%} false", "at most 1%", false <= _REPLAYS / 100)
