@@ -48,7 +48,7 @@ def lint(_: Context) -> None:
 
 @task(auto_shortflags=False, iterable=["only"], help={"only": "One benchmark's name. May be repeated."})
 def bench(_: Context, only: list[str] | None = None) -> None:
-    """Measure envlag against its targets. Takes about an hour, on a host with nothing else to do."""
+    """Measure envlag against its targets. Takes some hours, on a host with nothing else to do."""
     _call([sys.executable, "-m", "benchmarks", *(only or [])])
 
 

@@ -1,0 +1,32 @@
+format: 1
+python: '3.11'
+as_of: 2025-09-01
+blas: openblas
+pip:
+- gymnasium
+- matplotlib
+- requests
+- rich
+- pyyaml
+- tqdm
+- psutil
+- cloudpickle
+- msgpack
+- lz4
+- click
+- jinja2
+- fsspec
+- filelock
+- networkx
+- sympy
+- aiohttp
+- pytest
+env:
+  OMP_NUM_THREADS: '1'
+  MKL_DYNAMIC: 'FALSE'
+  EXPERIMENT: cluster
+  MPLBACKEND: pdf
+  PYTHONUNBUFFERED: '1'
+  NCCL_DEBUG: WARN
+  TZ: Europe/Berlin
+  RAY_DEDUP_LOGS: '0'
