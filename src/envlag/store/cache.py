@@ -36,9 +36,17 @@ def folder(name: str) -> Path:
     return path
 
 
+def entries(name: str, pattern: str) -> list[Path]:
+    """None in a cache that cannot be read, which `folder` explains once it is needed."""
+    try:
+        return list((root() / name).glob(pattern))
+    except OSError:
+        return []
+
+
 def own_folders() -> list[Path]:
     """Those that envlag made. ENVLAG_CACHE may name a folder that holds other things too."""
-    names = (mark.name.removeprefix(f"{_MARK}-") for mark in root().glob(f"{_MARK}-*"))
+    names = (mark.name.removeprefix(f"{_MARK}-") for mark in entries("", f"{_MARK}-*"))
     return sorted(root() / name for name in names if name and (root() / name).is_dir())
 
 

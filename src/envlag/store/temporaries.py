@@ -57,7 +57,7 @@ def note(kind: Kind, name: str) -> Note:
 
 
 def abandoned() -> Iterator[Note]:
-    for file in (cache.root() / _NOTES).glob(f"{_PREFIX}*"):
+    for file in cache.entries(_NOTES, f"{_PREFIX}*"):
         try:
             descriptor = os.open(file, os.O_RDWR)
         except OSError:  # settled since, or another user's
