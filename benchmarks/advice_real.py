@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from benchmarks.commands import INV
+from benchmarks.program import INV
 from benchmarks.rows import Row
 from envlag.diagnose.advice import applying
 from envlag.diagnose.advice.search import Point, grid

@@ -9,16 +9,15 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
+from benchmarks.program import INV
 from benchmarks.rows import Row
 from envlag.model.quantities import format_duration
 from envlag.workflows.stored import engine_or_none, image_tags
 
-INV = str(Path(__file__).parent.parent / "inv")
 _VERDICT = re.compile(r" is .*(slower than|faster than|the same speed as) ")
 
 

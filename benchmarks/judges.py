@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 from benchmarks.program import envlag
@@ -82,6 +83,14 @@ class Judges:
         many = 3_000_000
         start, whole = (min(self._seconds(loops) for _ in range(10)) for loops in (0, many))
         return lambda times: round((times * seconds - start) / (whole - start) * many)
+
+    def in_turns(self, baseline: int, candidate: int, tries: int, random: Random) -> dict[str, list[Judged]]:
+        """In shuffled order, so that a slow spell of the host is no one tool's."""
+        found: dict[str, list[Judged]] = {name: [] for name in self.all}
+        for _ in range(tries):
+            for name in random.sample(list(found), len(found)):
+                found[name].append(self.all[name](baseline, candidate))
+        return found
 
     def envlag(self, baseline: int, candidate: int) -> Judged:
         flags = []

@@ -4,7 +4,7 @@ import csv
 import itertools
 import math
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -21,9 +21,13 @@ def _recording() -> tuple[float, ...]:
     return tuple(value / median for value in seconds)
 
 
-def recorded(random: Random) -> Iterator[float]:
+def replay(launches: Sequence[float], random: Random) -> Iterator[float]:
     """Real launches from a random start and in order, which keeps their slow spells."""
-    return itertools.islice(itertools.cycle(_recording()), random.randrange(len(_recording())), None)
+    return itertools.islice(itertools.cycle(launches), random.randrange(len(launches)), None)
+
+
+def recorded(random: Random) -> Iterator[float]:
+    return replay(_recording(), random)
 
 
 def normal(random: Random) -> Iterator[float]:

@@ -18,10 +18,7 @@ def measure() -> Iterator[Row]:
     with judges() as panel:
         loops = panel.loops_for(_SECONDS)
         for gap in _GAPS:
-            found: dict[str, list[Judged]] = {name: [] for name in panel.all}
-            for _ in range(_TRIES):
-                for name in random.sample(list(found), len(found)):
-                    found[name].append(panel.all[name](loops(1), loops(gap)))
+            found = panel.in_turns(loops(1), loops(gap), _TRIES, random)
             for name, tries in found.items():
                 right = sum(each.word == "slower" for each in tries)
                 launches = sorted(each.launches for each in tries)

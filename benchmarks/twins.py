@@ -6,12 +6,13 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import cycle, islice
+from functools import partial
+from itertools import islice
 from random import Random
 from statistics import median
 
 from benchmarks import machines
-from benchmarks.judges import Judged, judges
+from benchmarks.judges import judges
 from benchmarks.rows import Row
 from envlag.stats.verdict import MOST_ROUNDS, judge
 
@@ -52,11 +53,8 @@ def measure() -> Iterator[Row]:
     with judges() as panel:
         loops = panel.loops_for(_SECONDS)(1)
         for host, load in {"quiet": nullcontext(), "busy": busy_host()}.items():
-            found: dict[str, list[Judged]] = {name: [] for name in panel.all}
             with load:
-                for _ in range(_TRIES):
-                    for name in random.sample(list(found), len(found)):
-                        found[name].append(panel.all[name](loops, loops))
+                found = panel.in_turns(loops, loops, _TRIES, random)
             for name, tries in found.items():
                 words = Counter(each.word for each in tries)
                 false = words.pop("slower", 0) + words.pop("faster", 0)
@@ -69,10 +67,7 @@ def measure() -> Iterator[Row]:
 
 def replayed(host: str, costs: Sequence[float]) -> Row:
     """So few tries cannot show a rate of 1%. The same launches, in order, with the sides drawn anew, can."""
-
-    def noise(random: Random) -> Iterator[float]:
-        return islice(cycle(costs), random.randrange(len(costs)), None)
-
+    noise = partial(machines.replay, costs)
     tries = (machines.rounds(noise, Random(seed), lambda: 1) for seed in range(_REPLAYS))
     false = sum(judge(list(islice(pairs, MOST_ROUNDS))).word in ("slower", "faster") for pairs in tries)
     what = f"{host} host, envlag's {len(costs):,} launches replayed {_REPLAYS:,} times"

@@ -79,7 +79,7 @@ def show_footer(screen: Terminal, finished: Finished) -> None:
     if not run.result.complete:
         screen.line(f"Continue with: {resume}")
     elif _wants_budget(run):
-        screen.line(f"For more trials: {resume} --budget {math.ceil(2 * spent(list(run.trials)) / 60)}m")
+        screen.line(f"For more trials: {resume} --budget {math.ceil(2 * spent(run.trials) / 60)}m")
     launches = sentences.count(len(run.trials), "launch", "es")
     screen.line(f"{launches}, {format_duration(run.result.seconds)}. Report: {nearby(finished.report)}")
 

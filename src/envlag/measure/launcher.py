@@ -1,6 +1,7 @@
 """The one way to launch a scenario: every launch is counted, charged to the budget and stored."""
 
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from envlag.measure.code import code_digest
@@ -16,7 +17,7 @@ from envlag.store.runs import RunFolder
 _SHORTEST_DEADLINE = 60.0
 
 
-def spent(trials: list[Trial]) -> float:
+def spent(trials: Iterable[Trial]) -> float:
     """A cell that hangs or crashes does not take the others' time."""
     return sum(trial.elapsed for trial in trials if trial.outcome.ending == "done")
 
