@@ -13,7 +13,7 @@ from typing import NamedTuple
 from benchmarks import landscapes, machines
 from benchmarks.landscapes import Landscape
 from benchmarks.rows import Row
-from envlag.diagnose.advice.search import Search
+from envlag.jobs.advise.search import Search
 from envlag.stats.verdict import FEWEST_ROUNDS
 
 NEAR, SMALL = 1.1, 50

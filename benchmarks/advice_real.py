@@ -11,15 +11,15 @@ from statistics import median
 
 from benchmarks.program import INV
 from benchmarks.rows import Row
-from envlag.diagnose.advice import applying
-from envlag.diagnose.advice.search import Point, grid
+from envlag.jobs.advise import applying
+from envlag.jobs.advise.advising import stored_space
+from envlag.jobs.advise.search import Point, grid
 from envlag.measure.turn import host_turn
 from envlag.model.progress import Progress
 from envlag.runtimes import surveys
 from envlag.runtimes.local import LocalRuntime
 from envlag.stats.verdict import FEWEST_ROUNDS
 from envlag.store.runs import RunFolder
-from envlag.workflows.advising import stored_space
 
 SCENARIO = Path(__file__).parent / "rollouts"
 _REMATCH = 15  # the grid's best is the luckiest of many, so the two picks meet again on fresh rounds

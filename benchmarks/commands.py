@@ -15,8 +15,8 @@ import psutil
 
 from benchmarks.program import INV
 from benchmarks.rows import Row
+from envlag.jobs.stored import engine_or_none, image_tags
 from envlag.model.quantities import format_duration
-from envlag.workflows.stored import engine_or_none, image_tags
 
 _VERDICT = re.compile(r" is .*(slower than|faster than|the same speed as) ")
 

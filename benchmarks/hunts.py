@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from benchmarks import machines
 from benchmarks.rows import Row
-from envlag.diagnose.search import Hunt, Mix, OutOfBudget, establish_gap, first_slow, hunt
+from envlag.jobs.why.search import Hunt, Mix, OutOfBudget, establish_gap, first_slow, hunt
 
 HUNTS = 1000
 BUDGET = 300

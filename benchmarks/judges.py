@@ -20,11 +20,11 @@ from random import Random
 from typing import NamedTuple
 
 from benchmarks.program import envlag
+from envlag.measure.preparing import Preparation
 from envlag.model.environment import Environment
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.runtimes.choice import Runtimes
-from envlag.workflows.preparing import Preparation
 
 _TOOLS = Environment(python="3.11", as_of=date(2026, 12, 20), conda=("hyperfine",), pip=("asv",))
 _MARGIN = 1.1

@@ -4,7 +4,7 @@ import math
 from random import Random
 from typing import NamedTuple
 
-from envlag.diagnose.advice.search import grid
+from envlag.jobs.advise.search import grid
 from envlag.model.advice import Setting, Value
 
 

@@ -7,9 +7,10 @@ from datetime import date
 from random import Random
 
 from benchmarks.rows import Row
-from envlag.diagnose import coupling
-from envlag.diagnose.differences import Side, changes
-from envlag.diagnose.mixes import Mixes
+from envlag.differences.changes import Side, changes
+from envlag.differences.mixes import Mixes
+from envlag.jobs.why import coupling
+from envlag.measure.preparing import Preparation
 from envlag.measure.turn import host_turn
 from envlag.model.environment import Environment
 from envlag.model.matrix import Cell, Matrix
@@ -17,7 +18,6 @@ from envlag.model.progress import Progress
 from envlag.runtimes import surveys
 from envlag.runtimes.choice import Runtimes
 from envlag.runtimes.trials import Ready
-from envlag.workflows.preparing import Preparation
 
 _PACKAGES = ("numpy", "gymnasium", "matplotlib", "requests", "rich", "networkx", "sympy", "aiohttp", "pytest")
 

@@ -5,10 +5,10 @@ from random import Random
 
 from benchmarks import machines
 from benchmarks.rows import Row
+from envlag.jobs.nightly.rule import rule
 from envlag.model.night import Status
 from envlag.model.verdict import Verdict
 from envlag.stats.verdict import MOST_ROUNDS, judge
-from envlag.workflows.nightly.rule import rule
 
 NIGHTS, LOCKS = 1000, 20
 

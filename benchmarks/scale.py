@@ -11,14 +11,14 @@ import yaml
 
 from benchmarks.program import timed
 from benchmarks.rows import Row
+from envlag.config.matrices import load_matrix
+from envlag.jobs.concluding import conclude
 from envlag.locking.locks import lock_for
 from envlag.model.host import Host
 from envlag.model.run import Plan
 from envlag.model.trial import Outcome, Phase, ProcessFacts, SeenLimits, Trial, Usage
-from envlag.sources.matrices import load_matrix
 from envlag.store import bundled
 from envlag.store.runs import RunFolder
-from envlag.workflows.concluding import conclude
 
 START = datetime(2025, 1, 31, 14, 2, tzinfo=UTC)
 ROUNDS = 6

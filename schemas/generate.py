@@ -13,6 +13,8 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
+from envlag.config import claims, scenarios
+from envlag.config.documents import KEYS
 from envlag.model.environment import Environment, Limits
 from envlag.model.frozen import Frozen
 from envlag.model.matrix import Matrix
@@ -20,8 +22,6 @@ from envlag.model.night import Night
 from envlag.model.run import Result
 from envlag.model.scenario import Scenario
 from envlag.model.thread import Claim, Inference, Thread
-from envlag.sources import claims, scenarios
-from envlag.sources.documents import KEYS
 
 Schema = dict[str, Any]
 

@@ -3,7 +3,9 @@ import os
 
 import pytest
 
-from envlag.workflows.stored import engine_or_none
+from envlag.jobs.stored import engine_or_none
+from envlag.model.errors import BadInput
+from envlag.store import bundled
 
 # Before any fixture, so that no test's command writes to the summary of the job that runs the tests.
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
@@ -19,3 +21,38 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def own_results(tmp_path, monkeypatch):
     monkeypatch.setenv("ENVLAG_RESULTS", str(tmp_path / "results"))
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Writes files into the working folder, which holds train.py, data/ and a small bundle."""
+
+    def write(name, content=""):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return name
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(bundled, "MATRICES", tmp_path / "bundle/matrices")
+    monkeypatch.setattr(bundled, "SCENARIOS", tmp_path / "bundle/scenarios")
+    write("bundle/matrices/quick.yaml", "axes: {blas: [pip, netlib]}\nscenarios: [kernels]")
+    write("bundle/scenarios/kernels/scenario.yaml", "phases: true\nparams: {n: 1, m: 2}\nneeds: NumPy")
+    write("bundle/scenarios/kernels/main.py")
+    write("train.py")
+    write("data/rows.csv")
+    return write
+
+
+@pytest.fixture
+def refusal():
+    """The error of a call that must be refused with one line and a remedy."""
+
+    def refusal(function, *arguments):
+        with pytest.raises(BadInput) as caught:
+            function(*arguments)
+        assert caught.value.fix
+        assert "\n" not in caught.value.what
+        return caught.value
+
+    return refusal

@@ -2,12 +2,12 @@
 
 import functools
 
+from envlag.config.matrices import load_matrix
+from envlag.measure.preparing import Preparation
 from envlag.model.environment import Environment
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.runtimes.choice import Runtimes
-from envlag.sources.matrices import load_matrix
-from envlag.workflows.preparing import Preparation
 
 
 def prepared(environment, runtime="docker", path=None):

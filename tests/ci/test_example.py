@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from envlag.report import causes
-from envlag.sources.environments import load_environment
+from envlag.config.environments import load_environment
+from envlag.jobs.concluding import render_again
+from envlag.render import causes
 from envlag.store.runs import RunFolder
-from envlag.workflows.concluding import render_again
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "results/example"

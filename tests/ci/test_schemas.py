@@ -5,16 +5,16 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
+from envlag.config.environments import load_environment
+from envlag.config.matrices import load_matrix
+from envlag.config.scenarios import load_scenario
+from envlag.config.syntax import parse
+from envlag.config.values import read_param
 from envlag.model.errors import BadInput
-from envlag.sources.environments import load_environment
-from envlag.sources.matrices import load_matrix
-from envlag.sources.scenarios import load_scenario
-from envlag.sources.syntax import parse
-from envlag.sources.values import read_param
 from schemas.generate import texts
-from tests.report.made_up import KINDS
-from tests.report.made_up_nights import SCIPY, night
-from tests.report.made_up_why import HUNTS
+from tests.render.made_up import KINDS
+from tests.render.made_up_nights import SCIPY, night
+from tests.render.made_up_why import HUNTS
 
 ROOT = Path(__file__).parents[2]
 BUNDLED = {
@@ -39,7 +39,7 @@ def yaml_errors(kind, text):
 
 
 def test_the_schemas_are_current():
-    import envlag.diagnose.search.answers  # noqa: F401  Its Cause is not the model's, and must not count.
+    import envlag.jobs.why.search.answers  # noqa: F401  Its Cause is not the model's, and must not count.
 
     stored = {path.name: path.read_text(encoding="utf-8") for path in ROOT.glob("schemas/*.json")}
     assert [name for name, text in texts().items() if stored.get(name) != text] == [], "run ./inv schemas"

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from envlag.sources.matrices import load_matrix
+from envlag.config.matrices import load_matrix
 from envlag.store.baselines import Baselines
 from envlag.store.nights import State
 from tests.cli.conftest import COMMAND

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.history import record
 from envlag.store.nights import State, state_root
-from tests.report.made_up_nights import SCIPY, hostile, night
+from tests.render.made_up_nights import SCIPY, hostile, night
 
 
 def stored(nights):

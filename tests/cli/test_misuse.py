@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from envlag.cli.program import main
-from envlag.workflows import stored
+from envlag.jobs import stored
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from envlag.config.threads import load_thread
 from envlag.model import metrics
-from envlag.sources.threads import load_thread
 from envlag.store import bundled
 from envlag.store.runs import RunFolder
 

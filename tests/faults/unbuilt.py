@@ -6,10 +6,10 @@ import json
 import os
 import zipfile
 
+from envlag.config.matrices import load_matrix
 from envlag.locking import locks
 from envlag.locking.specs import needed
 from envlag.model.lock import PypiPackage
-from envlag.sources.matrices import load_matrix
 from envlag.store import cache
 from tests import real
 from tests.faults.scene import COST

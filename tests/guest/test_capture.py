@@ -2,11 +2,11 @@ import sys
 
 import pytest
 
+from envlag.config.environments import dump_environment, load_environment
 from envlag.guest import survey, variables
 from envlag.guest.capture import document
 from envlag.model.environment import Environment, Existing, Limits
 from envlag.runtimes import probes
-from envlag.sources.environments import dump_environment, load_environment
 
 GIB = 1024**3
 

@@ -5,15 +5,15 @@ import re
 import pytest
 
 from benchmarks import scale
+from envlag.config.matrices import load_matrix
+from envlag.jobs import steps
+from envlag.jobs.concluding import render_again
+from envlag.measure.opening import Options
 from envlag.model.progress import Progress
-from envlag.report import excerpt
+from envlag.render import excerpt
 from envlag.runtimes.local import LocalRuntime
-from envlag.sources.matrices import load_matrix
 from envlag.store.runs import RunFolder
-from envlag.workflows import steps
-from envlag.workflows.concluding import render_again
-from envlag.workflows.opening import Options
-from tests.report.made_up import made_up_run, wide, with_result
+from tests.render.made_up import made_up_run, wide, with_result
 
 
 def names(run):

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 from envlag.cli.program import main
+from envlag.config import syntax
+from envlag.config.environments import load_environment
+from envlag.config.matrices import load_matrix
 from envlag.model.errors import BadInput
 from envlag.model.trial import Trial
 from envlag.runtimes.local import LocalRuntime
-from envlag.sources import syntax
-from envlag.sources.environments import load_environment
-from envlag.sources.matrices import load_matrix
 from envlag.store import bundled, formats
 
 STATED = (Path(__file__).parents[2] / "docs/limits.md").read_text()

@@ -2,14 +2,14 @@ from datetime import date
 
 import pytest
 
-from envlag.diagnose import fix
-from envlag.diagnose.differences import Side, changes
-from envlag.diagnose.mixes import Mixes
+from envlag.config.environments import dump_environment, load_environment
+from envlag.differences.changes import Side, changes
+from envlag.differences.mixes import Mixes
+from envlag.jobs.why import fix
 from envlag.locking.locks import builder_lock, lock_for
 from envlag.model.errors import BuildFailed, Unsolvable
 from envlag.model.progress import Progress
 from envlag.runtimes.local import LocalRuntime
-from envlag.sources.environments import dump_environment, load_environment
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from envlag.jobs.concluding import conclude
 from envlag.measure import launcher as launcher_module
 from envlag.measure.launcher import Launcher
 from envlag.measure.rounds import Rounds
@@ -18,7 +19,6 @@ from envlag.model.trial import Outcome
 from envlag.runtimes import hardware
 from envlag.runtimes.trials import Launched
 from envlag.store.runs import RunFolder
-from envlag.workflows.concluding import conclude
 
 
 class Machine:

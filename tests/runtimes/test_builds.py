@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from envlag.config.scenarios import load_scenario
 from envlag.model.environment import Environment, Existing
 from envlag.model.errors import BadInput, BuildFailed
 from envlag.model.progress import Progress
@@ -12,7 +13,6 @@ from envlag.model.scenario import Scenario
 from envlag.runtimes import disk, surveys
 from envlag.runtimes.docker import bases, stacking
 from envlag.runtimes.trials import Ready
-from envlag.sources.scenarios import load_scenario
 from envlag.store import cache
 from tests import real
 

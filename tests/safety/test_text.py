@@ -14,10 +14,10 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
+from envlag.config.environments import load_environment
 from envlag.model.errors import BadInput
 from envlag.model.shell import comment, quoted
-from envlag.sources.environments import load_environment
-from tests.report.test_files import GITHUB
+from tests.render.test_files import GITHUB
 
 HERE = {"existing": f"python:{sys.executable}"}
 MARKUP = "<script>x</script>[red]*a*[b](c)|$(touch${IFS}ran)`touch ran`'\"&amp;"

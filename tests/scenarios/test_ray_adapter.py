@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from envlag.config.scenarios import load_scenario
 from envlag.model.environment import Environment
 from envlag.runtimes.trials import Ready
-from envlag.sources.scenarios import load_scenario
 from tests import real
 
 pytestmark = [pytest.mark.engine, pytest.mark.packages]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from envlag.config.environments import load_environment
 from envlag.model.advice import Space
 from envlag.model.explanation import TriedMixes
 from envlag.model.host import Host
@@ -17,7 +18,6 @@ from envlag.model.nightly import CellOutcome, Latest, NightPlan, Snapshot
 from envlag.model.run import Plan, Result
 from envlag.model.survey import Profile
 from envlag.model.trial import Trial
-from envlag.sources.environments import load_environment
 from envlag.store import formats
 
 STORED = Path(__file__).parent / "format-1"

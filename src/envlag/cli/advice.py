@@ -8,17 +8,17 @@ from rich.text import Text
 
 from envlag.cli import answers, documents, flags, step_summary, tables
 from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal, nearby
+from envlag.config.environments import environment_name, load_environment
+from envlag.config.scenarios import ScriptFlags, scenario_from_flags
+from envlag.config.searchables import read_wishes
+from envlag.jobs.reports import Finished
+from envlag.measure.opening import Options
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.verdict import Word
-from envlag.report import advice as wording
-from envlag.report import sentences
-from envlag.sources.environments import environment_name, load_environment
-from envlag.sources.scenarios import ScriptFlags, scenario_from_flags
-from envlag.sources.searchables import read_wishes
+from envlag.render import advice as wording
+from envlag.render import sentences
 from envlag.store.runs import RunFolder
-from envlag.workflows.concluding import Finished
-from envlag.workflows.opening import Options
 
 _ROWS_SHOWN = _DROPPED_SHOWN = 6
 

@@ -9,16 +9,16 @@ from rich.text import Text
 
 from envlag.cli.tables import table
 from envlag.cli.terminal import Terminal, nearby, program
+from envlag.jobs.reports import Finished
 from envlag.measure.launcher import spent
 from envlag.model.difference import Difference
 from envlag.model.finding import Finding
 from envlag.model.quantities import format_duration
 from envlag.model.run import Problem, Run
 from envlag.model.shell import quoted
-from envlag.report import causes, sentences
-from envlag.report.grid import Entry, by_scenario
-from envlag.report.samples import Samples
-from envlag.workflows.concluding import Finished
+from envlag.render import causes, sentences
+from envlag.render.grid import Entry, by_scenario
+from envlag.render.samples import Samples
 
 VERDICT_STYLES = {"slower": "bold red", "faster": "bold green", "same": "", "inconclusive": "yellow"}
 _ANSWER_STYLES = {"headline": "bold", "cause": "bold red", "fix": "bold green"}

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
+from envlag.jobs.reports import Finished
 from envlag.model.difference import Difference
 from envlag.model.explanation import Cause, Explanation
 from envlag.model.run import Problem
 from envlag.model.verdict import Comparison
-from envlag.report.sentences import headline
-from envlag.workflows.concluding import Finished
+from envlag.render.sentences import headline
 
 Document = dict[str, object]
 

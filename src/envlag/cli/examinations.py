@@ -8,13 +8,13 @@ import yaml
 from envlag.cli import flags
 from envlag.cli.answers import show_findings
 from envlag.cli.terminal import Terminal, nearby
+from envlag.config.environments import environment_name, load_environment, load_with_paste
+from envlag.jobs.doctor import stages as examining
 from envlag.model.errors import BadInput
 from envlag.model.finding import Facts
 from envlag.model.matrix import Cell, Matrix
-from envlag.report.sentences import count
+from envlag.render.sentences import count
 from envlag.runtimes import capture_script
-from envlag.sources.environments import environment_name, load_environment, load_with_paste
-from envlag.workflows import examining
 
 _TEXT_ONLY = "Only its text was read. Add `--build` to build it and run every check."
 

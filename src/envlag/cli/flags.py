@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
+from envlag.measure.opening import Options
 from envlag.model.errors import BadInput
 from envlag.model.host import RuntimeName
 from envlag.model.matrix import Matrix
@@ -12,7 +13,6 @@ from envlag.model.run import Metric
 from envlag.model.verdict import Word
 from envlag.store.runs import RunFolder, without_credentials
 from envlag.store.spread import open_run
-from envlag.workflows.opening import Options
 
 _Choice = TypeVar("_Choice", bound=str)
 _RUNTIMES: tuple[RuntimeName, ...] = ("docker", "local")

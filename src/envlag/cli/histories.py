@@ -10,13 +10,13 @@ from rich.text import Text
 from envlag.cli import step_summary
 from envlag.cli.tables import table
 from envlag.cli.terminal import Terminal, nearby
+from envlag.jobs.history import stages as workflow
 from envlag.model.errors import BadInput
 from envlag.model.history import History, Point, Trend
-from envlag.report import markdown
-from envlag.report.history import words
-from envlag.report.sharing import shared
+from envlag.render import markdown
+from envlag.render.history import words
+from envlag.render.sharing import shared
 from envlag.store.nights import state_root
-from envlag.workflows import history as workflow
 
 _ROWS = 120
 _LEAST_NIGHTS, _MOST_NIGHTS = 4, 14

@@ -4,18 +4,18 @@ from pathlib import Path
 
 from envlag.cli.tables import table
 from envlag.cli.terminal import Terminal, nearby
+from envlag.config.matrices import load_matrix
+from envlag.config.scenarios import load_scenario
+from envlag.config.threads import load_thread
+from envlag.jobs import stored
 from envlag.model.errors import BadInput
 from envlag.model.quantities import format_size
-from envlag.report.morning import title
-from envlag.report.sentences import count
-from envlag.sources.matrices import load_matrix
-from envlag.sources.scenarios import load_scenario
-from envlag.sources.threads import load_thread
+from envlag.render.morning import title
+from envlag.render.sentences import count
 from envlag.store import bundled, cache
 from envlag.store.night_folders import NightFolder, all_nights
 from envlag.store.runs import RunFolder
 from envlag.store.spread import every_run
-from envlag.workflows import stored
 
 _RUNS_SHOWN = 10
 

@@ -7,18 +7,19 @@ from invoke.exceptions import Exit
 
 from envlag.cli import advice, answers, documents, flags, reproductions, spread, step_summary
 from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal
+from envlag.config.matrices import load_matrix
+from envlag.config.scenarios import ScriptFlags, apply_flags, scenario_from_flags
+from envlag.config.selection import select
+from envlag.jobs.concluding import render_again
+from envlag.jobs.reports import Finished
+from envlag.measure.opening import Options, two_sides
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.run import Result
 from envlag.model.verdict import Word
-from envlag.sources.matrices import load_matrix
-from envlag.sources.scenarios import ScriptFlags, apply_flags, scenario_from_flags
-from envlag.sources.selection import select
 from envlag.store import bundled
 from envlag.store.runs import RunFolder, results_folder
 from envlag.store.spread import SpreadFolder, every_run, open_run
-from envlag.workflows.concluding import Finished, render_again
-from envlag.workflows.opening import Options, two_sides
 
 
 def chosen_matrix(
@@ -93,7 +94,7 @@ def end(screen: Terminal, finished: Finished, failing: set[Word]) -> None:
 def run_on_cluster(
     screen: Terminal, address: str, subject: Matrix | RunFolder, options: Options, failing: set[Word]
 ) -> None:
-    from envlag.workflows import spreading
+    from envlag.jobs.compare import cluster as spreading
 
     assert isinstance(subject, Matrix | SpreadFolder)
     gathered = spreading.run_on(address, subject, options, screen)
@@ -119,7 +120,7 @@ def report(screen: Terminal, run: str) -> None:
     gc.disable()  # it would walk every trial again and again, and the command ends soon
     folder = open_run(run) if run else every_run()[-1]
     if isinstance(folder, SpreadFolder):
-        from envlag.workflows import spreading
+        from envlag.jobs.compare import cluster as spreading
 
         gathered = spreading.gathered(folder)
         spread.show(screen, gathered.whole, gathered.parts)

@@ -7,8 +7,8 @@ from invoke.exceptions import ParseError
 from invoke.parser.context import ParserContext
 
 from envlag.cli.terminal import terminal
+from envlag.config.nodes import suggest
 from envlag.model.errors import BadInput
-from envlag.sources.nodes import suggest
 
 
 def reworded(error: ParseError, words: Sequence[str], tasks: Collection[str], binary: str) -> ParseError:

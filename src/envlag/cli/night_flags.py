@@ -7,18 +7,18 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from envlag.cli.measuring import chosen_matrix
+from envlag.config.nodes import argument
+from envlag.config.scenarios import ScriptFlags
+from envlag.config.selection import select
+from envlag.config.values import read_date
+from envlag.jobs.nightly.night import Settings, sharded
+from envlag.measure.opening import Options
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.night import SLOWER, Status
-from envlag.sources.nodes import argument
-from envlag.sources.scenarios import ScriptFlags
-from envlag.sources.selection import select
-from envlag.sources.values import read_date
 from envlag.store.night_folders import PLAN, NightFolder
 from envlag.store.nights import state_root
 from envlag.store.runs import without_credentials
-from envlag.workflows.nightly.night import Settings, sharded
-from envlag.workflows.opening import Options
 
 _FAILING: dict[str, tuple[Status, ...]] = {
     "slower": SLOWER,

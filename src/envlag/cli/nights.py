@@ -10,19 +10,19 @@ from envlag.cli import documents, step_summary
 from envlag.cli.documents import Document
 from envlag.cli.tables import table
 from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal, nearby, program
+from envlag.jobs.nightly import accepting
+from envlag.jobs.nightly.night import Morning, Settings, render_again
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.night import CellNight, Night, ScenarioNight, Status
 from envlag.model.run import Problem
 from envlag.model.shell import quoted
 from envlag.model.verdict import Comparison
-from envlag.report import morning, morning_files
-from envlag.report.sentences import count, listed
+from envlag.render import morning, morning_files
+from envlag.render.sentences import count, listed
 from envlag.store import atomic
 from envlag.store.night_folders import NightFolder, all_nights
 from envlag.store.spread import every_run
-from envlag.workflows.nightly import accepting
-from envlag.workflows.nightly.night import Morning, Settings, render_again
 
 _STYLES = {"slower": "bold red", "failed": "red", "faster": "bold green", "notice": "yellow"}
 

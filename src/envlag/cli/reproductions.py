@@ -8,17 +8,17 @@ from invoke.exceptions import Exit
 from envlag.cli import documents, flags, step_summary
 from envlag.cli.answers import show_findings, show_footer, show_problems
 from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal, nearby, program
+from envlag.config import thread_inputs
+from envlag.config.threads import load_thread
+from envlag.jobs.reports import Finished
+from envlag.jobs.repro import stages as repro
+from envlag.measure.opening import Options
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.thread import Judgement, Role
-from envlag.report import claims
-from envlag.report.sentences import headline
-from envlag.sources import thread_inputs
-from envlag.sources.threads import load_thread
+from envlag.render import claims
+from envlag.render.sentences import headline
 from envlag.store.runs import RunFolder
-from envlag.workflows import repro
-from envlag.workflows.concluding import Finished
-from envlag.workflows.opening import Options
 
 _FAILING = ("not_reproduced", "inconclusive", "skipped", "slower", "faster")
 _STYLES = {

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 
 from envlag.cli.terminal import Terminal
+from envlag.config.environments import load_environment
+from envlag.config.summaries import summarise
 from envlag.locking.addresses import without_secrets
 from envlag.model.errors import BadInput
 from envlag.model.quantities import format_size
-from envlag.sources.environments import load_environment
-from envlag.sources.summaries import summarise
 
 
 def show(screen: Terminal, env: str, trust_paste: bool) -> None:

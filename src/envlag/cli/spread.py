@@ -6,11 +6,11 @@ from rich.text import Text
 
 from envlag.cli import answers, documents, tables
 from envlag.cli.terminal import Terminal, nearby, program
+from envlag.jobs.reports import Finished
 from envlag.model.quantities import format_duration
 from envlag.model.shell import quoted
 from envlag.model.spread import Measured
-from envlag.report import spread
-from envlag.workflows.concluding import Finished
+from envlag.render import spread
 
 
 def show(screen: Terminal, whole: Finished, parts: Sequence[Measured], address: str = "ADDRESS") -> None:

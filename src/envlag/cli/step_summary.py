@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from envlag.model.progress import Progress
-from envlag.report.sharing import printable
+from envlag.render.sharing import printable
 
 _MOST_BYTES = 1024**2
 """GitHub drops the whole of a step's summary that is larger."""

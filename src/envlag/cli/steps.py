@@ -8,17 +8,17 @@ from envlag.cli import documents
 from envlag.cli.answers import show_problems
 from envlag.cli.tables import table
 from envlag.cli.terminal import FAILED, Terminal, nearby
+from envlag.config.environments import environment_name, load_environment
+from envlag.config.matrices import load_matrix
+from envlag.config.selection import select
+from envlag.jobs import steps
+from envlag.measure.opening import Options
+from envlag.measure.preparing import Preparation
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.quantities import format_duration, format_size
-from envlag.report.sentences import listed
-from envlag.sources.environments import environment_name, load_environment
-from envlag.sources.matrices import load_matrix
-from envlag.sources.selection import select
+from envlag.render.sentences import listed
 from envlag.store import bundled
-from envlag.workflows import steps
-from envlag.workflows.opening import Options
-from envlag.workflows.preparing import Preparation
 
 
 def subject(matrix: str, only: list[str], env: str, trust_paste: bool = False) -> Matrix:

@@ -6,7 +6,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from envlag.report.sharing import printable
+from envlag.render.sharing import printable
 
 
 class _Table(Table):

@@ -20,8 +20,8 @@ from envlag.model.errors import EnvlagError
 from envlag.model.progress import Advance, Progress
 from envlag.model.quantities import format_duration, format_size
 from envlag.model.verdict import Comparison
-from envlag.report.sentences import describe
-from envlag.report.sharing import printable
+from envlag.render.sentences import describe
+from envlag.render.sharing import printable
 from envlag.runtimes import leftovers
 from envlag.store import room
 

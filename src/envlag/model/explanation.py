@@ -21,19 +21,34 @@ class Releases(Frozen):
     newest: str | None = None
     """The newest release, where it was asked about."""
     newest_speed: Literal["fast", "slow", "unknown"] | None = None
+    last_fast_ratio: float | None = None
+    """Its cost over the fast side's release's, where it is itself slower: the speed changes in steps."""
+    pinned: str | None = None
+    """The release in the fix: the newest that is known to be fast."""
 
 
 class Cause(Frozen):
     difference: Difference
     share: FiniteFloat
     """Of the gap in cost, linear."""
+    share_interval: tuple[float, float] | None = None
     coupled: tuple[Difference, ...] = ()
     """Those that can only be installed with it, so that no mix can tell them apart from it."""
     carried: tuple[Difference, ...] = ()
     """Those that it cannot be installed without, and that were not shown to matter themselves."""
     only_with: tuple[Difference, ...] = ()
     """The other causes without which it is not slow."""
+    undo_with: tuple[Difference, ...] = ()
+    """The other causes that hide it. Each is slow alone, so only undoing them all helps."""
     releases: Releases | None = None
+
+
+class Opposed(Frozen):
+    """A difference that was confirmed to make the slow side faster."""
+
+    difference: Difference
+    ratio: float
+    """Cost without it over cost with it."""
 
 
 class Check(Frozen):
@@ -46,6 +61,7 @@ class Check(Frozen):
     cell: str
     ratio: float
     """Cost over the fast side's."""
+    interval: tuple[float, float] | None = None
     rounds: int
 
 
@@ -81,10 +97,15 @@ class Explanation(Frozen):
     reason: str = ""
     """Whole sentences: why there was no search, or what stood in its way."""
     gap: Verdict | None = None
+    """The best estimate, from every round of the two sides."""
     differences: int = 0
     causes: tuple[Cause, ...] = ()
     """Largest share first. Each was confirmed."""
     explained: float = 0.0
+    explained_interval: tuple[float, float] | None = None
+    remainder: Verdict | None = None
+    """The slow side with the causes undone, against the fast side. None where they are one and the same."""
+    opposed: tuple[Opposed, ...] = ()
     checks: tuple[Check, ...] = ()
     suspects: tuple[Difference, ...] = ()
     """Neither confirmed nor cleared, likeliest first."""

@@ -41,6 +41,8 @@ class Plan(Frozen):
     """For `why`: the gap that `no_gap` rules out."""
     newest: bool = False
     """For `why`: also try the newest release of a package that is a cause."""
+    same_work: bool = False
+    """The user vouches that the sides do the same work."""
     thread: Thread | None = None
     """For `repro`: the claims and their ranges, as they stood before the first launch."""
     wishes: Wishes = Wishes()
@@ -73,6 +75,10 @@ class Result(Frozen):
     """Candidate -> those of its differences that no axis asked for."""
     skipped: tuple[Problem, ...] = ()
     failed: tuple[Problem, ...] = ()
+    unequal: tuple[Problem, ...] = ()
+    """Sides that were not compared, since one did less work. `cell` is the candidate."""
+    out_of_budget: bool = False
+    """More budget could change the answer."""
     notices: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     explanation: Explanation | None = None

@@ -25,6 +25,8 @@ class Scenario(Frozen):
     """Normalised names of Python packages that an environment must hold."""
     phases: bool = False
     """The script reports its phases and warms itself up, so it needs no warm-up launch."""
+    same_work: bool = False
+    """Every side does the same work, however it ends and whatever it prints."""
     cost: str | None = None
     """A pattern for a number in the output, lower being better."""
     rate: str | None = None

@@ -44,8 +44,8 @@ def advise(
     Example: envlag advise --env laptop.yaml --scenario train.py --args "--workers {n}" --vary n=1,2,4
     """
     from envlag.cli import advice, flags, measuring, terminal
-    from envlag.sources.scenarios import ScriptFlags
-    from envlag.workflows import advise
+    from envlag.config.scenarios import ScriptFlags
+    from envlag.jobs.advise import stages as advise
 
     with terminal.terminal(json) as screen:
         options = flags.options(runtime=runtime, budget=budget, metric=metric, margin=margin, refresh=refresh)

@@ -36,8 +36,8 @@ def run(
     Example: envlag run --matrix blas --only netlib
     """
     from envlag.cli import flags, measuring, terminal
-    from envlag.sources.scenarios import ScriptFlags
-    from envlag.workflows import run
+    from envlag.config.scenarios import ScriptFlags
+    from envlag.jobs.compare import stages as run
 
     with terminal.terminal(json) as screen:
         options = flags.options(runtime=runtime, budget=budget, metric=metric, margin=margin, refresh=refresh)
@@ -88,8 +88,8 @@ def compare(
     Example: envlag compare --baseline laptop.yaml --candidate image:trainer --scenario train.py
     """
     from envlag.cli import flags, measuring, terminal
-    from envlag.sources.scenarios import ScriptFlags
-    from envlag.workflows import run
+    from envlag.config.scenarios import ScriptFlags
+    from envlag.jobs.compare import stages as run
 
     with terminal.terminal(json) as screen:
         options = flags.options(runtime=runtime, budget=budget, metric=metric, margin=margin, refresh=refresh)
@@ -137,8 +137,8 @@ def why(
     Example: envlag why --fast laptop.yaml --slow image:trainer --scenario train.py
     """
     from envlag.cli import flags, measuring, terminal
-    from envlag.sources.scenarios import ScriptFlags
-    from envlag.workflows import why
+    from envlag.config.scenarios import ScriptFlags
+    from envlag.jobs.why import stages as why
 
     with terminal.terminal(json) as screen:
         options = flags.options(

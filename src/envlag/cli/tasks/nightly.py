@@ -44,7 +44,7 @@ def nightly(
     Example: envlag nightly --matrix nightly.yaml --budget 2h --fail-on slower
     """
     from envlag.cli import flags, night_flags, nights, terminal
-    from envlag.workflows.nightly import night, spreading
+    from envlag.jobs.nightly import night, spreading
 
     with terminal.terminal(json) as screen:
         options = flags.options(runtime=runtime, budget=budget, metric=metric, margin=margin)

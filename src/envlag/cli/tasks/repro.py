@@ -31,7 +31,7 @@ def repro(
     Example: envlag repro --thread cloud-vs-laptop
     """
     from envlag.cli import flags, reproductions, terminal
-    from envlag.workflows import repro
+    from envlag.jobs.repro import stages as repro
 
     with terminal.terminal(json) as screen:
         if new:

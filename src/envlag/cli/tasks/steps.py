@@ -59,7 +59,7 @@ def plan(
 ) -> None:
     """List a run's cells, downloads and launches, without doing any."""
     from envlag.cli import flags, measuring, steps, terminal
-    from envlag.sources.scenarios import ScriptFlags
+    from envlag.config.scenarios import ScriptFlags
 
     with terminal.terminal(json) as screen:
         options = flags.options(runtime=runtime, budget=budget, metric=metric)

@@ -1,0 +1,125 @@
+"""Values that point at something on the host: images, interpreters and mounts."""
+
+import os
+import posixpath
+import re
+import shutil
+from pathlib import Path
+
+from envlag.config.nodes import Node, shown
+from envlag.model.environment import Existing
+
+_IMAGE = re.compile(
+    r"(?:[A-Za-z0-9.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]{0,127})?(?:@\w+:[0-9a-f]{32,})?",
+    re.ASCII,
+)
+
+
+def names_existing(text: str) -> bool:
+    return text.startswith(("image:", "python:"))
+
+
+def refuse_bare_interpreter(node: Node, text: str) -> None:
+    """Read as a file, it would be refused for its size or its content, which hides what is missing."""
+    if re.fullmatch(r"python[0-9.]*", os.path.basename(text)):
+        path = node.path(text)
+        if os.access(path, os.X_OK) if os.path.exists(path) else shutil.which(text):
+            raise node.error(f"{text} is not an environment file", f"For that Python, write `python:{text}`.")
+
+
+def read_image(node: Node, label: str) -> str:
+    text = node.text(label)
+    if not _IMAGE.fullmatch(text):
+        raise node.error(
+            f"{shown(text)} is not the name of an image", "Write it in lower case, like ubuntu:22.04."
+        )
+    return text
+
+
+def read_existing(node: Node, label: str) -> Existing:
+    if isinstance(node.value, dict) and len(node.value) == 1:
+        # A space after the colon of `image:TAG` makes it a mapping.
+        ((key, value),) = node.value.items()
+        node = node.part(f"{key}:{value.text(label)}")
+    text = node.text(label)
+    kind, _, name = text.partition(":")
+    if not names_existing(text) or not name.strip():
+        raise node.error(
+            f"{shown(text)} names no image and no interpreter", "Write `image:TAG` or `python:PATH`."
+        )
+    if kind == "image":
+        return Existing(kind="image", name=read_image(node.part(name), label))
+    return Existing(kind="python", name=str(_interpreter(node, name.strip())))
+
+
+def _interpreter(node: Node, name: str) -> Path:
+    on_path = shutil.which(name) if os.sep not in name else None
+    path = Path(os.path.abspath(on_path)) if on_path else node.path(name)
+    if os.path.isdir(path):
+        for inside in ("bin/python", "bin/python3", "python", "python3"):
+            if os.path.isfile(path / inside):
+                return _executable(node, path / inside)
+        raise node.error(f"{path} holds no bin/python", "Name a venv, a conda folder or an interpreter.")
+    if os.path.isfile(path):
+        return _executable(node, path)
+    if re.match(r"\d\.\d", name):
+        raise node.error(
+            f"there is no interpreter named {shown(name)}",
+            f"For the Docker image, write `image:python:{name}`."
+            " To have envlag install a version, put it under `python:` in an environment file.",
+        )
+    where = f"at {path}" if os.sep in name else f"named {shown(name)}, on PATH or in {node.folder}"
+    raise node.error(f"there is no interpreter {where}", "Name a venv, a conda folder or an interpreter.")
+
+
+def _executable(node: Node, path: Path) -> Path:
+    if not os.access(path, os.X_OK):
+        raise node.error(f"{path} is not executable", "Name an interpreter, such as .venv/bin/python.")
+    return path
+
+
+def existing_name(text: str) -> str:
+    """The image's tag, or the name of the interpreter's venv, or else of the interpreter."""
+    kind, _, name = text.partition(":")
+    if kind == "image":
+        return name.strip()
+    path = Path(os.path.abspath(os.path.expanduser(name.strip())))
+    home = path.parent.parent
+    if os.sep in name and path.parent.name == "bin" and home.name not in ("", "usr", "local"):
+        return home.name
+    return path.name or kind
+
+
+def read_mounts(node: Node, label: str) -> dict[str, str]:
+    mounts: dict[str, str] = {}
+    targets: set[str] = set()
+    for source, value in _mount_pairs(node, label):
+        host = str(value.path(source))
+        if not source or not os.path.exists(host):
+            raise value.key_error(
+                f"there is nothing to mount at {host if source else 'an empty path'}",
+                "Correct the path. It is relative to this file.",
+            )
+        typed = value.text(f"the target of {shown(source)}").removesuffix(":ro")
+        target = "/" + posixpath.normpath(typed).lstrip("/")
+        if not typed.startswith("/") or target == "/" or ":" in typed:
+            raise value.error(
+                f"{shown(typed)} cannot be the target of a mount",
+                "Give an absolute path below /, like /data. Mounts are always read-only.",
+            )
+        if host in mounts or target in targets:
+            raise value.error(f"{host if host in mounts else target} is in two mounts", "Keep one of them.")
+        mounts[host] = target
+        targets.add(target)
+    return mounts
+
+
+def _mount_pairs(node: Node, label: str) -> list[tuple[str, Node]]:
+    pairs: list[tuple[str, Node]] = []
+    for item in node.filled():
+        if isinstance(item.value, str) and ":" in item.value:  # as Docker spells it
+            source, _, target = item.value.partition(":")
+            pairs.append((source.strip(), item.part(target)))
+        else:
+            pairs += item.mapping(label, "mounts: {./data: /data}").items()
+    return pairs

@@ -1,1 +1,0 @@
-"""What differs between two environments, and which difference is the cause."""

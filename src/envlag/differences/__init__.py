@@ -1,0 +1,1 @@
+"""What two sides differ in, and mixes of the two."""

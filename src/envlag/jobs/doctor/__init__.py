@@ -1,0 +1,1 @@
+"""`doctor` and `capture`: one look at an environment."""

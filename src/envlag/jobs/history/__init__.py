@@ -1,0 +1,1 @@
+"""`history`: the nights as trends."""

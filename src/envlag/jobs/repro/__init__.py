@@ -1,0 +1,1 @@
+"""`repro`: do a forum thread's claims hold?"""

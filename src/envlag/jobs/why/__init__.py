@@ -1,0 +1,1 @@
+"""`why`: which difference makes one side slower, and what undoes it?"""

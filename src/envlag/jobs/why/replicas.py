@@ -1,0 +1,76 @@
+"""Existing images and interpreters cannot be changed, so their mixes are made from rebuilt copies."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from envlag.differences.changes import Side
+from envlag.locking import releases
+from envlag.model.survey import Profile, Survey
+
+_LAYOUT = re.compile(
+    r"PATH|HOME|HOSTNAME|LANG|VIRTUAL_ENV|GPG_KEY|DEBIAN_FRONTEND|LD_LIBRARY_PATH|LD_PRELOAD"
+    r"|PYTHON(PATH|HOME|NOUSERSITE|_\w*(VERSION|SHA256|URL))|(CONDA|MAMBA|NVIDIA|NV)_\w+"
+)
+"""Variables that describe where an image keeps things, and would break a copy."""
+_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Replica:
+    side: Side
+    left_out: tuple[str, ...]
+    """What the original has and the copy lacks."""
+
+
+def portable(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if not _LAYOUT.fullmatch(name)}
+
+
+def replica(name: str, side: Side, survey: Survey, image_variables: Mapping[str, str]) -> Replica:
+    """Raises Unsolvable where not even its Python can be had."""
+    environment = side.environment
+    if not environment.existing:
+        return Replica(side, ())
+    direct = [p for p in side.lock.pypi if survey.distributions[p.name].direct]
+    from_index = side.lock.model_copy(update={"pypi": tuple(p for p in side.lock.pypi if p not in direct)})
+    lock = releases.pin_installed(from_index, environment)
+    lost = [package for package in lock.packages if not package.sha256]
+    left_out = [*direct_installs(name, survey)]
+    left_out += [f"{p.name} {p.version} in {name}: that build is not published" for p in lost]
+    left_out += [f"the copy of {name}: {note}" for note in lock.notes]
+    conda, pypi = (tuple(p for p in packages if p.sha256) for packages in (lock.conda, lock.pypi))
+    blas = lock.blas
+    if any(package.name == "numpy" for package in pypi) and blas != "pip":
+        calls = survey.numpy and (survey.numpy.library or survey.numpy.blas)
+        left_out.append(f"the BLAS of numpy in {name}: it calls {calls}, which no package list gives")
+        blas = "pip"
+    if preloaded := image_variables.get("LD_PRELOAD"):
+        left_out.append(f"LD_PRELOAD in {name}: {preloaded}")
+    lock = lock.model_copy(update={"conda": conda, "pypi": pypi})
+    lock = lock.model_copy(update={"blas": blas if "numpy" in lock.distributions else None})
+    variables = portable(image_variables) | environment.env
+    copy = environment.model_copy(update={"existing": None, "env": variables})
+    return Replica(Side(copy, lock), tuple(left_out))
+
+
+def direct_installs(name: str, survey: Survey) -> tuple[str, ...]:
+    return tuple(
+        f"{package} {found.version} in {name}: installed from a local file or an address"
+        for package, found in sorted(survey.distributions.items())
+        if found.direct and not found.by_conda
+    )
+
+
+def system_libraries(names: tuple[str, str], profiles: tuple[Profile, Profile]) -> tuple[str, ...]:
+    """The libraries outside site-packages that only one side loads."""
+    loaded = [
+        {path for path in profile.libraries if path.startswith("lib") and "/" not in path}
+        for profile in profiles
+    ]
+    found = []
+    for name, own, other in zip(names, loaded, loaded[::-1], strict=True):
+        if other and (only := sorted(own - other)):
+            more = f" and {len(only) - _SHOWN} more" if len(only) > _SHOWN else ""
+            found.append(f"system libraries that only {name} loads: {', '.join(only[:_SHOWN])}{more}")
+    return tuple(found)

@@ -1,0 +1,184 @@
+"""The stages before measuring: lock each cell, then build and check it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from envlag.differences import captures
+from envlag.locking import cuda_builds
+from envlag.locking.locks import lock_for
+from envlag.measure import fitting
+from envlag.model.environment import Environment
+from envlag.model.errors import BadInput, BuildFailed, CannotRunHere, EnvlagError, Unsolvable
+from envlag.model.lock import Lock
+from envlag.model.matrix import Cell, Matrix
+from envlag.model.progress import Progress
+from envlag.model.run import Problem
+from envlag.model.scenario import Scenario
+from envlag.model.survey import Survey
+from envlag.runtimes import disk, gpus, surveys
+from envlag.runtimes.choice import Runtimes
+from envlag.runtimes.trials import Ready
+
+
+def locks_beside(matrix: Matrix) -> Path | None:
+    return matrix.path.with_suffix(".locks") if matrix.path else None
+
+
+@dataclass
+class Preparation:
+    """A cell that cannot run here is skipped and one that fails is set aside, so that the rest go on."""
+
+    matrix: Matrix
+    runtimes: Runtimes
+    progress: Progress
+    needs_all: bool = False
+    """With two sides, one that cannot run here leaves nothing to do."""
+    launching: bool = True
+    """False for a build alone, which takes no GPU."""
+    locks: dict[str, Lock] = field(default_factory=dict)
+    ready: dict[str, Ready] = field(default_factory=dict)
+    surveys: dict[str, Survey] = field(default_factory=dict)
+    skipped: list[Problem] = field(default_factory=list)
+    failed: list[Problem] = field(default_factory=list)
+
+    def lock(self, kept: dict[str, Lock] | None = None, *, refresh: bool = False, admit: bool = True) -> None:
+        """`kept` are the locks of a run that is being resumed."""
+        for cell in self.matrix.cells:
+            try:
+                if captures.host_of(cell.environment) and not cell.environment.existing and not kept:
+                    cell = self._fitted(cell)
+                if admit:
+                    self._admit(cell.environment)
+                lock = self._lock(cell, (kept or {}).get(cell.name), refresh)
+                if admit:
+                    _check_driver(cell.environment, cuda_builds.of_lock(lock).values())
+                if admit and self.launching:
+                    _check_kernels(cell.environment, lock)
+                self.locks[cell.name] = lock
+            except CannotRunHere as error:
+                if self.needs_all:
+                    raise CannotRunHere(f"{cell.name} cannot run here. {error.what}", error.fix) from error
+                self.skipped.append(_problem(cell, error))
+            except Unsolvable as error:
+                raise Unsolvable(f"{self._named(cell)}: {error.what}", error.fix) from error
+            except BuildFailed as error:
+                self._fail(cell, error)
+        if not self.locks and not self.failed:
+            raise CannotRunHere(f"No cell can run here. {self.skipped[0].name}: {self.skipped[0].reason}")
+
+    def check_needs(self) -> None:
+        for scenario in self.matrix.scenarios:
+            meant = {c: lock for c, lock in self.locks.items() if self.matrix.pairs_up(scenario.name, c)}
+            lacking = {cell: _lacks(scenario, lock) for cell, lock in meant.items() if _lacks(scenario, lock)}
+            for cell, names in lacking.items():
+                reason = f"{scenario.name} needs {names}, which {cell} does not hold."
+                if self.needs_all or len(lacking) == len(meant):
+                    raise BadInput(reason, "Add it to the environment's `pip` or `conda`.")
+                name = f"{scenario.name} in {cell}"
+                self.skipped.append(Problem(name=name, reason=reason, cell=cell, scenario=scenario.name))
+
+    def build(self) -> None:
+        builder = self.runtimes.builder
+        cells = [
+            cell for cell in self.matrix.cells if cell.name in self.locks and not cell.environment.existing
+        ]
+        missing = [cell for cell in cells if not builder.is_built(self.locks[cell.name], cell.environment)]
+        if missing:
+            engine_folder = self.runtimes.docker.folder if builder.name == "docker" else None
+            disk.check_room([self.locks[cell.name] for cell in missing], engine_folder)
+        for cell in cells:
+            lock, environment = self.locks[cell.name], cell.environment
+            siblings = [
+                self.locks[other.name] for other in cells if other.environment.base == environment.base
+            ]
+            try:
+                with self.progress.step(f"Building {cell.name}", quiet=builder.is_built(lock, environment)):
+                    ready = Ready(
+                        builder, builder.build(lock, environment, siblings, self.progress), environment
+                    )
+                    self.surveys[cell.name] = surveys.survey(ready)
+                    surveys.check(self.surveys[cell.name], lock)
+                self.ready[cell.name] = ready
+            except BuildFailed as error:
+                self._fail(cell, error)
+
+    def cells_for(self, scenario: Scenario) -> list[str]:
+        names = (cell.name for cell in self.matrix.cells if cell.name in self.ready)
+        return [name for name in names if not _lacks(scenario, self.locks[name])]
+
+    def _admit(self, environment: Environment) -> None:
+        if not self.launching:
+            limits = environment.limits.model_copy(update={"gpus": 0})
+            self.runtimes.of(environment).admit(environment.model_copy(update={"limits": limits}))
+        else:
+            self.runtimes.of(environment).admit(environment)
+        if cuda_builds.is_binding(environment):
+            _check_driver(environment, [environment.cuda])
+
+    def _lock(self, cell: Cell, kept: Lock | None, refresh: bool) -> Lock:
+        environment, runtime = cell.environment, self.runtimes.of(cell.environment)
+        if environment.existing:
+            with self.progress.step(f"Reading {environment.existing}", quiet=True):
+                self.ready[cell.name], self.surveys[cell.name] = surveys.open_existing(runtime, environment)
+            found = surveys.lock_of(self.surveys[cell.name])
+            if kept and kept != found:
+                raise BadInput(f"{environment.existing} has changed since the run began.", "Start a new run.")
+            return found
+        if kept:
+            return kept
+        baseline = self.matrix.cells[0]
+        # Two files stand for two machines, so each is locked as it would be alone.
+        follows = not self.needs_all and not baseline.environment.existing
+        with self.progress.step(f"Locking {cell.name}", quiet=True):
+            return lock_for(
+                environment,
+                runtime.platform,
+                beside=locks_beside(self.matrix),
+                prefer=self.locks.get(baseline.name) if follows else None,
+                refresh=refresh,
+            )
+
+    def _fitted(self, cell: Cell) -> Cell:
+        """A capture, as far as this host can give it. It takes the cell's place in the matrix."""
+
+        def holding(environment: Environment) -> Cell:
+            return cell.model_copy(update={"environment": environment})
+
+        limited = fitting.within_limits(cell.environment, self.runtimes.of(cell.environment))
+        fitted = holding(fitting.solvable(limited, lambda each: self._lock(holding(each), None, False)))
+        cells = tuple(fitted if each is cell else each for each in self.matrix.cells)
+        self.matrix = self.matrix.model_copy(update={"cells": cells})
+        for notice in captures.notices((fitted,)):
+            self.progress.say(notice)
+        return fitted
+
+    def _named(self, cell: Cell) -> str:
+        return f"{self.matrix.path}, cell {cell.name}" if self.matrix.path else cell.name
+
+    def _fail(self, cell: Cell, error: EnvlagError) -> None:
+        self.failed.append(_problem(cell, error))
+        self.progress.say(f"{cell.name} failed to build. {error.what.splitlines()[0]}")
+
+
+def _check_driver(environment: Environment, versions: Iterable[str | None]) -> None:
+    """Without a GPU no driver is needed, and an existing image may hold a newer driver's libraries."""
+    if environment.limits.gpus and not environment.existing:
+        for cuda in versions:
+            gpus.check_driver(cuda)
+
+
+def _check_kernels(environment: Environment, lock: Lock) -> None:
+    """With `params: {gpus: 0}` the card is only visible, and no kernel runs on it."""
+    if environment.limits.gpus and not environment.existing and environment.params.get("gpus") != 0:
+        toolkits = (package.version for package in lock.conda if package.name == "cudatoolkit")
+        for cuda in (*cuda_builds.of_lock(lock).values(), *toolkits):
+            gpus.check_kernels(cuda, environment.limits.gpus)
+
+
+def _problem(cell: Cell, error: EnvlagError) -> Problem:
+    return Problem(name=cell.name, reason=str(error), cell=cell.name)
+
+
+def _lacks(scenario: Scenario, lock: Lock) -> str:
+    return ", ".join(name for name in scenario.needs if name not in lock.distributions)

@@ -1,0 +1,198 @@
+"""Finds the lists that hold one package a line, among whatever else a passage holds."""
+
+import re
+
+from envlag.config.nodes import shown
+from envlag.pastes import conda_lines, pip_lines
+from envlag.pastes.passages import LONGEST_LINE, Line, Passage
+from envlag.pastes.paste import Listed, Listing
+
+REQUIREMENTS, PIP_LIST, CONDA_LIST = "requirements", "pip list", "conda list"
+EXPORT, EXPLICIT, COLLECT_ENV = "conda list --export", "conda list --explicit", "collect_env"
+
+_HEADERS = {
+    PIP_LIST: re.compile(r"Package\s+Version\b.*", re.I),
+    CONDA_LIST: re.compile(r"#?\s*Name\s+Version\s+Build\b.*", re.I),
+    EXPLICIT: re.compile("@EXPLICIT"),
+    COLLECT_ENV: re.compile("PyTorch version: .*"),
+}
+_RULE = re.compile(r"[-=_\u2500|: \t]+")
+_PIP_ROW = re.compile(rf"({pip_lines.NAME})\s+\(?(\d[\w.!+-]*)\)?(?:\s+(.*))?", re.ASCII)
+# Two environments side by side, or a table of timings. No build is spelled like a version.
+_TWO_VERSIONS = re.compile(r"\S+\s+v?\d\S*\s+v?\d+\.\d[^\s_]*(?:\s.*)?")
+_WORD = re.compile(pip_lines.NAME)
+_PLEASANTRIES = re.compile(
+    "hi|hey|hello|thanks|thx|cheers|regards|best|help|edit|update|output|environment|packages|versions"
+    "|requirements|dependencies|details|none|true|false|end|total|fast|slow|before|after|.*\\.(?:txt|py|in)",
+    re.I,
+)
+
+
+def find(passage: Passage, *, alone: bool) -> list[Listing]:
+    """`alone`: the passage is the whole file."""
+    lines = [(number, _undecorated(text)) for number, text in _joined(passage.lines)]
+    content = [text for _, text in lines if text and not text.startswith("#")]
+    plain = [text for text in content if _looks_listed(text)]
+    # Bare names, `name=1` and columns are also how prose and code look, so they count only among their like.
+    firm = any(re.search(r"[=<>@]|\s\d", text) for text in plain)
+    dense = (len(plain) * 2 > len(content) and firm) or (alone and len(plain) == len(content))
+    reader = _Reader(dense, conda_specs=_holds_conda_specs(content, alone))
+    for (number, text), (_, above) in zip(lines, [(0, ""), *lines], strict=False):
+        reader.read(number, text, above)
+    found = [each for each in reader.listings if each.packages or each.includes or each.sources]
+    for listing in found:
+        listing.partial |= bool(
+            re.search(r"\|\s*(e?grep|rg|findstr|Select-String|head|tail)", passage.command)
+        )
+        unheaded = listing.form in (PIP_LIST, CONDA_LIST) and len(listing.lines) == len(listing.packages)
+        listing.doubtful = len(listing.packages) <= 3 and (unheaded or (passage.fenced and not dense))
+        listing.doubtful &= not passage.command
+    _report_unread(found, lines, reader.unread, passage.fenced)
+    return found
+
+
+class _Reader:
+    def __init__(self, dense: bool, conda_specs: bool) -> None:
+        self.dense, self.conda_specs = dense, conda_specs
+        self.listings: list[Listing] = []
+        self.unread: list[Line] = []
+        self._open: dict[str, Listing] = {}
+        self._table = ""
+        self._apart = False
+
+    def read(self, number: int, text: str, above: str) -> None:
+        self._apart |= not text
+        if len(text) > LONGEST_LINE:
+            self.unread.append((number, text))
+        elif form := next((form for form, header in _HEADERS.items() if header.fullmatch(text)), None):
+            self._open.pop(form, None)
+            self._table, self._apart = form, False
+            self._listing(form, number).lines.add(number)
+        elif text and not text.startswith("#") and not _RULE.fullmatch(text):
+            if listing := self._package(number, text, above):
+                listing.lines.add(number)
+            else:
+                self.unread.append((number, text))
+
+    def _listing(self, form: str, number: int) -> Listing:
+        if form not in self._open:
+            self._open[form] = Listing(form, number, partial=form == COLLECT_ENV)
+            self.listings.append(self._open[form])
+        return self._open[form]
+
+    def _package(self, number: int, text: str, above: str) -> Listing | None:
+        form, package = self._conda_or_row(number, text)
+        if package:
+            self._listing(form, number).packages.append(package)
+            self._apart = False
+            return self._open[form]
+        word = text.split(" #")[0].strip()
+        if _WORD.fullmatch(word) and (not self.dense or self._table or _PLEASANTRIES.fullmatch(word)):
+            return None
+        listing = self._listing(REQUIREMENTS, number)
+        listing.line = listing.line if listing.lines else number
+        return listing if pip_lines.read(listing, number, text, above) else None
+
+    def _conda_or_row(self, number: int, text: str) -> tuple[str, Listed | None]:
+        if tagged := re.fullmatch(r"\[(pip3?|conda)\] +(.*)", text):
+            read = conda_lines.row if tagged[1] == "conda" else pip_lines.requirement
+            return COLLECT_ENV, read(number, tagged[2])
+        if package := conda_lines.explicit(number, text):
+            return EXPLICIT, package
+        uncommented = text.split(" #")[0].strip()
+        is_spec = self.conda_specs and not self._table and (self.dense or "=" in text)
+        if is_spec or conda_lines.EXPORTED.fullmatch(uncommented):
+            return EXPORT, conda_lines.spec(number, uncommented)
+        if _TWO_VERSIONS.fullmatch(text):
+            return "", None
+        row = conda_lines.ROW.fullmatch(text)
+        is_build = row and re.search(r"_\d+$", row[3])
+        in_columns = self.dense and bool(re.search(r"  |\t", text))
+        # Below a table and a blank line, `Ubuntu 22.04` is prose.
+        table = self._table if not self._apart or re.search(r"  |\t", text) else ""
+        if row and self._table != PIP_LIST:
+            has_header = table == CONDA_LIST and (self.dense or "  " in text) and not row[1].istitle()
+            if is_build or has_header or (in_columns and PIP_LIST not in self._open):
+                return CONDA_LIST, conda_lines.row(number, text)
+        if table == PIP_LIST or in_columns or (self.dense and text.endswith(")")):
+            return PIP_LIST, _pip_row(number, text)
+        return "", None
+
+
+def _pip_row(number: int, text: str) -> Listed | None:
+    row = _PIP_ROW.fullmatch(text)
+    if not row or not re.search("[A-Za-z]", row[1]):
+        return None
+    rest = re.fullmatch(r"(?:\d\S*\s*)?((?:/|[A-Za-z]:[\\/]).*)?(?:wheel|sdist)?", row[3] or "")
+    if not rest:
+        return None
+    # `pip list -v` gives every package's folder, and an editable one's is not site-packages.
+    place = "" if re.search(r"-packages(?:\s+\w+)?$", rest[1] or "") else rest[1] or ""
+    return pip_lines.pinned(number, row[1], row[2], place)
+
+
+def _joined(lines: list[Line]) -> list[Line]:
+    """pip's continued lines. A hash stays on its own, so that its line is accounted for."""
+    joined: list[Line] = []
+    for number, text in lines:
+        last = joined[-1][1] if joined else ""
+        continues = last.endswith(" \\") and len(last) < LONGEST_LINE and "#" not in last
+        if continues and text.startswith((" ", "\t")) and not text.lstrip().startswith(("--hash", "#")):
+            joined[-1] = (joined[-1][0], last[:-1] + text.strip())
+        else:
+            joined.append((number, text))
+    return joined
+
+
+def _undecorated(text: str) -> str:
+    # Two spaces still mark a column, and a long run would slow every pattern.
+    text = re.sub(r"\s{3,}", "  ", text.strip())
+    if len(text) > LONGEST_LINE:
+        return text
+    if text.startswith("|") and re.fullmatch(r"(?:\| *+[\w.+!`-]*+ *+)+", text):
+        return text.replace("|", "  ").replace("`", "").strip()
+    item = re.sub(r"^(?:[-*+\u2022]|\d+\.)\s+", "", text)
+    quoted = re.fullmatch(r"([`\"']|\*\*)([^`]+)\1,?", item)
+    item = quoted[2] if quoted else item
+    # A bullet with one word is more often prose than a package.
+    return item if re.search("[=<>@]", item) else text
+
+
+def _looks_listed(text: str) -> bool:
+    if len(text) > LONGEST_LINE:
+        return False
+    patterns = (conda_lines.ROW, conda_lines.EXPORTED, _PIP_ROW, _RULE, *_HEADERS.values())
+    if _WORD.fullmatch(text):
+        return not _PLEASANTRIES.fullmatch(text)
+    return (
+        any(pattern.fullmatch(text) for pattern in patterns)
+        or pip_lines.read(Listing("", 0), 0, text)
+        or bool(re.fullmatch(r"[a-z_][a-z0-9_.-]*=\d[\w.*]*", text))
+    )
+
+
+def _holds_conda_specs(content: list[str], alone: bool) -> bool:
+    """A file for `conda create --file`, where `numpy=1.26` is no misspelt requirement."""
+    specs = sum(bool(re.fullmatch(r"[a-z_][a-z0-9_.-]*=\d[\w.*]*(=\S+)?", text[:200])) for text in content)
+    exported = any(conda_lines.EXPORTED.fullmatch(text[:200]) for text in content)
+    return (alone or exported) and specs * 2 > len(content)
+
+
+def _report_unread(found: list[Listing], lines: list[Line], unread: list[Line], fenced: bool) -> None:
+    """A line inside a list, or touching it, may be a package that got damaged."""
+    lists = [listing for listing in found if listing.form != COLLECT_ENV]
+    read = {number for listing in lists for number in listing.lines}
+    for listing in found:
+        if listing.form == COLLECT_ENV:
+            listing.lines |= set(range(listing.line, max(listing.lines) + 1))
+    if not read:
+        return
+    first, last = min(read), max(read)
+    covered = {number for listing in found for number in listing.lines}
+    for number, text in unread:
+        touches = (fenced or number in (first - 1, last + 1)) and re.match(
+            r"\S+$|[\w.-]+\W{1,4}\d", text[:200]
+        )
+        if number not in covered and (first < number < last or touches):
+            lists[0].remarks.append((number, f"{shown(text)} is not read as a package, and is left out."))
+            lists[0].lines.add(number)

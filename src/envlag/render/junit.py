@@ -1,0 +1,148 @@
+"""A night or a run as JUnit XML: slower is a failure, broken an error, and undecided is skipped."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+from xml.etree import ElementTree
+
+from envlag.model.night import CellNight, Night, ScenarioNight, Status
+from envlag.model.run import Problem, Run
+from envlag.model.verdict import Comparison
+from envlag.render import causes, sentences
+from envlag.render.sharing import printable
+
+_Ending = Literal["failure", "error", "skipped"]
+_OF_STATUS: dict[Status, _Ending] = {
+    "regression": "failure",
+    "known": "failure",
+    "broken": "error",
+    "skipped": "skipped",
+    "inconclusive": "skipped",
+}
+_OF_WORD: dict[str, _Ending] = {
+    "slower": "failure",
+    "not_reproduced": "failure",
+    "inconclusive": "skipped",
+    "skipped": "skipped",
+}
+_NOT_XML = re.compile("[\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class _Case:
+    group: str
+    name: str
+    kind: str
+    ending: _Ending | None
+    lines: Sequence[str]
+    """The first is the message."""
+    seconds: float = 0.0
+
+
+_INTERRUPTED = _Case("envlag", "ran to its end", "interrupted", "error", ["It was interrupted."])
+
+
+def junit(night: Night) -> str:
+    """A case for each scenario in each cell, under names that stay the same from night to night."""
+    cases = [
+        _Case(
+            cell.cell,
+            each.scenario,
+            each.status,
+            _OF_STATUS.get(each.standing),
+            list(_night_lines(cell, each)),
+            cell.seconds / len(cell.scenarios),
+        )
+        for cell in night.cells
+        for each in cell.scenarios
+    ]
+    cases += [] if night.complete else [_INTERRUPTED]
+    # A shard beyond the last cell has none, and many CI systems take a file with no case for a broken one.
+    cases = cases or [_Case("envlag", "nightly", "empty", "skipped", ["It had no cell to measure."])]
+    return _document(f"envlag nightly: {night.matrix}", night.started, night.seconds, cases)
+
+
+def of_run(run: Run) -> str:
+    result = run.result
+    cases = [
+        *_claims(run),
+        *(_compared(run, comparison) for comparison in result.comparisons),
+        *(_problem(problem, "failed", "error") for problem in result.failed),
+        *(_problem(problem, "skipped", "skipped") for problem in result.skipped),
+        *([] if result.complete else [_INTERRUPTED]),
+    ]
+    # Many CI systems take a file with no case for a broken one.
+    cases = cases or [_Case("envlag", run.plan.task, "uncompared", "skipped", [sentences.headline(run)])]
+    title = f"envlag {run.plan.task}: {run.plan.matrix.name}"
+    return _document(title, run.plan.started, result.seconds, cases)
+
+
+def _night_lines(cell: CellNight, each: ScenarioNight) -> Iterator[str]:
+    said = each.status.replace("_", " ")
+    if verdict := each.verdict:
+        ratio, interval = sentences.format_ratio(verdict.ratio), sentences.format_interval(verdict.interval)
+        said += f", {ratio} the accepted lock's cost ({interval})"
+    if each.causes:
+        said += f", because of {'; '.join(str(cause.difference) for cause in each.causes)}"
+    if each.since:
+        said += f", first seen on {each.since}"
+    reason = each.reason or cell.problem
+    yield f"{each.scenario} in {cell.cell}: {said}. {reason}".rstrip()
+    if each.fix:
+        yield from ("Fix:", *each.fix)
+    yield from (*each.notes, *cell.notes)
+    if cell.changes:
+        yield from ("Changes from the accepted lock:", *cell.changes)
+
+
+def _compared(run: Run, comparison: Comparison) -> _Case:
+    lines, word = [sentences.describe(comparison), *comparison.notes], comparison.verdict.word
+    if run.result.explanation:
+        lines = [sentences.headline(run), *(text for text, _ in causes.answer(run)), *comparison.notes]
+    # `advise` tries slow settings on purpose.
+    ending = None if run.plan.task == "advise" else _OF_WORD.get(word)
+    return _Case(comparison.candidate, comparison.scenario, word, ending, lines)
+
+
+def _claims(run: Run) -> Iterator[_Case]:
+    for judgement in run.result.claims:
+        claim, status = judgement.claim, judgement.status
+        lines = [f"{status.replace('_', ' ').capitalize()}: {claim.says}", judgement.reason]
+        yield _Case(run.plan.matrix.name, claim.id, status, _OF_WORD.get(status), lines)
+
+
+def _problem(problem: Problem, kind: str, ending: _Ending) -> _Case:
+    return _Case(problem.cell or "envlag", problem.name, kind, ending, [problem.reason])
+
+
+def _document(title: str, started: datetime, seconds: float, cases: Sequence[_Case]) -> str:
+    endings = [case.ending for case in cases]
+    totals = {
+        "name": title,
+        "tests": str(len(cases)),
+        "failures": str(endings.count("failure")),
+        "errors": str(endings.count("error")),
+        "time": f"{seconds:.3f}",
+    }
+    root = ElementTree.Element("testsuites", totals)
+    own = {"skipped": str(endings.count("skipped")), "timestamp": f"{started:%Y-%m-%dT%H:%M:%S}"}
+    ElementTree.SubElement(root, "testsuite", totals | own).extend(_elements(cases))
+    ElementTree.indent(root)
+    text = printable(ElementTree.tostring(root, encoding="unicode"))
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_XML.sub("\ufffd", text) + "\n"
+
+
+def _elements(cases: Iterable[_Case]) -> Iterator[ElementTree.Element]:
+    for case in cases:
+        element = ElementTree.Element(
+            "testcase", classname=case.group, name=case.name, time=f"{case.seconds:.3f}"
+        )
+        text = "\n".join(case.lines).rstrip()
+        if case.ending:
+            said = {"message": text.partition("\n")[0], "type": case.kind}
+            ElementTree.SubElement(element, case.ending, said).text = text
+        else:
+            ElementTree.SubElement(element, "system-out").text = text
+        yield element

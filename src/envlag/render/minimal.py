@@ -1,0 +1,175 @@
+"""The two small environment files of a reproduction: the fast side, and the same with the causes."""
+
+import json
+import re
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
+
+from envlag.model.difference import Difference
+from envlag.model.environment import Environment, Limits
+from envlag.model.explanation import Explanation
+from envlag.model.lock import Lock
+from envlag.model.matrix import Cell
+from envlag.model.quantities import exact_size
+from envlag.model.run import Run
+from envlag.render.causes import sides
+from envlag.render.sentences import listed
+
+_PROBED = ("sitecustomize", "usercustomize", "org", "backports_abc", "cython_runtime")
+"""Python and Cython try to import these whether or not they are installed."""
+
+
+@dataclass(frozen=True)
+class Minimal:
+    fast: str
+    slow: str
+    caveats: Sequence[str]
+    """What the files do not hold, as sentences."""
+
+
+def environments(run: Run, explanation: Explanation) -> Minimal | None:
+    fast, slow = (run.locks.get(side) for side in sides(run))
+    if not fast or not slow:
+        return None
+    environment = run.plan.matrix.cells[0].environment
+    moved = [d for cause in explanation.causes for d in (cause.difference, *cause.coupled, *cause.carried)]
+    changed = {d.name.removesuffix(" (conda)") for d in moved if d.kind == "package"}
+    kept, unknown = _needed(run, environment, fast)
+    same = [(name, fast) for name in sorted(kept - changed)]
+
+    def file(lock: Lock, values: Sequence[str | None], cell: Cell) -> str:
+        texts = {name for name, value in cell.environment.params.items() if isinstance(value, str)}
+        packages = [*same, *((name, lock) for name in sorted(changed))]
+        return _file(environment, fast, lock, packages, list(zip(moved, values, strict=True)), texts)
+
+    return Minimal(
+        file(fast, [d.before for d in moved], run.plan.matrix.cells[0]),
+        file(slow, [d.after for d in moved], run.plan.matrix.cells[1]),
+        _caveats(environment, moved, unknown, [p.name for p in fast.pypi + slow.pypi if p.origin == "local"]),
+    )
+
+
+def _needed(run: Run, environment: Environment, lock: Lock) -> tuple[set[str], list[str]]:
+    """The packages to keep, and the imported modules that no package's name gave away."""
+    script = (run.plan.matrix.scenarios[0].script or "").removesuffix(".py")
+    modules = {module for profile in run.profiles.values() for module in profile.modules}
+    modules -= {*sys.stdlib_module_names, script, *_PROBED}
+    installed = lock.distributions
+    kept, unknown = set(run.plan.matrix.scenarios[0].needs), []
+    for module in sorted(module for module in modules if not module.startswith(("_", "envlag"))):
+        name = canonicalize_name(module)
+        owners = {name, f"py{name}", f"python-{name}", f"{name}-py", f"{name}-python"} & installed.keys()
+        kept |= owners
+        unknown += [] if owners else [module]
+    # Any of the packages asked for may be what provides an unknown module.
+    if unknown or not any(profile.modules for profile in run.profiles.values()):
+        kept |= {canonicalize_name(_named(spec)) for spec in environment.pip}
+        kept |= {_named(spec) for spec in environment.conda}
+    return kept, unknown if environment.existing else []
+
+
+def _named(spec: str) -> str:
+    return re.split(r"[^\w.-]", spec.rpartition("::")[2], maxsplit=1)[0]
+
+
+def _file(
+    environment: Environment,
+    fast: Lock,
+    own: Lock,
+    packages: Sequence[tuple[str, Lock]],
+    settings: Sequence[tuple[Difference, str | None]],
+    texts: Collection[str],
+) -> str:
+    """`texts` names the parameters that are text, whatever they look like."""
+    kinds = {difference.kind for difference, _ in settings}
+    blas = (own if "blas" in kinds else fast).blas
+    pins = [pin for name, lock in packages if (pin := _pin(name, lock))]
+    groups: dict[str, dict[str, object]] = {"env": {}, "limit": _limits(environment.limits), "param": {}}
+    base = environment.base
+    for difference, value in settings:
+        if difference.kind == "base" and not _is_existing(value):
+            base = value
+        elif difference.kind in groups and _can_be_written(difference):
+            groups[difference.kind].pop(difference.name, None)
+            if value is not None:
+                is_text = difference.kind == "env" or (
+                    difference.kind == "param" and difference.name in texts
+                )
+                groups[difference.kind][difference.name] = value if is_text else _parsed(value)
+    uses_blas = "blas" in kinds or any(name == "numpy" for name, _ in packages)
+    keys = {
+        "python": own.python if "python" in kinds else fast.python_minor,
+        "blas": blas if uses_blas and ("blas" in kinds or blas != "pip") else None,
+        "cuda": (own if "cuda" in kinds else fast).cuda,
+        "base": base if "base" in kinds else None,
+        "conda": list(dict.fromkeys(spec for source, spec in pins if source == "conda")),
+        "pip": [spec for source, spec in pins if source == "pip"],
+        "env": groups["env"],
+        "limits": groups["limit"],
+        "params": groups["param"],
+    }
+    return "\n".join(f"{key}: {_yaml(value)}" for key, value in keys.items() if value)
+
+
+def _yaml(value: object) -> str:
+    """JSON is YAML too, but YAML takes fewer characters as they are."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)
+
+
+def _pin(name: str, lock: Lock) -> tuple[str, str] | None:
+    if wheel := next((package for package in lock.pypi if package.name == name), None):
+        return None if wheel.origin == "local" else ("pip", f"{name}=={wheel.version}")
+    conda = next((p for p in lock.conda if name == p.name or name in p.provides), None)
+    if not conda or conda.name == "python":
+        return None
+    # The `blas` key decides where numpy comes from.
+    if name == "numpy":
+        return "pip", f"numpy=={conda.version}"
+    return "conda", f"{conda.name}=={conda.version}"
+
+
+def _limits(limits: Limits) -> dict[str, object]:
+    given = {name: value for name, value in limits.model_dump().items() if value}
+    return {name: exact_size(value) if name in ("memory", "shm") else value for name, value in given.items()}
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def _is_existing(base: str | None) -> bool:
+    return (base or "").startswith(("image:", "python:…", "python:/"))
+
+
+def _can_be_written(difference: Difference) -> bool:
+    """Not a masked secret, a shortened path, a mount, or two builds of one version."""
+    before, after = difference.before or "", difference.after or ""
+    if "***" in before + after or "…/" in before + after:
+        return False
+    if difference.kind == "limit":
+        return difference.name in Limits.model_fields
+    if difference.kind == "base":
+        return not (_is_existing(before) or _is_existing(after))
+    return difference.kind in ("env", "param") or before.split(" (")[0] != after.split(" (")[0]
+
+
+def _caveats(
+    environment: Environment, moved: Sequence[Difference], unknown: Sequence[str], local: Iterable[str]
+) -> list[str]:
+    written = {d.name for d in moved if d.kind in ("env", "param")}
+    withheld = sorted({*environment.env, *environment.params} - written)
+    caveats = [f"The files do not express {d}; set that by hand." for d in moved if not _can_be_written(d)]
+    if withheld:
+        caveats.append(f"The values of {listed(withheld)} are left out, as they may be private.")
+    if names := sorted(set(local)):
+        caveats.append(f"{listed(names)} did not come from an index, and must be added by hand.")
+    if unknown:
+        caveats.append(f"The script also imported {', '.join(unknown)}.")
+    return caveats

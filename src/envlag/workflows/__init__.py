@@ -1,1 +1,0 @@
-"""One short file per job: its stages, in order."""

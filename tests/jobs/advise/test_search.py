@@ -1,0 +1,111 @@
+from random import Random
+
+import pytest
+
+from benchmarks import advice, landscapes, machines
+from benchmarks.landscapes import setting
+from envlag.jobs.advise.search import Search
+from envlag.jobs.why.search import OutOfBudget
+
+SETTINGS = [setting("workers", 1, [1, 2, 4, 8]), setting("mode", "a", ["a", "b", "c"])]
+
+
+def bowl(point):
+    """Best at 4 workers in mode b."""
+    return (4, 2.5, 1.5, 2)[point[0]] * (1, 0.6, 2)[point[1]]
+
+
+def searched(measure, settings=SETTINGS):
+    search = Search(settings)
+    search.run(measure, seed=0)
+    return search
+
+
+def test_finds_the_best_and_confirms_it_on_rounds_that_the_search_did_not_see():
+    search = searched(lambda point, round: bowl(point))
+    assert search.winner() == (2, 1)
+    verdict = search.verdict((2, 1))
+    assert (verdict.word, verdict.ratio) == ("faster", pytest.approx(0.9 / 4))
+    rounds = [launch for launch in search.launches if launch.round]
+    assert search.launches[-len(rounds) :] == rounds and len(rounds) == 2 * verdict.rounds
+    assert {launch.point for launch in rounds} == {(0, 0), (2, 1)}
+
+
+def test_a_clear_loser_is_not_launched_again():
+    search = searched(lambda point, round: bowl(point))
+    losers = [launch.point for launch in search.launches if launch.point[1] == 2]
+    assert 0 < len(losers) == len(set(losers)) < 4
+
+
+def test_a_winner_that_was_only_lucky_is_given_up_early():
+    search = searched(lambda point, round: 1.0 if round else bowl(point))
+    winner = search.winner()
+    assert search.verdict(winner).word == "inconclusive" and search.is_hopeless(winner)
+    assert search.verdict(winner).rounds == 4
+
+
+def test_a_gain_inside_the_margin_is_not_worth_confirming():
+    search = searched(lambda point, round: 0.95 if point[1] == 1 else 1.0)
+    assert search.winner() is None and not any(launch.round for launch in search.launches)
+
+
+def test_a_value_that_never_runs_is_dropped():
+    search = searched(lambda point, round: None if point[1] == 1 else bowl(point))
+    assert search.winner() == (2, 0)
+    assert 1 <= len(search.failed) <= 3
+
+
+def test_a_winner_that_fails_while_being_confirmed_gives_way_to_the_next():
+    search = searched(lambda point, round: None if round and point == (2, 1) else bowl(point))
+    assert search.winner() == (3, 1) and search.verdict((3, 1)).word == "faster"
+
+
+def test_nothing_is_searched_from_a_start_that_fails():
+    search = searched(lambda point, round: None)
+    assert len(search.launches) == 1 and search.winner() is None and not search.ratios()
+
+
+def test_a_change_that_does_nothing_does_not_ride_along():
+    assert searched(lambda point, round: (4, 2.5, 1.5, 2)[point[0]]).winner() == (2, 0)
+
+
+@pytest.mark.parametrize("stop", [1, 7, 19])
+def test_a_search_that_is_resumed_makes_the_same_launches(stop):
+    def measuring(search, most=None):
+        def measure(point, round):
+            if most and len(search.launches) >= most:
+                raise OutOfBudget
+            return bowl(point) * Random(len(search.launches)).lognormvariate(0, 0.05)
+
+        return measure
+
+    whole, first = Search(SETTINGS), Search(SETTINGS)
+    whole.run(measuring(whole), 0)
+    stop = min(stop, sum(launch.round is None for launch in whole.launches) + 2)
+    first.run(measuring(first, stop), 0)
+    assert len(first.launches) == stop
+    second = Search(SETTINGS, launches=list(first.launches))
+    second.run(measuring(second), 0)
+    assert [each for each in second.launches if not each.round] == [
+        each for each in whole.launches if not each.round
+    ]
+    assert second.verdict(whole.winner()).word == "faster"
+
+
+def test_with_real_noise_it_is_near_the_best_for_a_fraction_of_the_grid():
+    runs = [advice.play(landscapes.training, machines.recorded, seed) for seed in range(20)]
+    assert sum(run.miss <= 1.1 for run in runs) >= 16
+    assert sum(run.share <= 1 / 3 for run in runs) >= 16
+
+
+def test_noise_alone_gets_no_advice():
+    assert not any(advice.play(landscapes.flat, machines.recorded, seed).advised for seed in range(10))
+
+
+def test_a_value_that_fails_only_in_some_company_is_still_found():
+    settings = [setting("workers", 1, [1, 2, 4, 8]), setting("envs", 1, [1, 4, 16]), SETTINGS[1]]
+
+    def measure(point, round):
+        return None if point[:2] == (3, 2) else (8, 4, 2, 1)[point[0]] * (2, 1, 0.8)[point[1]]
+
+    assert searched(measure, settings).winner() == (3, 1, 0)

@@ -1,0 +1,58 @@
+import pytest
+
+from envlag.render import stacks
+from envlag.render.files import write
+from tests.render.made_up_why import big_profile, one_cause
+
+
+@pytest.mark.parametrize(
+    ("stack", "owner"),
+    [
+        ("f (run.py);dot (numpy/core/numeric.py)", "numpy"),
+        ("f (numpy/a.py);dgemm_ (libblas.so.3);memcpy (libc.so.6)", "libblas"),
+        ("native (libopenblasp-r0.3.28.so)", "libopenblas"),
+        ("native (numpy.libs/libscipy_openblas64_-32a4b2a6.so)", "libscipy_openblas"),
+        ("native (shapely.libs/libgeos-e5cd5c4b.so.3.11.4)", "libgeos"),
+        ("native (libmkl_avx2.so.2)", "libmkl_avx2"),
+        ("f (sympy/a.py);deepcopy (copy.py);native (libpython3.11.so.1.0)", "sympy"),
+        ("f (numpy/a.py);operator() (loops.c);g (_umath.cpython-311-x86_64-linux-gnu.so)", "numpy"),
+        ("f (google/protobuf/message.py)", "google/protobuf"),
+        ("f (profile.py);loads (json/__init__.py)", "profile.py"),
+        ("run (threading.py);bare", stacks.INTERPRETER),
+    ],
+)
+def test_time_goes_to_the_innermost_library(stack, owner):
+    assert stacks.by_library({stack: 2}, "profile.py") == {owner: 2}
+
+
+def test_a_c_file_belongs_to_the_extension_of_its_name():
+    stack = "<module> (run.py);unpackb (_cmsgpack.c);execute (unpack.h);unicode_hash (python3.11)"
+    loaded = ["msgpack/_cmsgpack.cpython-311-x86_64-linux-gnu.so"]
+    assert stacks.by_library({stack: 1}, "run.py", loaded) == {"msgpack": 1}
+
+
+def test_a_call_is_one_node_however_far_its_stack_was_unwound():
+    tree = stacks.Tree({"_start (python3.11);main (libc.so.6);f (run.py)": 1, "f (run.py)": 2})
+    assert [seconds for _, seconds in tree.children("")] == [3]
+
+
+def test_an_upgrade_does_not_make_native_frames_new():
+    stack = "f (numpy/_umath.cpython-{}-x86_64-linux-gnu.so);dgemm (libopenblasp-r0.3.{}.so)"
+    tree = stacks.Tree({stack.format(311, 28): 1, stack.format(312, 29): 2})
+    ((outer, _),) = tree.children("")
+    assert [seconds for _, seconds in tree.children(outer)] == [3]
+
+
+def test_a_frame_is_not_confused_with_one_whose_name_it_begins():
+    tree = stacks.Tree({"a": 1, "a;b": 2, "a b": 4, "a;b;c": 8, "a;bb": 16, "a.": 32})
+    nodes = dict(tree.children(""))
+    assert {stacks.last_frame(node): s for node, s in nodes.items()} == {"a": 27, "a b": 4, "a.": 32}
+    first = next(iter(nodes))
+    assert [seconds for _, seconds in tree.children(first)] == [10, 16]
+    assert (tree.seconds(), tree.seconds(first)) == (63, 27)
+
+
+def test_big_profiles_make_a_small_report(tmp_path):
+    profile = big_profile(1)
+    run = one_cause(profiles={"laptop": profile, "cluster": profile})
+    assert write(run, tmp_path).stat().st_size < 500_000
