@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import SchemaError
@@ -10,6 +10,10 @@ from pydantic_core import SchemaError
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def but(self, **changes: object) -> Self:
+        """A copy with these fields changed, and validated."""
+        return self.model_validate({name: getattr(self, name) for name in self.model_fields_set} | changes)
 
     @classmethod
     def model_rebuild(cls, **options: Any) -> bool | None:
