@@ -96,6 +96,18 @@ class Outcome(Frozen):
     """Lower is better: seconds, steady seconds per unit of work, the script's number, or 1 over its rate."""
     unit: str = "s"
     """The unit of `cost`, such as `s` or `s/step`; `cost` or `1/rate` for the script's own number."""
+    dimension: str | None = None
+    """What the script's own number is, by the unit printed beside it: `s` if it was brought to seconds,
+    "" for a bare number. None where that is not known."""
+    matches: int | None = None
+    """How many numbers `cost` or `rate` read."""
+    exit_at: str | None = None
+    """`FILE:LINE` in the user's files from which the script left by an exit; "" if it ran to its end or
+    envlag ended it. None where that is not known."""
+    missing_imports: tuple[str, ...] = ()
+    """Top-level modules that the user's own files tried to import in the main process, and did not get."""
+    left_running: tuple[str, ...] = ()
+    """Processes that still ran when the script exited by itself, and were killed."""
     cpu: float | None = None
     """CPU seconds of the process tree."""
     peak_memory: int | None = None
@@ -127,6 +139,11 @@ class Outcome(Frozen):
         """From the start of the first steady phase to the end of the last."""
         steady = [phase for phase in self.phases if phase.work]
         return (steady[0].start, steady[-1].start + steady[-1].seconds) if steady else None
+
+    def comparable(self, other: "Outcome") -> bool:
+        """Whether one's cost may be divided by the other's."""
+        dimensions = {self.dimension, other.dimension} - {None}
+        return self.unit == other.unit and len(dimensions) < 2
 
     def value(self, metric: str) -> float | None:
         """The sample for `time`, `memory`, `startup` or `phase:NAME`. A failed launch has none."""
