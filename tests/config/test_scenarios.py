@@ -29,7 +29,7 @@ def test_reads_every_key(write, tmp_path, text):
         "job/scenario.yaml",
         "format: 1\ndescription: Slow.\nmodule: a.b\nargs: [--lr, 1e-3, 010, '']\nparams: {lr: 1e-3}\n"
         "needs: [Ray, scikit_learn]\nphases: yes\ncost: took (\\d+(\\.\\d+)?)\nuntil: 'done '\ncount: 3\n"
-        "for: 1m\ndeadline: 90",
+        "for: 1m\ndeadline: 90\nsame_work: true",
     )
     assert load_scenario(text, tmp_path) == Scenario(
         name="job",
@@ -40,6 +40,7 @@ def test_reads_every_key(write, tmp_path, text):
         params={"lr": 0.001},
         needs=("ray", "scikit-learn"),
         phases=True,
+        same_work=True,
         cost=r"took (\d+(\.\d+)?)",
         until="done ",
         count=3,

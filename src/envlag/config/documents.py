@@ -24,7 +24,7 @@ KEYS: dict[Kind, tuple[str, ...]] = {
     ),
     "a scenario": (
         *("format", "description", "script", "module", "args", "params", "vary", "needs"),
-        *("phases", "cost", "rate", "until", "count", "for", "deadline"),
+        *("phases", "same_work", "cost", "rate", "until", "count", "for", "deadline"),
     ),
     "a thread": ("format", "source", "inputs", "claims", "controls", "explanation", "remedies", "full"),
 }

@@ -160,6 +160,7 @@ _READERS: dict[str, Callable[[Node, str], Any]] = {
     "args": _read_args,
     "needs": _read_needs,
     "phases": read_boolean,
+    "same_work": read_boolean,
     "cost": _read_number_pattern,
     "rate": _read_number_pattern,
     "until": _read_pattern,
