@@ -274,3 +274,28 @@ def test_a_shim_is_asked_for_its_python_in_the_callers_environment(tmp_path, mon
     assert (
         LocalRuntime().open(Existing(kind="python", name=str(tmp_path / "shim")))[0].python == sys.executable
     )
+
+
+def test_a_child_that_outlives_the_script_is_named_and_a_helper_is_not(launch):
+    code = """
+        import multiprocessing.resource_tracker, subprocess
+        multiprocessing.resource_tracker.ensure_running()
+        subprocess.Popen(["sleep", "600"], start_new_session=True)
+        zombie = subprocess.Popen(["sleep", "0"])
+        import os; os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
+    """
+    outcome = launch(code).outcome
+    assert (outcome.ending, outcome.left_running, outcome.exit_at) == ("done", ("sleep",), "")
+
+
+def test_a_script_that_envlag_ends_has_not_left_early_and_keeps_its_missing_imports(launch):
+    code = """
+        import subprocess, time
+        try: import no_such_accelerator
+        except ImportError: pass
+        subprocess.Popen(["sleep", "600"])
+        print("cost 1 cost 2"); time.sleep(600)
+    """
+    outcome = launch(code, until="cost", cost=r"cost (\d)").outcome
+    assert (outcome.exit_at, outcome.left_running, outcome.matches) == ("", (), 2)
+    assert outcome.missing_imports == ("no_such_accelerator",)

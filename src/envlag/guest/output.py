@@ -31,7 +31,7 @@ class Output:
         self._watching = bool(number or until)
         self.lines_wanted = count if until else 0
         self._numbers: list[float] = []
-        self._matches = 0
+        self.matches = 0
 
     def read(self, descriptor: int) -> None:
         """Until the last writer is gone."""
@@ -96,15 +96,15 @@ class Output:
 
     def _count(self, number: float) -> None:
         """Of a flood, the first and a fair sample of the rest are kept."""
-        if self._matches < _MOST_NUMBERS:
+        if self.matches < _MOST_NUMBERS:
             self._numbers.append(number)
         else:
             import random
 
-            place = 1 + int(random.random() * self._matches)
+            place = 1 + int(random.random() * self.matches)
             if place < _MOST_NUMBERS:
                 self._numbers[place] = number
-        self._matches += 1
+        self.matches += 1
 
     def number(self) -> float | None:
         """The first of several is warm-up."""

@@ -22,7 +22,8 @@ from .mirror import mirror
 from .output import Output
 from .profiler import Profiler
 from .ray_demands import unplaced
-from .tree import Tree, host_busy_seconds, kill_all
+from .text import read
+from .tree import Tree, host_busy_seconds, kill_all, still_running
 
 _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 _SAMPLE_EVERY = 0.1
@@ -52,6 +53,7 @@ def _variables(request: dict[str, Any], out: str) -> dict[str, str]:
         filter(None, [hook, variables.get("PYTHONPATH"), request["adapter"]])
     )
     variables["ENVLAG_CHANNEL"] = f"{out}/channel"
+    variables["ENVLAG_SUPERVISOR"] = str(os.getpid())
     variables["ENVLAG_PARAMS"] = json.dumps(request["params"])
     if "PYTHONPYCACHEPREFIX" in variables and not hasattr(sys, "pycache_prefix"):
         variables["PYTHONDONTWRITEBYTECODE"] = "1"  # Python 3.7 would write beside the source
@@ -109,7 +111,10 @@ class _Launch:
         self._end("exit")
         sampling.join()
         own_cpu = time.process_time() - own_cpu
+        by_itself = self._ended_by == "exit"
+        left = still_running(self._profiler.pid if self._profiler else None) if by_itself else []
         self._clear_up()
+        exit_at, *missing = (read(f"{self._out}/channel.{self._script.pid}") or "?\0").split("\0")[:-1]
         reading.join(5)
         output.close()
         return {
@@ -119,6 +124,10 @@ class _Launch:
             "wall": self._wall,
             "pid": self._script.pid,
             "number": output.number(),
+            "matches": output.matches,
+            "exit_at": "" if not by_itself else None if exit_at == "?" else exit_at,
+            "missing_imports": missing,
+            "left_running": left,
             "unplaced": self._unplaced,
             "lines_wanted": output.lines_wanted,
             "cpu": tree.cpu(),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import resource
 import signal
 import sys
@@ -15,6 +16,12 @@ from .text import read
 _TICK = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _MOST_POINTS = 240
+_GRACE = 0.3
+# These do none of the script's work, and some take seconds to notice that it has gone.
+_HELPERS = re.compile(
+    r"(resource|semaphore)_tracker|multiprocessing\.forkserver|torch_shm_manager|_inductor/compile_worker"
+    r"|^ray::|/ray/(core|_private|dashboard|autoscaler|workers)/|/ray/\w*(monitor|reaper)\.py"
+)
 
 
 class Process(NamedTuple):
@@ -23,6 +30,7 @@ class Process(NamedTuple):
     born: int
     cpu: float
     resident: int
+    state: str
 
 
 def descendants() -> list[Process]:
@@ -31,7 +39,8 @@ def descendants() -> list[Process]:
         fields = read(f"/proc/{name}/stat").rpartition(")")[2].split() if name.isdigit() else None
         if fields:
             cpu = (int(fields[11]) + int(fields[12])) / _TICK
-            process = Process(int(name), int(fields[1]), int(fields[19]), cpu, int(fields[21]) * _PAGE)
+            resident = int(fields[21]) * _PAGE
+            process = Process(int(name), int(fields[1]), int(fields[19]), cpu, resident, fields[0])
             children.setdefault(process.parent, []).append(process)
     found = children.pop(os.getpid(), [])
     for process in found:
@@ -46,6 +55,30 @@ def kill_all(group: int, spare: int | None = None) -> None:
         if process.pid != spare:
             with suppress(OSError):
                 os.kill(process.pid, signal.SIGKILL)
+
+
+def still_running(spare: int | None) -> list[str]:
+    """The names of the processes that outlive the script by more than a moment."""
+    give_up = time.monotonic() + _GRACE
+    while True:
+        helpers, commands = {spare}, []
+        for process in descendants():
+            command = read(f"/proc/{process.pid}/cmdline")
+            if helpers & {process.pid, process.parent} or _HELPERS.search(command):
+                helpers.add(process.pid)
+            elif process.state != "Z" and command:
+                commands.append(command)
+        if not commands or time.monotonic() > give_up:
+            return sorted(map(_name, commands))
+        time.sleep(0.01)
+
+
+def _name(command: str) -> str:
+    """The program, and an interpreter's script or module. Other arguments may hold anything."""
+    program, *arguments = command.split("\0")
+    name = os.path.basename(program)
+    script = next((word for word in arguments if word == "-c" or not word.startswith("-")), "")
+    return f"{name} {os.path.basename(script)}".strip() if re.match(r"python|(ba)?sh$", name) else name
 
 
 def host_busy_seconds() -> float | None:

@@ -29,6 +29,10 @@ class Record(Frozen):
     wall: float
     pid: int
     number: float | None
+    matches: int
+    exit_at: str | None
+    missing_imports: tuple[str, ...]
+    left_running: tuple[str, ...]
     lines_wanted: int
     cpu: float
     others_cpu: float | None
@@ -93,6 +97,10 @@ def interpret(
         wall=record.wall,
         cost=cost if ending == "done" else None,
         unit=unit,
+        matches=record.matches if scenario.cost or scenario.rate else None,
+        exit_at=record.exit_at,
+        missing_imports=record.missing_imports,
+        left_running=record.left_running,
         cpu=record.cpu,
         peak_memory=record.peak_memory,
         other_load=load if record.wall >= _SHORTEST_FOR_LOAD else None,

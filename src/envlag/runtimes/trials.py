@@ -71,12 +71,14 @@ class Ready:
                     self.place, environment, scratch, scenario.folder, deadline + GRACE, profile
                 )
             log, messages = _text(out / "log"), outcomes.messages(_text(out / "channel"))
+            record = outcomes.Record.parse(_text(out / "record.json"))
             if not arguments:
                 # Before the log is cut into a reason, which could leave half of a secret.
                 secrets = Secrets.of([environment], [scenario])
                 log, messages = secrets.mask(log), [_masked(each, secrets) for each in messages]
                 ended = replace(ended, output=secrets.mask(ended.output))
-            record = outcomes.Record.parse(_text(out / "record.json"))
+                names = [secrets.mask(name)[:60] for name in record.left_running] if record else []
+                record = record and record.but(left_running=tuple(dict.fromkeys(names)))
             outcome = outcomes.interpret(scenario, record, messages, ended, log)
             if outcome.ending != "done":
                 room.check(scratch.parent)

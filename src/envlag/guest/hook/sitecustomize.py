@@ -51,5 +51,8 @@ def _run_the_hidden_one() -> None:
 if __name__ == "sitecustomize":
     _run_the_hidden_one()
     sys.meta_path.insert(0, _AfterNumpy())
+    work = __import__("envlag_work") if os.environ.get("ENVLAG_SUPERVISOR") == str(os.getppid()) else None
     if os.environ.get("ENVLAG_EVIDENCE"):
         _part("evidence").watch()
+    if work:
+        work.Work(f"{os.environ['ENVLAG_CHANNEL']}.{os.getpid()}").watch()
