@@ -7,6 +7,8 @@ from envlag.jobs.stored import engine_or_none
 from envlag.model.errors import BadInput
 from envlag.store import bundled
 
+pytest_plugins = ["tests.running"]
+
 # Before any fixture, so that no test's command writes to the summary of the job that runs the tests.
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
 
