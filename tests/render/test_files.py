@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from envlag.model.run import Problem
 from envlag.model.trial import Outcome
-from envlag.render import markdown
+from envlag.render import markdown, run_markdown
 from envlag.render.files import write
 from envlag.render.samples import Samples
 from envlag.render.sharing import shareable
@@ -85,10 +85,10 @@ def test_markdown_shows_text_as_it_is(text):
 
 
 def test_markdown_keeps_its_shape_around_hostile_names_and_logs():
-    html = GITHUB.render(markdown.render(KINDS["hostile"]()))
+    html = GITHUB.render(run_markdown.render(KINDS["hostile"]()))
     assert not re.search("<(script|img|blink|a|strong)[ >]", html)
     assert html.count("<td>") == len(HOSTILE) * 4
-    assert "<h2>Skipped</h2>" in GITHUB.render(markdown.render(KINDS["troubled"]()))
+    assert "<h2>Skipped</h2>" in GITHUB.render(run_markdown.render(KINDS["troubled"]()))
 
 
 @pytest.mark.parametrize("cost", [0.0, -3.0, 1e-15, 1e15, math.inf])

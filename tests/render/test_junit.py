@@ -7,7 +7,7 @@ from envlag.model.night import Status
 from envlag.render import morning_files
 from envlag.render.files import write
 from envlag.render.junit import junit
-from envlag.render.sharing import printable
+from envlag.render.redaction import redacted
 from envlag.store.night_folders import NightFolder
 from tests.render.made_up import KINDS
 from tests.render.made_up_nights import SCIPY, hostile, night
@@ -52,7 +52,7 @@ def test_an_interrupted_night_is_not_green():
 def test_any_text_stays_text():
     for each in hostile():
         (case,) = parsed(junit(each))
-        assert case.get("classname") == case.get("name") == printable(each.cells[0].cell)
+        assert case.get("classname") == case.get("name") == redacted(each.cells[0].cell)
         assert len(case) == 1 and not len(case[0])
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 
 
 def quoted(text: str) -> str:
@@ -9,6 +10,11 @@ def quoted(text: str) -> str:
     if text.isprintable():
         return shlex.quote(text)
     return f"$'{''.join(map(_escaped, text))}'"
+
+
+def nearby(path: Path) -> str:
+    """As it would be typed in the current folder."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def comment(text: str) -> str:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from markupsafe import Markup
-
 from envlag.model.verdict import Comparison
 from envlag.render import svg
+from envlag.render.blocks import Drawing
 from envlag.render.samples import RoundRatio, Sample, Samples, is_disturbed
 from envlag.render.sentences import count, describe, format_cost, format_interval, format_ratio
 
@@ -17,7 +16,7 @@ _HEIGHT = 44
 @dataclass(frozen=True)
 class Row:
     label: str
-    drawing: Markup
+    drawing: Drawing
     figure: str
     """The number that the row comes down to."""
     detail: str = ""
@@ -27,7 +26,7 @@ class Row:
 @dataclass(frozen=True)
 class Chart:
     rows: Sequence[Row]
-    axis: Markup
+    axis: Drawing
     log: bool = False
     disturbed: bool = False
     """Whether the key must explain that mark."""
@@ -58,7 +57,7 @@ def ratios(comparisons: Sequence[Comparison], samples: Samples, margin: float) -
     return Chart(rows, svg.axis(scale, lambda tick: f"{tick:g}x"), True, disturbed)
 
 
-def _ratio_marks(comparison: Comparison, rounds: Sequence[RoundRatio], scale: svg.Scale) -> list[Markup]:
+def _ratio_marks(comparison: Comparison, rounds: Sequence[RoundRatio], scale: svg.Scale) -> list[Drawing]:
     verdict, level = comparison.verdict, 31
     marks = [
         svg.dot(

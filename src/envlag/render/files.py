@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from envlag.model.run import Run
-from envlag.render import junit, markdown, page, reproduction, sheets
+from envlag.render import junit, page, reproduction, run_markdown, sheets
 from envlag.render.sharing import printable, shareable
 from envlag.store import atomic
 
@@ -15,7 +15,7 @@ def write(run: Run, folder: Path) -> Path:
         "comparisons.csv": sheets.comparisons,
         "trials.csv": sheets.trials,
         "junit.xml": junit.of_run,
-        "report.md": markdown.render,
+        "report.md": run_markdown.render,
         "report.html": page.render,
     }
     if run.result.explanation and run.result.explanation.causes:

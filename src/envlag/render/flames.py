@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from markupsafe import Markup
-
 from envlag.model.run import Run
 from envlag.render import stacks, svg
+from envlag.render.blocks import Drawing
 from envlag.render.causes import sides
 from envlag.render.charts import Chart, Row, tick_speller
 from envlag.render.sentences import count
@@ -30,7 +29,7 @@ _LONGEST_NAME = 120
 class Flame:
     cell: str
     """The side whose seconds are the widths."""
-    drawing: Markup
+    drawing: Drawing
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def profiles(run: Run) -> Profiles:
     return Profiles(flames, _libraries(spent, sides(run)[0]) if spent else None, missing)
 
 
-def _flame(cell: str, trees: Mapping[str, Tree], script: str) -> Markup:
+def _flame(cell: str, trees: Mapping[str, Tree], script: str) -> Drawing:
     total = trees[cell].seconds()
     noise = _NOISE * max(tree.seconds() for tree in trees.values())
     boxes = list(_boxes(trees[cell], list(trees.values()), script))
@@ -82,8 +81,8 @@ def _flame(cell: str, trees: Mapping[str, Tree], script: str) -> Markup:
         if share > 0.025:
             parts.append(svg.element("text", outer + frames[-1], x=4, y=13))
         # A nested svg clips its label, at whatever width the page has.
-        place = {"x": svg.percent(box.start / total), "y": box.row * _ROW, "width": svg.percent(share)}
-        marks.append(svg.element("svg", *parts, tip=tip, height=_ROW, **place))
+        x, width = svg.percent(box.start / total), svg.percent(share)
+        marks.append(svg.element("svg", *parts, tip=tip, x=x, y=box.row * _ROW, width=width, height=_ROW))
     height = _ROW * (1 + max(box.row for box in boxes))
     return svg.strip(marks, height, f"Flame graph of {cell}. The chart by library sums it up.")
 

@@ -1,6 +1,5 @@
 """A night or a run as JUnit XML: slower is a failure, broken an error, and undecided is skipped."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,43 +10,43 @@ from envlag.model.night import CellNight, Night, ScenarioNight, Status
 from envlag.model.run import Problem, Run
 from envlag.model.verdict import Comparison
 from envlag.render import causes, sentences
-from envlag.render.sharing import printable
+from envlag.render.blocks import Private
+from envlag.render.redaction import redacted
 
-_Ending = Literal["failure", "error", "skipped"]
-_OF_STATUS: dict[Status, _Ending] = {
+Ending = Literal["failure", "error", "skipped"]
+_OF_STATUS: dict[Status, Ending] = {
     "regression": "failure",
     "known": "failure",
     "broken": "error",
     "skipped": "skipped",
     "inconclusive": "skipped",
 }
-_OF_WORD: dict[str, _Ending] = {
+_OF_WORD: dict[str, Ending] = {
     "slower": "failure",
     "not_reproduced": "failure",
     "inconclusive": "skipped",
     "skipped": "skipped",
 }
-_NOT_XML = re.compile("[\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
-class _Case:
+class Case:
     group: str
     name: str
     kind: str
-    ending: _Ending | None
+    ending: Ending | None
     lines: Sequence[str]
     """The first is the message."""
     seconds: float = 0.0
 
 
-_INTERRUPTED = _Case("envlag", "ran to its end", "interrupted", "error", ["It was interrupted."])
+INTERRUPTED = Case("envlag", "ran to its end", "interrupted", "error", ["It was interrupted."])
 
 
 def junit(night: Night) -> str:
     """A case for each scenario in each cell, under names that stay the same from night to night."""
     cases = [
-        _Case(
+        Case(
             cell.cell,
             each.scenario,
             each.status,
@@ -58,10 +57,10 @@ def junit(night: Night) -> str:
         for cell in night.cells
         for each in cell.scenarios
     ]
-    cases += [] if night.complete else [_INTERRUPTED]
+    cases += [] if night.complete else [INTERRUPTED]
     # A shard beyond the last cell has none, and many CI systems take a file with no case for a broken one.
-    cases = cases or [_Case("envlag", "nightly", "empty", "skipped", ["It had no cell to measure."])]
-    return _document(f"envlag nightly: {night.matrix}", night.started, night.seconds, cases)
+    cases = cases or [Case("envlag", "nightly", "empty", "skipped", ["It had no cell to measure."])]
+    return render(f"envlag nightly: {night.matrix}", night.started, night.seconds, cases)
 
 
 def of_run(run: Run) -> str:
@@ -71,12 +70,12 @@ def of_run(run: Run) -> str:
         *(_compared(run, comparison) for comparison in result.comparisons),
         *(_problem(problem, "failed", "error") for problem in result.failed),
         *(_problem(problem, "skipped", "skipped") for problem in result.skipped),
-        *([] if result.complete else [_INTERRUPTED]),
+        *([] if result.complete else [INTERRUPTED]),
     ]
     # Many CI systems take a file with no case for a broken one.
-    cases = cases or [_Case("envlag", run.plan.task, "uncompared", "skipped", [sentences.headline(run)])]
+    cases = cases or [Case("envlag", run.plan.task, "uncompared", "skipped", [sentences.headline(run)])]
     title = f"envlag {run.plan.task}: {run.plan.matrix.name}"
-    return _document(title, run.plan.started, result.seconds, cases)
+    return render(title, run.plan.started, result.seconds, cases)
 
 
 def _night_lines(cell: CellNight, each: ScenarioNight) -> Iterator[str]:
@@ -97,27 +96,30 @@ def _night_lines(cell: CellNight, each: ScenarioNight) -> Iterator[str]:
         yield from ("Changes from the accepted lock:", *cell.changes)
 
 
-def _compared(run: Run, comparison: Comparison) -> _Case:
+def _compared(run: Run, comparison: Comparison) -> Case:
     lines, word = [sentences.describe(comparison), *comparison.notes], comparison.verdict.word
     if run.result.explanation:
         lines = [sentences.headline(run), *(text for text, _ in causes.answer(run)), *comparison.notes]
     # `advise` tries slow settings on purpose.
     ending = None if run.plan.task == "advise" else _OF_WORD.get(word)
-    return _Case(comparison.candidate, comparison.scenario, word, ending, lines)
+    return Case(comparison.candidate, comparison.scenario, word, ending, lines)
 
 
-def _claims(run: Run) -> Iterator[_Case]:
+def _claims(run: Run) -> Iterator[Case]:
     for judgement in run.result.claims:
         claim, status = judgement.claim, judgement.status
         lines = [f"{status.replace('_', ' ').capitalize()}: {claim.says}", judgement.reason]
-        yield _Case(run.plan.matrix.name, claim.id, status, _OF_WORD.get(status), lines)
+        yield Case(run.plan.matrix.name, claim.id, status, _OF_WORD.get(status), lines)
 
 
-def _problem(problem: Problem, kind: str, ending: _Ending) -> _Case:
-    return _Case(problem.cell or "envlag", problem.name, kind, ending, [problem.reason])
+def _problem(problem: Problem, kind: str, ending: Ending) -> Case:
+    return Case(problem.cell or "envlag", problem.name, kind, ending, [problem.reason])
 
 
-def _document(title: str, started: datetime, seconds: float, cases: Sequence[_Case]) -> str:
+def render(
+    title: str, started: datetime, seconds: float, cases: Sequence[Case], private: Private | None = None
+) -> str:
+    title, cases = redacted((title, cases), private)
     endings = [case.ending for case in cases]
     totals = {
         "name": title,
@@ -130,11 +132,11 @@ def _document(title: str, started: datetime, seconds: float, cases: Sequence[_Ca
     own = {"skipped": str(endings.count("skipped")), "timestamp": f"{started:%Y-%m-%dT%H:%M:%S}"}
     ElementTree.SubElement(root, "testsuite", totals | own).extend(_elements(cases))
     ElementTree.indent(root)
-    text = printable(ElementTree.tostring(root, encoding="unicode"))
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_XML.sub("\ufffd", text) + "\n"
+    text = ElementTree.tostring(root, encoding="unicode")
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + text + "\n"
 
 
-def _elements(cases: Iterable[_Case]) -> Iterator[ElementTree.Element]:
+def _elements(cases: Iterable[Case]) -> Iterator[ElementTree.Element]:
     for case in cases:
         element = ElementTree.Element(
             "testcase", classname=case.group, name=case.name, time=f"{case.seconds:.3f}"

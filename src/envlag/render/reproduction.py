@@ -8,7 +8,7 @@ from envlag.model import shell
 from envlag.model.explanation import Explanation
 from envlag.model.run import Run
 from envlag.model.scenario import Scenario
-from envlag.render import causes, facts, markdown, minimal, sentences
+from envlag.render import causes, facts, minimal, run_markdown, sentences
 from envlag.render.markdown import bullets, escape, fenced
 from envlag.render.samples import Samples
 from envlag.store import bundled
@@ -37,7 +37,7 @@ def _blocks(run: Run, explanation: Explanation) -> Iterator[str]:
     yield escape(
         f"{sentences.gap_sentence(run)} {f'Medians: {sentences.listed(medians)}.' if medians else ''}"
     )
-    yield from markdown.findings(run, explanation)
+    yield from run_markdown.findings(run, explanation)
     if explanation.commands:
         yield "## Workaround"
         yield fenced("\n".join(explanation.commands), "sh")

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from markupsafe import Markup
-
 from envlag.model.explanation import TriedMix
 from envlag.model.run import Run
 from envlag.model.trial import Trial
 from envlag.render import svg
+from envlag.render.blocks import Drawing
 from envlag.render.causes import sides
 from envlag.render.charts import size_unit, tick_speller
 from envlag.render.samples import Samples
@@ -24,7 +23,7 @@ _UNCOUNTED = ("warmup", "profile")
 class Launch:
     trial: Trial
     took: str
-    drawing: Markup
+    drawing: Drawing
     cost: str
     ratio: str
     """Over the fast side's median."""
@@ -40,7 +39,7 @@ class Mix:
 @dataclass(frozen=True)
 class Search:
     launches: Sequence[Launch]
-    axis: Markup
+    axis: Drawing
     mixes: Sequence[Mix]
 
 

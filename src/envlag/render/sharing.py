@@ -1,7 +1,6 @@
 """Reports get attached to bug reports, so paths are shortened and secrets masked before any is rendered."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -17,30 +16,12 @@ from envlag.model.secrets import Secrets, mask_shapes, masked_args
 from envlag.model.survey import Profile
 from envlag.model.trial import Trial
 from envlag.model.verdict import Comparison
+from envlag.render.redaction import _short_names, printable, shorten_paths
 
 _Model = TypeVar("_Model", bound=Frozen)
 _Prose = Callable[[str], str]
 
-# The kernel's folders are the same everywhere, and advice names them (/dev/shm).
-_PATH = re.compile(r"""(?<![\w./~<)\]…-])/(?!(?:dev|proc|sys)/)(?:[^\s/"'`<>|:,;()]+/)+[^\s/"'`<>|:,;()]*""")
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-# Control characters, overrides of the writing direction, and halves of characters that UTF-8 cannot hold.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Replaces and never removes, so that it is safe on text that is already escaped."""
-    return _UNPRINTABLE.sub("\ufffd", text)
-
-
-def shorten_paths(text: str, keep: int = 1) -> str:
-    """Every absolute path becomes its last `keep` parts, or what follows `site-packages`."""
-
-    def shorten(match: re.Match[str]) -> str:
-        _, inside, module = match[0].rpartition("/site-packages/")
-        return "…/" + (module if inside else "/".join(match[0].strip("/").split("/")[-keep:]))
-
-    return _PATH.sub(shorten, text)
+__all__ = ["printable", "shareable", "shareable_night", "shared"]
 
 
 def shared(text: str) -> str:
@@ -49,7 +30,11 @@ def shared(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", _COLOUR.sub("", text)) if "\r" in text or "\x1b" in text else text
+    return (
+        re.sub(r"\r\n?", "\n", re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text))
+        if "\r" in text or "\x1b" in text
+        else text
+    )
 
 
 def _without_paths(text: str) -> str:
@@ -261,14 +246,3 @@ def _profile(profile: Profile, prose: _Prose) -> Profile:
 
 def _with(model: _Model, **changes: object) -> _Model:
     return model.model_copy(update=changes)
-
-
-def _short_names(names: Iterable[str]) -> dict[str, str]:
-    """Two interpreters both end in `bin/python`, so each keeps as much of its path as tells them apart."""
-    short = {name: shorten_paths(name) for name in names}
-    for keep in range(2, 32):
-        uses = Counter(short.values())
-        if len(uses) == len(short):
-            return short
-        short = {name: shorten_paths(name, keep) if uses[text] > 1 else text for name, text in short.items()}
-    return {name: f"{text} ({number})" for number, (name, text) in enumerate(short.items(), 1)}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from envlag.model.run import Run
 from envlag.model.spread import Measured
 from envlag.model.verdict import Comparison
-from envlag.render import junit, markdown, page, sentences
+from envlag.render import junit, markdown, page, run_markdown, sentences
 from envlag.render.samples import Samples
 from envlag.render.sharing import printable, shareable
 
@@ -66,8 +66,8 @@ def write(whole: Run, parts: Sequence[Measured], folder: Path) -> Path:
         markdown.escape(" ".join(headline(run, parts))),
         markdown.table_of([HEADINGS, *(row.texts for row in table)]) if table else "",
         markdown.bullets([*notes, *run.result.notices]),
-        *markdown.problem_section("Failed", run.result.failed),
-        *markdown.problem_section("Skipped", run.result.skipped),
+        *run_markdown.problem_section("Failed", run.result.failed),
+        *run_markdown.problem_section("Skipped", run.result.skipped),
     ]
     texts = {
         "report.html": html,

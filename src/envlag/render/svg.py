@@ -7,20 +7,22 @@ width while its dots stay round and its text stays readable. Names sit beside it
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from html import escape
 
-from markupsafe import Markup, escape
+from envlag.render.blocks import Drawing
 
 _MOST_TICKS = 6
 """As many as a phone has room to label."""
 
 
-def element(name: str, *children: str, tip: str = "", **attributes: object) -> Markup:
-    """Children that are not `Markup` are escaped. `class_` is `class`, and `aria_label` is `aria-label`."""
-    spelled = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"' for key, value in attributes.items()
+def element(
+    tag: str, *children: Drawing | str, tip: str = "", aria_label: str = "", **attributes: object
+) -> Drawing:
+    """`class_` is `class`, and `aria_hidden` is `aria-hidden`. The user's text goes in no other attribute."""
+    geometry = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"' for key, value in attributes.items()
     )
-    inside = (f"<title>{escape(tip)}</title>" if tip else "") + "".join(map(escape, children))
-    return Markup(f"<{name}{spelled}>{inside}</{name}>" if inside else f"<{name}{spelled}/>")
+    return Drawing(tag, geometry, (Drawing("title", "", (tip,)), *children) if tip else children, aria_label)
 
 
 def percent(share: float) -> str:
@@ -71,43 +73,43 @@ def log_scale(values: Iterable[float]) -> Scale:
     return Scale(low, high, next(ticks for ticks in inside if len(ticks) <= _MOST_TICKS), log=True)
 
 
-def strip(marks: Iterable[Markup], height: int, label: str) -> Markup:
+def strip(marks: Iterable[Drawing], height: int, label: str) -> Drawing:
     """One row of a chart. `label` is read out in its place."""
     return element("svg", *marks, width="100%", height=height, role="img", aria_label=label)
 
 
-def axis(scale: Scale, spell: Callable[[float], str]) -> Markup:
+def axis(scale: Scale, spell: Callable[[float], str]) -> Drawing:
     labels = [element("text", spell(tick), x=scale.x(tick), y=14) for tick in scale.ticks]
     return element("svg", *labels, class_="axis", width="100%", height=20, aria_hidden="true")
 
 
-def rule(scale: Scale, value: float, kind: str, top: object = 0, bottom: object = "100%") -> Markup:
+def rule(scale: Scale, value: float, kind: str, top: object = 0, bottom: object = "100%") -> Drawing:
     return element("line", class_=kind, x1=scale.x(value), x2=scale.x(value), y1=top, y2=bottom)
 
 
-def rules(scale: Scale) -> list[Markup]:
+def rules(scale: Scale) -> list[Drawing]:
     return [rule(scale, tick, "rule") for tick in scale.ticks]
 
 
 def bar(
     scale: Scale, start: float, end: float, kind: str, top: int = 0, height: object = "100%", tip: str = ""
-) -> Markup:
+) -> Drawing:
     width = percent(max(scale.share(end) - scale.share(start), 0))
     return element("rect", tip=tip, class_=kind, x=scale.x(start), width=width, y=top, height=height)
 
 
-def dot(scale: Scale, value: float, y: float, kind: str, tip: str = "", radius: float = 3) -> Markup:
+def dot(scale: Scale, value: float, y: float, kind: str, tip: str = "", radius: float = 3) -> Drawing:
     return element("circle", tip=tip, class_=kind, cx=scale.x(value), cy=f"{y:.1f}", r=radius)
 
 
-def arrow(scale: Scale, value: float, y: float, kind: str) -> Markup:
+def arrow(scale: Scale, value: float, y: float, kind: str) -> Drawing:
     """Points off the edge that `value` lies beyond."""
     tip = 7 if value > scale.high else -7
     head = element("path", class_=kind, d=f"M0 -5L{tip} 0L0 5z")
     return element("svg", head, x=scale.x(value), y=y)
 
 
-def area(points: Sequence[tuple[float, float]], across: Scale, up: Scale, kind: str) -> Markup:
+def area(points: Sequence[tuple[float, float]], across: Scale, up: Scale, kind: str) -> Drawing:
     """A line and the area under it. A path cannot take percentages, so it is stretched instead."""
     xs = [f"{1000 * across.share(x):.0f}" for x, _ in points]
     line = " ".join(f"{x},{100 - 100 * up.share(y):.0f}" for x, (_, y) in zip(xs, points, strict=True))

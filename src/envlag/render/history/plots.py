@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from markupsafe import Markup
-
 from envlag.model.history import History, Machine, MarkKind, Point, Trend
 from envlag.render import charts, svg
+from envlag.render.blocks import Drawing
 from envlag.render.history import words
 from envlag.render.sentences import format_interval
 
@@ -28,7 +27,7 @@ _Dot = tuple[Point, float, str]
 @dataclass(frozen=True)
 class Plot:
     label: str
-    drawing: Markup
+    drawing: Drawing
 
 
 class Plotter:
@@ -43,7 +42,7 @@ class Plotter:
         self._across = svg.Scale(history.first - 0.5, len(history.days) - 0.5, ())
         self._xs = [f"M{1000 * self._across.share(slot):.1f} " for slot in range(len(history.days))]
 
-    def axis(self) -> Markup:
+    def axis(self) -> Drawing:
         days, first, nights = self._history.days, self._history.first, self._history.nights
         slots = range(first, len(days))
         if nights > 5:
@@ -68,7 +67,7 @@ class Plotter:
             if ticks := [tick for kind in kinds for tick in self._ticks(trend, kind, found.get(kind, []))]:
                 yield Plot(name, svg.strip(ticks, 14, f"nights with a mark for {name}"))
 
-    def _ticks(self, trend: Trend, kind: MarkKind, points: Sequence[Point]) -> list[Markup]:
+    def _ticks(self, trend: Trend, kind: MarkKind, points: Sequence[Point]) -> list[Drawing]:
         if len(points) > _FEW:
             path = "".join(f"{self._xs[point.visit.slot]}15v70" for point in points)
             return [_stretched([svg.element("path", d=path, class_=f"tick many of-{kind}")])]
@@ -123,7 +122,7 @@ class Plotter:
         label = {"bytes": "memory", "1/rate": "rate", "cost": "cost"}.get(unit, f"time{unit[1:]}")
         return Plot(label, svg.strip(marks, 110, f"{words.title(trend)}: {label} on each night"))
 
-    def _dots(self, dots: Sequence[_Dot], up: svg.Scale, tip: Callable[[Point], str]) -> list[Markup]:
+    def _dots(self, dots: Sequence[_Dot], up: svg.Scale, tip: Callable[[Point], str]) -> list[Drawing]:
         if self.few:
             return [
                 svg.element(
@@ -147,7 +146,7 @@ class Plotter:
         return [_stretched(drawn)]
 
 
-def _stretched(marks: Iterable[Markup]) -> Markup:
+def _stretched(marks: Iterable[Drawing]) -> Drawing:
     return svg.element("svg", *marks, viewBox="0 0 1000 100", preserveAspectRatio="none")
 
 
@@ -155,12 +154,12 @@ def _y(up: svg.Scale, value: float) -> str:
     return svg.percent(1 - up.share(value))
 
 
-def _level(up: svg.Scale, value: float, kind: str, x1: str = "0", x2: str = "100%") -> Markup:
+def _level(up: svg.Scale, value: float, kind: str, x1: str = "0", x2: str = "100%") -> Drawing:
     y = _y(up, value)
     return svg.element("line", class_=kind, x1=x1, x2=x2, y1=y, y2=y)
 
 
-def _grid(up: svg.Scale, spell: Callable[[float], str]) -> Iterator[Markup]:
+def _grid(up: svg.Scale, spell: Callable[[float], str]) -> Iterator[Drawing]:
     for tick in up.ticks:
         yield _level(up, tick, "rule")
         yield svg.element("text", spell(tick), class_="up", x=-6, y=_y(up, tick))
