@@ -6,6 +6,7 @@ import pytest
 from envlag.jobs.stored import engine_or_none
 from envlag.model.errors import BadInput
 from envlag.store import bundled
+from tests.cli import forked
 
 pytest_plugins = ["tests.running"]
 
@@ -18,6 +19,17 @@ engine_answers = functools.cache(lambda: engine_or_none() is not None)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("engine") and not engine_answers():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Docker engine answers")
+
+
+@pytest.fixture(scope="session")
+def forks():
+    return forked.Server()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_turn(tmp_path_factory):
+    """Or tests that run side by side would wait for each other."""
+    os.environ["ENVLAG_TURN"] = str(tmp_path_factory.getbasetemp() / "turn")
 
 
 @pytest.fixture(autouse=True)

@@ -1,12 +1,26 @@
 """A pytest plugin: how long a test may take, and what becomes of its processes when it fails."""
 
+import compileall
+import os
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
 
+from tests import bare
+
 BUILDING_SECONDS = 1800
 """The timeout of a test that may be the first to download and build an environment."""
+
+
+def pytest_configure():
+    # Where a CI job forbids bytecode, every command and every trial would compile its source again.
+    sys.dont_write_bytecode = False
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=2)
+    bare.make()
 
 
 def pytest_collection_modifyitems(items):

@@ -15,6 +15,7 @@ import yaml
 from envlag.config.matrices import load_matrix
 from envlag.store.baselines import Baselines
 from envlag.store.nights import State
+from tests.bare import PYTHON
 from tests.cli.conftest import COMMAND
 
 ROOT = Path(__file__).parents[2]
@@ -84,7 +85,7 @@ def runners(tmp_path):
 
 def test_the_state_follows_shards_to_runners_that_have_never_seen_it(runners):
     def night(cost):
-        environment = {"existing": f"python:{sys.executable}", "env": {"COST": cost}}
+        environment = {"existing": f"python:{PYTHON}", "env": {"COST": cost}}
         scenario = {"script": "job.py", "cost": r"cost (\d+)"}
         matrix = {"environment": environment, "axes": {"env.X": [1, 2]}, "scenarios": [scenario]}
         script = "import os; print('cost', os.environ['COST'] if os.environ['X'] == '1' else 1)"

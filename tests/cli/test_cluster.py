@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import time
 import zipfile
 from pathlib import Path
@@ -20,6 +19,7 @@ from envlag.runtimes.docker.containers import CONTAINER_LABEL
 from envlag.stats.verdict import judge
 from envlag.store.runs import RunFolder
 from tests import real, stub_nvml
+from tests.bare import PYTHON
 from tests.cli.conftest import COMMAND
 
 NODES = ("gpu", "plain", "plain-too")
@@ -65,7 +65,7 @@ class Driver:
         (self.folder / "beside.py").write_text(f"signs = {str(self.signs)!r}")
 
     def matrix(self, axes, **environment):
-        here = {"existing": f"python:{sys.executable}", "env": {"HOST": f"{self.cluster.users}/host"}}
+        here = {"existing": f"python:{PYTHON}", "env": {"HOST": f"{self.cluster.users}/host"}}
         scenario = {"script": "work.py", "name": "work", "cost": r"cost (\S+)"}
         content = {"environment": here | environment, "axes": axes, "scenarios": [scenario]}
         (self.folder / "m.yaml").write_text(yaml.safe_dump(content, sort_keys=False))

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from envlag.measure import turn
 from tests import real
 from tests.cli.conftest import COMMAND
 
@@ -21,7 +20,7 @@ WHY = ("why", "--fast", "laptop.yaml", "--slow", "cloud.yaml", "--scenario", "it
 
 def test_doctor_sees_the_callers_variables_and_does_not_wait_for_the_turn(shell, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "4096")
-    with os.fdopen(os.open(turn._FILE, os.O_RDONLY | os.O_CREAT)) as file:
+    with os.fdopen(os.open(os.environ["ENVLAG_TURN"], os.O_RDONLY | os.O_CREAT)) as file:
         with suppress(BlockingIOError):  # another envlag holding it serves as well
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         answer = shell.json("doctor", "--env", HERE)

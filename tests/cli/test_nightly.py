@@ -1,7 +1,6 @@
 import json
 import re
 import signal
-import sys
 import time
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,6 +9,7 @@ import pytest
 
 from envlag.store.nights import State, state_root
 from tests import real
+from tests.bare import PYTHON
 from tests.locking.servers import Server
 
 NIGHT = ("nightly", "--matrix", "m.yaml")
@@ -18,7 +18,7 @@ COST = r"cost (\S+)"
 
 def matrix(shell, axes=None, **env):
     """A cell of the tests' own Python changes with its variables, and needs no build."""
-    environment = {"existing": f"python:{sys.executable}", "env": env}
+    environment = {"existing": f"python:{PYTHON}", "env": env}
     scenarios = [{"scenario": "work.py", "cost": COST}]
     shell.write("m.yaml", {"environment": environment, "axes": axes or {}, "scenarios": scenarios})
 

@@ -1,10 +1,11 @@
 import json
-import sys
 from pathlib import Path
 
 import pytest
 
-HERE = {"existing": f"python:{sys.executable}"}
+from tests.bare import PYTHON
+
+HERE = {"existing": f"python:{PYTHON}"}
 SCRIPT = """
 from envlag_trial import fact, params
 assert params()["cost"], "it broke"

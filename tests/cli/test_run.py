@@ -10,6 +10,7 @@ import pytest
 
 from envlag.runtimes.docker.containers import CONTAINER_LABEL
 from tests import real
+from tests.bare import PYTHON
 
 SCRIPT = "import os, random; print('cost', float(os.environ['COST']) * random.uniform(1, 1.01))"
 READ = ("--scenario", "work.py", "--cost", r"cost (\S+)")
@@ -46,7 +47,7 @@ def test_fail_on_sets_the_exit_code_and_report_shows_the_run_again(shell, sides,
 def test_a_failing_cell_gives_3_and_one_that_cannot_run_here_is_skipped(shell):
     shell.write("work.py", SCRIPT)
     matrix = {
-        "environment": f"python:{sys.executable}",
+        "environment": f"python:{PYTHON}",
         "axes": {"env.COST": [1, 2, "broken"]},
         "include": [{"name": "huge", "limits": {"cores": 4096}}],
         "scenarios": [{"script": "work.py", "cost": r"cost (\S+)"}],
@@ -93,6 +94,7 @@ def test_no_container_outlives_ctrl_c_or_the_command_after_a_kill(shell, number)
         found = ready.runtime.engine.api.containers(all=True, filters={"label": CONTAINER_LABEL, **filters})
         return [c for c in found if any(mount["Source"] == str(shell.folder) for mount in c["Mounts"])]
 
+    shell.rename_host()
     image = f"image:{ready.place.name}"
     words = ("compare", "--baseline", image, "--candidate", image, "--budget", "1ms", "--scenario")
     process = shell.start(*words, shell.write("slow.py", "import time; time.sleep(50)"))

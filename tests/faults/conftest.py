@@ -15,15 +15,14 @@ def runtime(request):
 
 
 @pytest.fixture
-def scene(tmp_path, tmp_path_factory):
+def scene(tmp_path, forks):
     if sys.platform != "linux" or not LocalRuntime().isolates:
         pytest.skip("this host allows no namespaces")
     # Inside the usual cache, so that it can link to the packages there.
     with temporaries.folder(cache.folder("workshops")) as own:
-        scene = Scene(tmp_path, own)
-        # These tests start envlag dozens of times, and a CI job may forbid bytecode.
-        bytecode = str(tmp_path_factory.getbasetemp() / "bytecode")
-        scene.variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+        scene = Scene(tmp_path, own, forks)
+        # Or each test's trials would compile the standard library again.
+        (own / "bytecode").symlink_to(cache.folder("bytecode"))
         yield scene
         for process in scene.started:
             process.kill()

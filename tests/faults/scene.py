@@ -1,9 +1,6 @@
 """A user with a cache, a temporary folder and results of their own, so that any leftover is theirs."""
 
 import json
-import os
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -12,7 +9,8 @@ import psutil
 from envlag.runtimes.docker.containers import CONTAINER_LABEL
 from envlag.runtimes.docker.engine import Engine
 from tests import real
-from tests.cli.conftest import COMMAND, Shell
+from tests.bare import PYTHON
+from tests.cli.conftest import Shell
 
 COST = r"cost (\S+)"
 LAUNCHES = 4
@@ -35,31 +33,19 @@ def until(happened, process=None):
 
 
 class Scene(Shell):
-    def __init__(self, root, cache):
-        super().__init__(root / "user")
+    def __init__(self, root, cache, forks):
+        super().__init__(root / "user", forks)
         self.results, self.temporary, self.cache = root / "results", root / "tmp", cache
         for folder in (self.folder, self.results, self.temporary):
             folder.mkdir()
         self.variables = {"ENVLAG_CACHE": str(cache), "TMPDIR": str(self.temporary)}
-        self.prefix, self.started, self.engine = [], [], None
-
-    def start(self, *words, command=COMMAND):
-        self.started.append(
-            subprocess.Popen(
-                [*self.prefix, *command, *map(str, words)],
-                cwd=self.folder,
-                env=os.environ | self.variables,
-                text=True,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-            )
-        )
-        return self.started[-1]
+        self.engine = None
 
     def existing(self, runtime):
         if runtime == "local":
-            return f"python:{sys.executable}"
+            return f"python:{PYTHON}"
         self.engine = Engine()
+        self.rename_host()
         return f"image:{real.bundled('blas', 'pip')[0].place.name}"
 
     def matrix(self, runtime="local", script="print('cost 1')", scenarios=(), **keys):

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.faults.scene import until
+
 pytestmark = pytest.mark.engine
 
 STORES_A_LAYER = r"POST \S+/(images/load|build)"
@@ -34,4 +36,4 @@ def test_an_image_is_built_in_spite_of_a_kill_and_a_lost_engine(scene, proxy, un
         assert "engine stopped answering" in said and not scene.leftovers()
         proxy.start()
     scene.finish()
-    assert nameless() <= before
+    until(lambda: nameless() <= before)  # another test may be in the middle of a build

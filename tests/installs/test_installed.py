@@ -61,7 +61,7 @@ def ran(request, user, place, tmp_path_factory):
         folder.mkdir(parents=True, exist_ok=True)
     for folder in (install, work, home, temporary):
         user.own(folder)
-    dropped = ("PYTHON", "XDG_", "ENVLAG_CACHE", "ENVLAG_RESULTS", "VIRTUAL_ENV")
+    dropped = ("PYTHON", "XDG_", "ENVLAG_", "VIRTUAL_ENV")
     variables = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     # pip would have compiled the bytecode while installing. The variable reaches no trial.
     variables |= {"HOME": str(home), "TMPDIR": str(temporary), "PYTHONDONTWRITEBYTECODE": "1"}

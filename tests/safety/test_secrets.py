@@ -10,6 +10,7 @@ import pytest
 from envlag.model.environment import Environment
 from envlag.model.logins import drop_logins
 from envlag.model.secrets import Secrets, mask_shapes, masked
+from tests.bare import PYTHON
 from tests.locking.servers import Server
 
 # Every secret holds this, and so does each half of the long one.
@@ -72,7 +73,7 @@ def assert_kept(shell, said):
 
 def test_run_shares_no_secret_of_an_axis_or_of_a_failing_script(shell, script):
     axes = {"env.API_TOKEN": [f"{MARK}-one", f"{MARK}-two"], "params.hub": [{"token": f"{MARK}-axis"}]}
-    environment = {"existing": f"python:{sys.executable}", "env": ENV | {"FAIL": "1"}, "params": PARAMS}
+    environment = {"existing": f"python:{PYTHON}", "env": ENV | {"FAIL": "1"}, "params": PARAMS}
     shell.write("m.yaml", {"environment": environment, "axes": axes, "scenarios": ["main.py"]})
     texts = assert_kept(shell, shell.run("run", "--matrix", "m.yaml", *script, "--json", code=3))
     for name in ("report.html", "report.md", "junit.xml", "step-summary.md", "0001.log"):
@@ -100,7 +101,7 @@ def test_advise_shows_neither_a_varied_secret_nor_one_on_a_dropped_rows_last_lin
 def test_a_night_its_state_and_its_history_share_no_secret(shell, script):
     scenario = {"script": "main.py", "cost": COST, "args": ARGS}
     for env, code in (({}, 0), (ENV | {"FAIL": "1"}, 3)):
-        environment = {"existing": f"python:{sys.executable}", "env": env, "params": PARAMS}
+        environment = {"existing": f"python:{PYTHON}", "env": env, "params": PARAMS}
         shell.write("m.yaml", {"environment": environment, "scenarios": [scenario]})
         said = shell.run("nightly", "--matrix", "m.yaml", "--json", code=code)
     texts = assert_kept(shell, [*said, *shell.run("history", "--json")])

@@ -6,7 +6,6 @@ import os
 import re
 import shlex
 import subprocess
-import sys
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -17,9 +16,10 @@ import yaml
 from envlag.config.environments import load_environment
 from envlag.model.errors import BadInput
 from envlag.model.shell import comment, quoted
+from tests.bare import PYTHON
 from tests.render.test_files import GITHUB
 
-HERE = {"existing": f"python:{sys.executable}"}
+HERE = {"existing": f"python:{PYTHON}"}
 MARKUP = "<script>x</script>[red]*a*[b](c)|$(touch${IFS}ran)`touch ran`'\"&amp;"
 NAME = f"=1+1 {MARKUP}\x1b]0;title\x07\n\n# [d](e)"
 VALUE = f"-v {MARKUP}!\\ é\t\x1b[2J\r\n\x85\u2028 touch ran\n"
