@@ -2,6 +2,7 @@ import pytest
 
 from envlag.locking import releases
 from envlag.locking.locks import builder_lock, lock_for
+from envlag.locking.specs import satisfies, spec_name
 from envlag.model.environment import Environment
 from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, Lock, PypiPackage
@@ -75,10 +76,8 @@ def test_a_builder_has_the_same_python_and_numpy(mirror):
     [("libblas", True), ("libblas=*=*mkl", False), ("libblas >=3.9,<4.0a0 *_netlib", True), ("blas", False)],
 )
 def test_a_spec_is_matched_by_name_version_and_build(spec, expected):
-    assert (
-        releases.satisfies(spec, CondaPackage(name="libblas", version="3.9.0", build="5_netlib")) is expected
-    )
+    assert satisfies(spec, CondaPackage(name="libblas", version="3.9.0", build="5_netlib")) is expected
 
 
 def test_a_spec_is_named_without_its_channel():
-    assert releases.spec_name("conda-forge::PyTorch[build=cpu*]") == "pytorch"
+    assert spec_name("conda-forge::PyTorch[build=cpu*]") == "pytorch"

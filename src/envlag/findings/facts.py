@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from envlag.guest.libraries import OPENMP
 from envlag.locking import cuda_builds
-from envlag.locking.names import distribution
+from envlag.locking.specs import distribution
 from envlag.model.captured import CapturedHost
 from envlag.model.environment import CONDA_BLAS, Environment
 from envlag.model.finding import Facts

@@ -1,14 +1,37 @@
-"""The wheels and source archives of a lock, in the cache."""
+"""The wheels and source archives of a lock, in the cache. A path or an address becomes one archive."""
 
+import gzip
+import os
+import re
+import shutil
+import subprocess
+import tarfile
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import parse_qs, urldefrag, urlsplit
 
-from envlag.locking import captures, direct, index_settings, indexes
-from envlag.locking.downloads import Progress, download, in_parallel, is_sound, is_stored, stored_at
+from envlag.locking import direct, index_settings, indexes, uv
+from envlag.locking.addresses import as_address, file_name, local_path, without_secrets
+from envlag.locking.direct import project_files
+from envlag.locking.downloads import (
+    NETWORK_FIX,
+    Progress,
+    download,
+    in_parallel,
+    is_sound,
+    is_stored,
+    stored_at,
+)
 from envlag.locking.index_settings import IndexSettings
+from envlag.locking.wheels import SOURCE_SUFFIXES
 from envlag.model.environment import Environment
-from envlag.model.errors import BuildFailed
+from envlag.model.errors import BadInput, BuildFailed
 from envlag.model.lock import PypiPackage
+from envlag.store import temporaries
+
+_VERSION_FROM_GIT = re.compile(
+    r"setuptools[-_]scm|hatch-vcs|versioneer|dynamic-versioning|versioningit|\bpbr\b"
+)
 
 
 def is_cached(package: PypiPackage) -> bool:
@@ -56,7 +79,7 @@ def _capture_again(
         )
     for wanted in filter(None, map(direct.parse, environment.pip)):
         if wanted.name in ("", package.name):
-            archive = captures.capture(wanted.place, settings)
+            archive = capture(wanted.place, settings)
             if archive.parent.name == package.sha256:
                 download(archive.as_uri(), package.filename, package.sha256, settings.connection, progress)
                 return
@@ -64,3 +87,77 @@ def _capture_again(
         f"{package.name} {package.version} is not in the cache, and its source has changed since the lock.",
         "Lock again.",
     )
+
+
+def capture(place: str, settings: IndexSettings) -> Path:
+    address, fragment = urldefrag(as_address(place))
+    options = {key: values[0] for key, values in parse_qs(fragment).items()}
+    inner = options.get("subdirectory", "")
+    with temporaries.folder() as scratch:
+        if address.startswith("git+"):
+            project = _clone(address.removeprefix("git+"), scratch / "clone")
+        elif (path := local_path(address)) and path.is_dir():
+            project = path
+        else:
+            name = file_name(address)
+            name = name if name.endswith((".whl", *SOURCE_SUFFIXES)) else "source.tar.gz"
+            archive = download(address, name, options.get("sha256", ""), settings.connection)
+            if not inner:
+                return archive
+            project = _unpack(archive, scratch / "unpacked")
+        if not (project / inner).is_dir():
+            raise BadInput(f"{without_secrets(address)} has no folder {inner}.", "Correct `subdirectory=`.")
+        archive = _pack(project / inner, scratch, settings)
+        return download(archive.as_uri(), archive.name, "", settings.connection)
+
+
+def _clone(address: str, folder: Path) -> Path:
+    revision = "HEAD"
+    if "@" in urlsplit(address).path:
+        address, _, revision = address.rpartition("@")
+    folder.mkdir()
+    for arguments in (
+        ("clone", "--quiet", "--", address, "."),
+        ("checkout", "--quiet", revision.lstrip("-"), "--"),
+        ("submodule", "--quiet", "update", "--init", "--recursive"),
+    ):
+        try:
+            variables = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
+            done = subprocess.run(
+                ["git", *arguments], cwd=folder, env=variables, capture_output=True, text=True
+            )
+        except FileNotFoundError:
+            raise BuildFailed("A `git+` requirement needs git, which is missing.", "Install git.") from None
+        if done.returncode:
+            what = f"Cannot get {revision} of {address}: {done.stderr.strip()}"
+            raise BuildFailed(without_secrets(what), f"Check the address and the revision. {NETWORK_FIX}")
+    return folder
+
+
+def _unpack(archive: Path, folder: Path) -> Path:
+    if archive.suffix == ".zip":
+        shutil.unpack_archive(archive, folder)
+    else:
+        shutil.unpack_archive(archive, folder, filter="data")
+    top = list(folder.iterdir())
+    return top[0] if len(top) == 1 else folder
+
+
+def _pack(project: Path, scratch: Path, settings: IndexSettings) -> Path:
+    """The same files always give the same bytes."""
+    recipes = (project / name for name in ("pyproject.toml", "setup.py", "setup.cfg"))
+    if any(path.is_file() and _VERSION_FROM_GIT.search(path.read_text(errors="replace")) for path in recipes):
+        # Only the project's own backend can write the version down while the history is at hand.
+        built = uv.run(["build", "--sdist", "--out-dir", str(scratch / "built"), str(project)], settings)
+        if built.returncode == 0:
+            project = _unpack(next((scratch / "built").glob("*.tar.gz")), scratch / "released")
+    archive = scratch / "source.tar.gz"
+    with gzip.GzipFile(archive, "wb", mtime=0) as packed, tarfile.open(fileobj=packed, mode="w") as tar:
+        for name in project_files(project):
+            status = (project / name).stat()
+            entry = tarfile.TarInfo(f"source/{name}")
+            entry.size, entry.mode = status.st_size, 0o755 if status.st_mode & 0o100 else 0o644
+            entry.mtime = 946684800  # a wheel is a zip file, which cannot hold dates before 1980
+            with (project / name).open("rb") as file:
+                tar.addfile(entry, file)
+    return archive

@@ -16,10 +16,12 @@ from envlag.model.errors import BuildFailed, EnvlagError
 from envlag.store import cache, room
 
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
-def call(function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+def call(
+    function: Callable[Arguments, Returned], *args: Arguments.args, **kwargs: Arguments.kwargs
+) -> Returned:
     done = subprocess.run(
         [sys.executable, "-P", "-m", __name__, str(os.getpid())],
         input=pickle.dumps((function, args, kwargs)),
@@ -35,7 +37,7 @@ def call(function: Callable[Arguments, Result], *args: Arguments.args, **kwargs:
     result = pickle.loads(done.stdout)
     if isinstance(result, EnvlagError):
         raise result
-    return cast(Result, result)
+    return cast(Returned, result)
 
 
 def _end_with(parent: int) -> None:

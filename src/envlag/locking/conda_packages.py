@@ -2,13 +2,18 @@
 
 import asyncio
 import json
+import shutil
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from envlag.locking import channels as conda_channels
 from envlag.locking import child
 from envlag.locking.downloads import Progress, download, in_parallel, is_sound, is_stored, stored_at
+from envlag.locking.platforms import is_host
+from envlag.locking.specs import needed
 from envlag.model.errors import BuildFailed
+from envlag.model.frozen import digest
 from envlag.model.lock import CondaPackage
 from envlag.store import cache, room, temporaries
 
@@ -123,3 +128,30 @@ def _scrub_record(package: CondaPackage, folder: Path) -> list[str]:
     kept = {key: value for key, value in record.items() if key not in _HOST_KEYS}
     (folder / name).write_text(json.dumps(kept | {"channel": package.channel}, sort_keys=True), "utf-8")
     return sorted([*record["files"], name])
+
+
+def python_on_host(conda: Sequence[CondaPackage], platform: str, channels: Sequence[str]) -> Path | None:
+    """A lock's own Python, for old `setup.py` files that run on no other. None where it cannot run here."""
+    names = needed(["python"], conda, without="pip")
+    if not names or not is_host(platform):
+        return None
+    packages = [package for package in conda if package.name in names]
+    folder = cache.folder("interpreters") / digest([package.identity for package in packages])
+    with cache.exclusive(f"interpreter-{folder.name}"):
+        if not (folder / ".complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            install(
+                packages,
+                folder,
+                prefix=str(folder),
+                platform=platform,
+                channels=channels,
+                progress=lambda _: None,
+            )
+            (folder / ".complete").touch()
+    python = folder / "bin/python"
+    try:
+        subprocess.run([python, "-I", "-c", ""], capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return python

@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from envlag.locking.names import distribution
-from envlag.locking.specs import spec_name
+from envlag.locking.specs import distribution, spec_name
 from envlag.model.environment import Environment
 from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, Lock, PypiPackage

@@ -20,7 +20,7 @@ from pypi_simple import (
 from envlag.locking.addresses import local_path, without_secrets
 from envlag.locking.downloads import NETWORK_FIX, TIMEOUT, Connection, download, reason
 from envlag.locking.index_settings import IndexSettings
-from envlag.locking.wheels import File
+from envlag.locking.wheels import IndexFile
 from envlag.model.errors import BuildFailed
 from envlag.model.lock import PypiPackage
 
@@ -28,7 +28,7 @@ from envlag.model.lock import PypiPackage
 _PARSING = threading.Lock()
 
 
-def files(name: str, settings: IndexSettings) -> Iterator[File]:
+def files(name: str, settings: IndexSettings) -> Iterator[IndexFile]:
     """An index is asked only once the files of those before it have been passed over."""
     for address in (*settings.find_links, *(f"{index}/{name}/" for index in settings.indexes)):
         try:
@@ -43,12 +43,12 @@ def check_access(name: str, settings: IndexSettings) -> None:
     list(files(name, settings))
 
 
-def of_version(name: str, version: str, settings: IndexSettings) -> list[File]:
+def of_version(name: str, version: str, settings: IndexSettings) -> list[IndexFile]:
     wanted = canonicalize_version(version)
     return [file for file in files(name, settings) if canonicalize_version(file.version) == wanted]
 
 
-def as_package(name: str, file: File, connection: Connection) -> PypiPackage:
+def as_package(name: str, file: IndexFile, connection: Connection) -> PypiPackage:
     sha256, size = file.sha256, file.size
     if not sha256:
         path = download(file.address, file.name, "", connection)
@@ -56,7 +56,7 @@ def as_package(name: str, file: File, connection: Connection) -> PypiPackage:
     return PypiPackage(name=name, version=file.version, filename=file.name, sha256=sha256, size=size)
 
 
-def _listed(name: str, address: str, connection: Connection) -> list[File]:
+def _listed(name: str, address: str, connection: Connection) -> list[IndexFile]:
     if path := local_path(address):
         page = path / "index.html" if path.is_dir() else path
         if not page.is_file():
@@ -72,9 +72,9 @@ def _listed(name: str, address: str, connection: Connection) -> list[File]:
         return _files(name, ProjectPage.from_response(response, name).packages)
 
 
-def _files(name: str, listed: list[DistributionPackage]) -> list[File]:
+def _files(name: str, listed: list[DistributionPackage]) -> list[IndexFile]:
     return [
-        File(
+        IndexFile(
             item.filename,
             item.version,
             item.url,
@@ -89,9 +89,9 @@ def _files(name: str, listed: list[DistributionPackage]) -> list[File]:
     ]
 
 
-def _in_folder(name: str, folder: Path) -> Iterator[File]:
+def _in_folder(name: str, folder: Path) -> Iterator[IndexFile]:
     for path in sorted(folder.glob("*")):
         with suppress(UnparsableFilenameError):
             project, version, _ = parse_filename(path.name, name)
             if canonicalize_name(project) == name:
-                yield File(path.name, version, path.as_uri())
+                yield IndexFile(path.name, version, path.as_uri())

@@ -3,18 +3,23 @@
 Finding one must be quick, so the solvers are imported where they are first needed.
 """
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
-from envlag.locking import lock_files
+from pydantic import ValidationError
+
 from envlag.locking.platforms import CONDA_GLIBC, check_available, for_platform
 from envlag.locking.preferences import Preferences, Request, shared
 from envlag.model.environment import Environment
+from envlag.model.errors import BadInput
 from envlag.model.frozen import digest
 from envlag.model.lock import CondaPackage, Lock
-from envlag.store import atomic, cache
+from envlag.store import atomic, cache, formats
+
+_FORMAT = 1
 
 
 def lock_for(
@@ -31,29 +36,28 @@ def lock_for(
     check_available(platform, environment.blas, environment.cuda)
     request = Request.of(environment)
     name = _name(platform, request)
-    lock = lock_files.read(beside / f"{name}.json") if beside and not refresh else None
+    lock = _read(beside / f"{name}.json") if beside and not refresh else None
     if lock is None:
         preferences = _preferences(request, platform, prefer)
         if preferences != Preferences():
             name += f"-{digest(preferences.model_dump())}"
 
         def resolve() -> Lock:
-            from envlag.locking import child, resolution
-            from envlag.locking.pastes import fitting
+            from envlag.locking import child, paste_fitting, resolution
 
-            solve = fitting.resolve if environment.paste else resolution.resolve
+            solve = paste_fitting.resolve if environment.paste else resolution.resolve
             return child.call(solve, environment, platform, preferences)
 
         lock = cached(name, resolve, refresh=refresh)
     _remember(request, lock)
     # Warnings name lines, so two pastes with the same packages share a lock but not these.
-    return lock.model_copy(update={"notes": tuple(dict.fromkeys((*warnings, *changes, *lock.notes)))})
+    return lock.but(notes=tuple(dict.fromkeys((*warnings, *changes, *lock.notes))))
 
 
 def save(environment: Environment, lock: Lock, beside: Path) -> Path:
     request = Request.of(for_platform(environment, lock.platform)[0])
     path = beside / f"{_name(lock.platform, request)}.json"
-    lock_files.write(path, lock)
+    _write(path, lock)
     return path
 
 
@@ -76,7 +80,7 @@ def solve_conda(
         packages = child.call(resolution.conda_only, tuple(specs), platform, as_of, glibc)
         return Lock(platform=platform, python="", resolved=as_of, conda=packages)
 
-    shipped = lock_files.read(beside / f"{name}.json") if beside and not refresh else None
+    shipped = _read(beside / f"{name}.json") if beside and not refresh else None
     return (shipped or cached(name, resolve, refresh=refresh)).conda
 
 
@@ -86,7 +90,7 @@ def save_conda(
     """Writes what `solve_conda` gives to where it looks first."""
     path = beside / f"{_conda_name(specs, platform, as_of, glibc)}.json"
     packages = solve_conda(specs, platform, as_of=as_of, glibc=glibc)
-    lock_files.write(path, Lock(platform=platform, python="", resolved=as_of, conda=packages))
+    _write(path, Lock(platform=platform, python="", resolved=as_of, conda=packages))
     return path
 
 
@@ -98,7 +102,7 @@ def builder_lock(lock: Lock, environment: Environment, requirements: Sequence[st
 
         return child.call(resolution.builder, lock, environment, tuple(requirements))
 
-    sources = Request.of(environment.model_copy(update={"pip": ()})).sources
+    sources = Request.of(environment.but(pip=())).sources
     runtime = [p.identity for p in lock.conda if p.name.startswith(("python", "libgcc", "libstdcxx"))]
     wanted = (lock.python, runtime, lock.distributions.get("numpy"), sorted(requirements))
     key = digest(wanted, sources, environment.as_of, lock.resolved)
@@ -109,11 +113,11 @@ def cached(name: str, resolve: Callable[[], Lock], *, refresh: bool = False) -> 
     path = cache.folder("locks") / f"{name}.json"
     # The turn keeps two runs that start together from getting different locks.
     with cache.exclusive(f"lock-{name}"):
-        with suppress(lock_files.Damaged):
-            if not refresh and (lock := lock_files.read(path)):
+        with suppress(_Damaged):
+            if not refresh and (lock := _read(path)):
                 return lock
         lock = resolve()
-        lock_files.write(path, lock)
+        _write(path, lock)
         return lock
 
 
@@ -146,3 +150,44 @@ def _preferences(request: Request, platform: str, prefer: Lock | None) -> Prefer
     if prefer and prefer.platform == platform and (baseline := _recall(prefer)):
         return shared(request, baseline, prefer)
     return Preferences()
+
+
+def _write(path: Path, lock: Lock) -> None:
+    """One package a line, so that a diff shows which ones changed."""
+    fields = {"format": lock.format} | lock.model_dump(mode="json", exclude_defaults=True)
+    lines = []
+    for key, value in fields.items():
+        if isinstance(value, list):
+            items = ",\n".join(json.dumps(item, separators=(",", ":")) for item in value)
+            lines.append(f'"{key}": [\n{items}\n]')
+        else:
+            lines.append(f'"{key}": {json.dumps(value)}')
+    atomic.write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+class _Damaged(BadInput):
+    """A lock file that no version of envlag wrote."""
+
+
+def _read(path: Path) -> Lock | None:
+    fix = "Delete it, and envlag locks again."
+    try:
+        if lock := formats.if_valid(Lock, content := formats.content_of(path)):
+            return lock
+        fields = json.loads(content)
+        if isinstance(fields, dict) and isinstance(found := fields.get("format"), int) and found > _FORMAT:
+            raise BadInput(
+                f"{path}:1: this lock has format {found}, and this envlag reads only format {_FORMAT}.",
+                "Upgrade envlag, or delete the file to lock again.",
+            )
+        return Lock.model_validate(fields)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise _Damaged(f"{path}:1: this is not a lock: {where}: {first['msg']}.", fix) from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise _Damaged(
+            f"{path}:{getattr(error, 'lineno', 1)}: cannot read this lock: {error}.", fix
+        ) from None

@@ -56,10 +56,10 @@ def for_platform(environment: Environment, platform: str) -> tuple[Environment, 
     notes = []
     if paste and lacks.get(paste.blas or "") and paste.blas == environment.blas:
         notes.append(f"BLAS {paste.blas} does not exist for {platform}, so openblas takes its place.")
-        environment = environment.model_copy(update={"blas": "openblas"})
+        environment = environment.but(blas="openblas")
     if paste and paste.cuda and paste.cuda == environment.cuda and system != "linux":
         notes.append(f"CUDA does not exist for {platform}, so CPU builds are used.")
-        environment = environment.model_copy(update={"cuda": None})
+        environment = environment.but(cuda=None)
     return environment, notes
 
 

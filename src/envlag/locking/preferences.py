@@ -7,8 +7,7 @@ from packaging.utils import canonicalize_name
 
 from envlag.locking import direct
 from envlag.locking.addresses import without_secrets
-from envlag.locking.names import BLAS_PACKAGES
-from envlag.locking.specs import is_built_for_python, spec_name
+from envlag.locking.specs import BLAS_PACKAGES, is_built_for_python, spec_name
 from envlag.model.environment import Blas, Environment
 from envlag.model.frozen import Frozen, digest
 from envlag.model.lock import CondaPackage, Lock

@@ -18,22 +18,20 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from envlag.locking import (
-    captures,
-    conda_contents,
+    archives,
+    conda_packages,
+    conda_solver,
     direct,
     index_settings,
     indexes,
-    interpreters,
     metadata,
     uv,
-    uv_reports,
 )
 from envlag.locking.addresses import file_name
 from envlag.locking.downloads import download
-from envlag.locking.names import distribution
-from envlag.locking.specs import spec_name
-from envlag.locking.stand_ins import Unbuilt, write_wheel
-from envlag.locking.wheels import File, Target
+from envlag.locking.metadata import Unbuilt, write_wheel
+from envlag.locking.specs import distribution, spec_name
+from envlag.locking.wheels import IndexFile, Target
 from envlag.model.environment import Environment
 from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, PypiPackage
@@ -92,8 +90,8 @@ class PypiSolver:
             if done.returncode:
                 if not (self._recover(done.stderr) or self._force(done.stderr, lines, owners)):
                     versions = {name: package.provides[name] for name, package in owners.items()}
-                    raise uv_reports.failure(done.stderr, self.target, self.environment.as_of, versions)
-            elif lacking := set(uv_reports.NO_EXTRA.findall(done.stderr)) & owners.keys() - extras.keys():
+                    raise uv.failure(done.stderr, self.target, self.environment.as_of, versions)
+            elif lacking := set(uv.NO_EXTRA.findall(done.stderr)) & owners.keys() - extras.keys():
                 extras |= {name: self._extras(owners[name], name) for name in lacking}
             else:
                 entries = tomllib.loads(done.stdout).get("packages", [])
@@ -106,7 +104,7 @@ class PypiSolver:
             return requirement
         if wanted.marker and not self.target.applies(Marker(wanted.marker)):
             return ""
-        address = captures.capture(wanted.place, self._settings).as_uri()
+        address = archives.capture(wanted.place, self._settings).as_uri()
         return f"{wanted.name}{wanted.extras} @ {address}" if wanted.name else f"{address}{wanted.extras}"
 
     def _compile(
@@ -154,18 +152,20 @@ class PypiSolver:
     def _recover(self, output: str) -> bool:
         """Whether another try may succeed."""
         if self.environment.is_untrusted:
-            wanted = uv_reports.source_only(output)
+            wanted = uv.source_only(output)
             if [name for name, specifier in wanted if self._unbuilt.add(name, specifier)]:
                 return True
-        elif uv_reports.is_build_fault(output):
+        elif uv.is_build_fault(output):
             if self._python == sys.executable and (
-                python := interpreters.on_host(self.conda, self.target.platform, self.environment.channels)
+                python := conda_packages.python_on_host(
+                    self.conda, self.target.platform, self.environment.channels
+                )
             ):
                 self._python = str(python)
                 return True
-            unbuilt = uv_reports.UNBUILT.search(output)
+            unbuilt = uv.UNBUILT.search(output)
             return unbuilt is not None and self._read_unbuilt(unbuilt[1], unbuilt[2])
-        if missing := uv_reports.NOT_FOUND.search(output):
+        if missing := uv.NOT_FOUND.search(output):
             indexes.check_access(missing[1], self._settings)
         invalid = self._newly_invalid(output)
         for name, version in invalid:
@@ -176,7 +176,7 @@ class PypiSolver:
         """Holds the pasted pins that a conflict names. pip lets an environment drift into such a state."""
         pasted = self.environment.paste.packages if self.environment.paste else ()
         pins = {distribution(each.name) for each in pasted if each.conda and each.version} & owners.keys()
-        named = ((pins | self._pins(lines)) & uv_reports.demanded(output)) - self._forced
+        named = ((pins | self._pins(lines)) & uv.demanded(output)) - self._forced
         self._forced |= named
         return bool(named)
 
@@ -190,7 +190,7 @@ class PypiSolver:
 
     def _newly_invalid(self, output: str) -> set[tuple[str, str]]:
         """uv quietly passes over such a release, so `gym<0.22` would be 0.17 where pip took 0.21."""
-        return set(uv_reports.INVALID_METADATA.findall(output)) - self._metadata.keys()
+        return set(uv.INVALID_METADATA.findall(output)) - self._metadata.keys()
 
     def _read_unbuilt(self, name: str, version: str) -> bool:
         """Takes a release's requirements from its archive, to give to uv in place of its own reading."""
@@ -213,7 +213,7 @@ class PypiSolver:
 
     def _extras(self, package: CondaPackage, name: str) -> list[str]:
         """Conda has installed what a distribution always needs, but knows nothing of its extras."""
-        found = BytesParser().parsebytes(conda_contents.metadata(package, name, self.environment.channels))
+        found = BytesParser().parsebytes(conda_solver.metadata_of(package, name, self.environment.channels))
         lines = [f"Provides-Extra: {extra}" for extra in found.get_all("Provides-Extra", [])]
         optional = (line for line in found.get_all("Requires-Dist", []) if re.search(r";.*\bextra\b", line))
         return [*lines, *(f"Requires-Dist: {line}" for line in optional)]
@@ -221,14 +221,12 @@ class PypiSolver:
     def _package(self, entry: dict[str, Any], from_source: bool) -> PypiPackage:
         name, version = canonicalize_name(entry["name"]), entry.get("version", "0")
         if place := _place(entry):
-            archive = captures.capture(place, self._settings)
+            archive = archives.capture(place, self._settings)
             if archive.name == "source.tar.gz":
                 proper = f"{name.replace('-', '_')}-{version}.tar.gz"
                 archive = download(archive.as_uri(), proper, "", self._settings.connection)
-            file = File(archive.name, version, "", archive.parent.name, archive.stat().st_size)
-            return indexes.as_package(name, file, self._settings.connection).model_copy(
-                update={"origin": "local"}
-            )
+            file = IndexFile(archive.name, version, "", archive.parent.name, archive.stat().st_size)
+            return indexes.as_package(name, file, self._settings.connection).but(origin="local")
         if unbuilt := self._unbuilt.releases.get((name, Version(version))):
             return indexes.as_package(name, unbuilt[0], self._settings.connection)
         listed = [*([] if from_source else entry.get("wheels", [])), *filter(None, [entry.get("sdist")])]
@@ -266,10 +264,10 @@ def _address(item: dict[str, Any]) -> str:
     return str(item.get("url") or Path(item["path"]).absolute().as_uri())
 
 
-def _file(item: dict[str, Any], version: str) -> File:
+def _file(item: dict[str, Any], version: str) -> IndexFile:
     address = _address(item)
     sha256 = item.get("hashes", {}).get("sha256", "")
-    return File(item.get("name") or file_name(address), version, address, sha256, item.get("size", 0))
+    return IndexFile(item.get("name") or file_name(address), version, address, sha256, item.get("size", 0))
 
 
 def _place(entry: dict[str, Any]) -> str | None:

@@ -2,29 +2,23 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from envlag.locking import archives, child, index_settings, indexes, metadata
-from envlag.locking.numpy_source import without_blas
-from envlag.locking.specs import satisfies, spec_name
-from envlag.locking.wheels import Target
+from envlag.locking.platforms import CONDA_GLIBC
+from envlag.locking.specs import exactly, is_built_for_python, needed, satisfies, spec_name
+from envlag.locking.wheels import Target, without_blas
 from envlag.model.environment import Environment
 from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, Lock, PypiPackage
 
-__all__ = [
-    "conda_releases",
-    "pin_installed",
-    "refitted",
-    "release",
-    "releases",
-    "requirements",
-    "satisfies",
-    "spec_name",
-]
+if TYPE_CHECKING:
+    from envlag.locking.conda_solver import CondaSolver
 
 
 def releases(name: str, environment: Environment) -> list[str]:
@@ -65,9 +59,7 @@ def requirements(package: PypiPackage, lock: Lock, environment: Environment) -> 
 
 def conda_releases(name: str, lock: Lock, environment: Environment) -> list[CondaPackage]:
     """Ascending: of each version, the build that suits the lock best among those for its Python."""
-    from envlag.locking import conda_variants
-
-    return child.call(conda_variants.releases, name, lock, environment)
+    return child.call(_conda_releases, name, lock, environment)
 
 
 def refitted(package: PypiPackage, other: Lock, environment: Environment) -> PypiPackage:
@@ -93,15 +85,82 @@ def refitted(package: PypiPackage, other: Lock, environment: Environment) -> Pyp
 def pin_installed(lock: Lock, environment: Environment) -> Lock:
     """Gives real files to the packages of an existing environment, where the same ones can be had."""
     if not any(p.name == "python" for p in lock.conda) or not all(p.sha256 for p in lock.conda):
-        from envlag.locking import conda_variants
-
-        lock = child.call(conda_variants.pinned, lock, environment)
+        lock = child.call(_pin_conda, lock, environment)
 
     def pin(package: PypiPackage) -> PypiPackage:
         if package.origin != "installed":
             return package
         found = release(package.name, package.version, lock, environment)
-        return found.model_copy(update={"version": package.version}) if found else package
+        return found.but(version=package.version) if found else package
 
     with ThreadPoolExecutor(4) as pool:
-        return lock.model_copy(update={"pypi": tuple(pool.map(pin, lock.pypi))})
+        return lock.but(pypi=tuple(pool.map(pin, lock.pypi)))
+
+
+def _solver(lock: Lock, environment: Environment) -> "CondaSolver":
+    """It knows no date, since a mix takes packages from two."""
+    from envlag.locking.conda_solver import CondaSolver  # only ever in a child process
+
+    return CondaSolver(environment.channels, lock.platform, cuda=lock.cuda)
+
+
+def _conda_releases(name: str, lock: Lock, environment: Environment) -> list[CondaPackage]:
+    present = {package.name: package for package in lock.conda}
+    abi = f"0_cp{lock.python_minor.replace('.', '')}{'m' if lock.python_minor == '3.7' else ''}"
+    given = {
+        "python": CondaPackage(name="python", version=lock.python, build="0_cpython"),
+        "python_abi": CondaPackage(name="python_abi", version=lock.python_minor, build=abi),
+        "__glibc": CondaPackage(name="__glibc", version=CONDA_GLIBC, build="0"),
+        "__cuda": CondaPackage(name="__cuda", version=lock.cuda or "0", build="0"),
+    }
+    given |= {key: present[key] for key in given.keys() & present.keys()}
+
+    def fits(package: CondaPackage) -> bool:
+        if not lock.cuda and "__cuda" in map(spec_name, package.depends):
+            return False
+        return all(satisfies(s, given[spec_name(s)]) for s in package.depends if spec_name(s) in given)
+
+    def suitability(package: CondaPackage) -> tuple[bool, int]:
+        known = [spec for spec in (*package.depends, *package.constrains) if spec_name(spec) in present]
+        unmet = sum(not satisfies(spec, present[spec_name(spec)]) for spec in known)
+        unmet += sum(spec_name(spec) not in present | given for spec in package.depends)
+        return name in present and package.sha256 == present[name].sha256, -unmet
+
+    builds = filter(fits, _solver(lock, environment).find([name]))
+    best = [max(reversed(list(group)), key=suitability) for _, group in groupby(builds, lambda p: p.version)]
+    return [package.but(provides=_provides(package, present.get(name))) for package in best]
+
+
+def _provides(package: CondaPackage, locked: CondaPackage | None) -> dict[str, str]:
+    """Inferred from the locked build, since looking inside would download every old release."""
+    if locked is None:
+        is_python = package.noarch == "python" or is_built_for_python(package)
+        return {package.name: package.version} if is_python else {}
+    return (
+        locked.provides
+        if locked.version == package.version
+        else dict.fromkeys(locked.provides, package.version)
+    )
+
+
+def _pin_conda(lock: Lock, environment: Environment) -> Lock:
+    solver = _solver(lock, environment)
+    found = solver.find([exactly(package) for package in lock.conda if package.build and not package.sha256])
+    files = {(package.name, package.version, package.build): package for package in solver.described(found)}
+    conda = tuple(p if p.sha256 else files.get((p.name, p.version, p.build), p) for p in lock.conda)
+    if any(package.name == "python" for package in conda):
+        return lock.but(conda=conda)
+    offered = {package.version for package in solver.find([f"python={lock.python_minor}"])}
+    for version in sorted(offered, key=lambda v: (abs(_patch(v) - _patch(lock.python)), -_patch(v))):
+        with suppress(Unsolvable):
+            added = solver.solve([f"python =={version}"], keep=[p for p in conda if p.sha256])
+            names = needed(["python"], added, without="pip") - {package.name for package in conda}
+            conda += solver.described([package for package in added if package.name in names])
+            note = f"Python is conda's {version}, in place of the {lock.python} that was installed."
+            return lock.but(conda=conda, python=version, notes=(*lock.notes, note))
+    return lock.but(conda=conda)
+
+
+def _patch(version: str) -> int:
+    digits = "".join(version.split(".")[2:3])
+    return int(digits) if digits.isdigit() else 0

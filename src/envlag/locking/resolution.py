@@ -12,12 +12,11 @@ from packaging.version import Version
 
 from envlag.locking import cuda_builds, direct
 from envlag.locking.conda_solver import CondaSolver
-from envlag.locking.numpy_source import without_blas
 from envlag.locking.platforms import is_linux
 from envlag.locking.preferences import Preferences
 from envlag.locking.pypi_solver import PypiSolver
 from envlag.locking.specs import exactly, from_pip, needed, spec_name, to_pip
-from envlag.locking.wheels import Target
+from envlag.locking.wheels import Target, without_blas
 from envlag.model.environment import CONDA_BLAS, Blas, Environment
 from envlag.model.errors import CannotRunHere, Unsolvable
 from envlag.model.lock import CondaPackage, Lock, PypiPackage
@@ -67,7 +66,7 @@ def builder(lock: Lock, environment: Environment, requirements: Sequence[str]) -
         raise Unsolvable(f"Building it needs {addressed[0]}, which is not used without `--trust-paste`.")
     if environment.paste and not environment.as_of:
         # Its date was inferred while locking, and an old package needs the setuptools of its time.
-        environment = environment.model_copy(update={"as_of": lock.resolved})
+        environment = environment.but(as_of=lock.resolved)
     python = next((package for package in lock.conda if package.name == "python"), None)
     specs = [exactly(python) if python else f"python={lock.python_minor}", "make", "pkg-config"]
     specs += ["gcc", "gxx"] if is_linux(lock.platform) else []
@@ -82,7 +81,7 @@ def builder(lock: Lock, environment: Environment, requirements: Sequence[str]) -
             CondaSolver([*environment.channels, "conda-forge"], lock.platform), specs, [], keep
         )
     numpy = Preferences(versions={n: v for n, v in lock.distributions.items() if n == "numpy"})
-    tools = environment.model_copy(update={"blas": None, "cuda": None, "pip": tuple(requirements)})
+    tools = environment.but(blas=None, cuda=None, pip=tuple(requirements))
     return _complete(tools, lock.platform, specs, conda, numpy)
 
 
@@ -203,7 +202,7 @@ def _complete(
         conda=conda,
         pypi=pypi,
     )
-    return lock.model_copy(update={"notes": (*notes, *cuda_builds.notes(lock))})
+    return lock.but(notes=(*notes, *cuda_builds.notes(lock)))
 
 
 def _resolve_pip(

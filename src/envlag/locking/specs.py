@@ -1,4 +1,4 @@
-"""Conda specs, and their translation to and from pip's version specifiers."""
+"""Conda's specs and names, and their translation to and from pip's."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,11 +6,31 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 
 from envlag.model.lock import CondaPackage
 
 if TYPE_CHECKING:
     from rattler import MatchSpec
+TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
+FRAMEWORKS = (*TORCH_FAMILY, "tensorflow", "jaxlib")
+BLAS_PACKAGES = re.compile(r"(lib)?(c?blas|lapacke?|openblas|blis)(-devel)?|(no)?mkl(-.*)?")
+
+_DISTRIBUTIONS = {
+    "brotli-python": "brotli",
+    "matplotlib-base": "matplotlib",
+    "msgpack-python": "msgpack",
+    "pytables": "tables",
+    "python-graphviz": "graphviz",
+    "python-tzdata": "tzdata",
+    "python-xxhash": "xxhash",
+    "pytorch": "torch",
+    "pytorch-cpu": "torch",
+    "pytorch-gpu": "torch",
+    "ray-core": "ray",
+    "tensorflow-base": "tensorflow",
+    "tensorflow-gpu": "tensorflow",
+}
 
 
 def spec_name(spec: str) -> str:
@@ -65,3 +85,9 @@ def needed(roots: Iterable[str], packages: Sequence[CondaPackage], *, without: s
             found.add(name)
             waiting += map(spec_name, depends[name])
     return found
+
+
+def distribution(conda_name: str) -> str:
+    """The normalised name on PyPI, supposing that it is a Python package."""
+    name = canonicalize_name(conda_name)
+    return _DISTRIBUTIONS.get(name, name)

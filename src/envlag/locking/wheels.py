@@ -9,15 +9,18 @@ from packaging import tags
 from packaging.markers import Marker
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import Version
 
 from envlag.locking.platforms import MACOS, WHEEL_GLIBC_MINOR, system_and_machine
+from envlag.model.lock import PypiPackage
 
 SOURCE_SUFFIXES = (".tar.gz", ".zip", ".tgz", ".tar.bz2")
 _LEGACY = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+_NO_BLAS = ("setup-args=-Dblas=none", "setup-args=-Dlapack=none", "setup-args=-Dallow-noblas=true")
 
 
 @dataclass(frozen=True)
-class File:
+class IndexFile:
     """A file on an index."""
 
     name: str
@@ -88,7 +91,7 @@ class Target:
             return None
         return min((order[tag] for tag in found if tag in order), default=None)
 
-    def best(self, files: Iterable[File]) -> File | None:
+    def best(self, files: Iterable[IndexFile]) -> IndexFile | None:
         ranked = [(rank, file) for file in files if (rank := self.rank(file.name)) is not None]
         return max(ranked, key=lambda pair: (-pair[0], _build_tag(pair[1].name)))[1] if ranked else None
 
@@ -117,3 +120,9 @@ def _tag_order(target: Target) -> dict[tags.Tag, int]:
         *tags.compatible_tags((major, minor), interpreter, platforms),
     ]
     return {tag: rank for rank, tag in enumerate(dict.fromkeys(supported))}
+
+
+def without_blas(numpy: PypiPackage) -> PypiPackage:
+    # Before Meson, numpy has no such settings, and does without when the builder holds no BLAS.
+    uses_meson = Version(numpy.version).release >= (1, 26)
+    return numpy.but(build_settings=_NO_BLAS if uses_meson else ())

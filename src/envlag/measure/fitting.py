@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from envlag.differences import captures
-from envlag.locking.names import BLAS_PACKAGES
-from envlag.locking.specs import spec_name
+from envlag.locking.specs import BLAS_PACKAGES, spec_name
 from envlag.model.environment import Environment, Limits
 from envlag.model.errors import CannotRunHere, Unsolvable
 from envlag.model.lock import Lock

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from envlag.locking.names import FRAMEWORKS, distribution
+from envlag.locking.specs import FRAMEWORKS, distribution
 from envlag.model.environment import CONDA_BLAS, Blas
 from envlag.model.errors import BadInput
 from envlag.pastes import outputs

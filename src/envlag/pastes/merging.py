@@ -7,8 +7,7 @@ from itertools import combinations
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_version
 
-from envlag.locking.names import distribution
-from envlag.locking.specs import spec_name
+from envlag.locking.specs import distribution, spec_name
 from envlag.model.errors import BadInput
 from envlag.pastes.passages import spans
 from envlag.pastes.paste import Listed, Listing

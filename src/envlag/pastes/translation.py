@@ -10,7 +10,7 @@ from envlag.config.requirements import Wanted, read_pip
 from envlag.config.settings import Setting
 from envlag.locking.addresses import FIND_LINKS, without_secrets
 from envlag.locking.channels import name_of
-from envlag.locking.names import BLAS_PACKAGES
+from envlag.locking.specs import BLAS_PACKAGES
 from envlag.model.captured import CapturedHost
 from envlag.model.errors import BadInput
 from envlag.model.pasted import Pasted, PastedPackage

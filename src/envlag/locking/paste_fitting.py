@@ -1,5 +1,7 @@
-"""A pasted environment -> a lock: its Python and date first, then each package as nearly as it can be had."""
+"""A pasted environment -> a lock, as nearly as this platform and these channels allow, with notes."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 
@@ -8,12 +10,17 @@ from packaging.utils import canonicalize_name
 
 from envlag.locking import direct, index_settings, resolution
 from envlag.locking.conda_solver import CondaSolver
-from envlag.locking.names import FRAMEWORKS, TORCH_FAMILY, distribution
-from envlag.locking.pastes import outcome
-from envlag.locking.pastes.conda_pins import Builds, Selection
-from envlag.locking.pastes.pip_pins import Catalogue, is_pin, usable
+from envlag.locking.paste_pins import Builds, Catalogue, Selection, is_pin, usable
 from envlag.locking.preferences import Preferences
-from envlag.locking.specs import spec_name, to_pip
+from envlag.locking.specs import (
+    BLAS_PACKAGES,
+    FRAMEWORKS,
+    TORCH_FAMILY,
+    distribution,
+    satisfies,
+    spec_name,
+    to_pip,
+)
 from envlag.locking.wheels import Target
 from envlag.model.environment import CONDA_BLAS, Environment
 from envlag.model.errors import Unsolvable
@@ -153,14 +160,8 @@ class _Fitting:
         # A wheel brings its own CUDA, so the version that a paste shows binds only conda's frameworks.
         binds = any(distribution(each.name) in FRAMEWORKS for each in self.conda)
         cuda = self.environment.cuda if binds or self.environment.cuda != self.paste.cuda else None
-        fitted = self.environment.model_copy(
-            update={
-                "as_of": day,
-                "python": self.python,
-                "cuda": cuda,
-                "conda": tuple(self.own_conda),
-                "pip": (*pip, *self.own_pip),
-            }
+        fitted = self.environment.but(
+            as_of=day, python=self.python, cuda=cuda, conda=tuple(self.own_conda), pip=(*pip, *self.own_pip)
         )
         selection, fitted = self._start(fitted, list(keep.values()))
         base = len(selection.specs)
@@ -169,17 +170,15 @@ class _Fitting:
             *(PastedPackage(name="", spec=spec) for spec in (*pip, *moved)),
             *(each for each in self.conda if each.version),
         ]
-        fitted = fitted.model_copy(
-            update={
-                "conda": (*self.own_conda, *selection.specs[base:]),
-                "pip": (*fitted.pip, *moved),
-                "paste": self.paste.model_copy(update={"packages": tuple(bendable)}),
-            }
+        fitted = fitted.but(
+            conda=(*self.own_conda, *selection.specs[base:]),
+            pip=(*fitted.pip, *moved),
+            paste=self.paste.but(packages=tuple(bendable)),
         )
-        held = preferences.model_copy(update={"builds": selection.packages})
+        held = preferences.but(builds=selection.packages)
         lock = resolution.resolve(fitted, self.platform, held)
-        notes += outcome.changes(self.paste, self.environment, self.conda, lock)
-        return lock.model_copy(update={"notes": (*notes, *lock.notes)})
+        notes += _changes(self.paste, self.environment, self.conda, lock)
+        return lock.but(notes=(*notes, *lock.notes))
 
     def _start(self, fitted: Environment, keep: list[CondaPackage]) -> tuple[Selection, Environment]:
         """Python, the BLAS and what the user added, giving up the paste's CUDA, then its Python's patch."""
@@ -187,7 +186,7 @@ class _Fitting:
         pythons = [self.python, *([self.target.python_minor] if self.python == self.paste.python else [])]
         errors = []
         for python, cuda in dict.fromkeys((python, cuda) for python in pythons for cuda in cudas):
-            tried = fitted.model_copy(update={"python": python, "cuda": cuda})
+            tried = fitted.but(python=python, cuda=cuda)
             solver = CondaSolver(tried.channels, self.platform, as_of=tried.as_of, cuda=cuda)
             try:
                 return Selection(solver, resolution.conda_specs(tried), keep), tried
@@ -238,3 +237,51 @@ class _Fitting:
             for each in self.paste.packages
             if each.conda and each.name == name and each.version
         ]
+
+
+def _changes(
+    paste: Pasted, environment: Environment, conda: Sequence[PastedPackage], lock: Lock
+) -> list[str]:
+    """How the lock differs from the paste. `conda` are the paste's conda packages that were still wanted."""
+    held = {package.name: package for package in lock.conda}
+    wheels = {package.name: package.version for package in lock.pypi}
+    groups: dict[str, list[str]] = defaultdict(list)
+    other_version = "Other versions, since the channels lack the pasted ones or refuse them together"
+    for each in conda:
+        found, asked = held.get(spec_name(each.spec)), f"{each.name} {each.version or ''}".strip()
+        if found and not satisfies(each.spec, found):
+            groups[other_version].append(f"{asked} -> {found.version}")
+        elif found and each.build and found.build != each.build:
+            groups["The same versions in other builds"].append(each.name)
+        elif not found and (version := wheels.get(distribution(each.name))):
+            changed = asked if version == each.version else f"{asked} -> {version}"
+            groups["From pip, since conda has none that fits"].append(changed)
+        elif not found:
+            groups["Left out, since no channel in use has one that fits"].append(asked)
+    for each in paste.packages:
+        if each.conda and BLAS_PACKAGES.fullmatch(each.name) and (found := held.get(each.name)):
+            if each.version not in (None, found.version) and each.name != "blas":
+                groups[other_version].append(f"{each.name} {each.version} -> {found.version}")
+        elif each.built and each.spec in environment.pip and each.name in lock.distributions:
+            guess = f"{each.name} {lock.distributions[each.name]}"
+            groups["Versions guessed from the day that conda built each"].append(guess)
+    listed = {name for each in paste.packages for name in (each.name, distribution(each.name))}
+    listed |= {canonicalize_name(spec_name(spec)) for spec in (*environment.pip, *environment.conda)}
+    for name, version in sorted(lock.distributions.items()):
+        if name not in listed:
+            groups["Added, though the paste does not list them"].append(f"{name} {version}")
+    notes = [f"{what}: {', '.join(items)}." for what, items in groups.items()]
+    if (
+        paste.python
+        and paste.python == environment.python
+        and not f"{lock.python}.".startswith(f"{paste.python}.")
+    ):
+        notes.append(f"Python is {lock.python} in place of {paste.python}, which the channels lack.")
+    if paste.cuda and paste.cuda == environment.cuda and not lock.cuda:
+        runtime = next((v for name, v in wheels.items() if name.startswith("nvidia-cuda-runtime")), None)
+        if not f"{runtime}.".startswith(f"{paste.cuda}."):
+            brought = (
+                f"the wheels bring {runtime}" if runtime else "a wheel uses the one that it was built for"
+            )
+            notes.append(f"CUDA {paste.cuda} is not held: {brought}.")
+    return notes
