@@ -10,7 +10,7 @@ import pytest
 
 from envlag import findings
 from envlag.findings import facts
-from envlag.jobs.doctor import stages as examining
+from envlag.jobs.doctor.stages import probe
 from envlag.model.environment import Environment, Existing, Limits
 from envlag.runtimes import hardware, probes
 from envlag.runtimes.local import LocalRuntime
@@ -37,10 +37,12 @@ def existing(interpreter, **keys):
     return Environment(existing=Existing(kind="python", name=str(interpreter)), **keys)
 
 
+def observed(interpreter, **variables):
+    return facts.observed(probe(existing(interpreter, env=variables)))
+
+
 def doctor(interpreter, **variables):
-    return {
-        finding.id: finding for finding in examining.doctor(existing(interpreter, env=variables)).findings
-    }
+    return {each.id: each for each in findings.of_environment(observed(interpreter, **variables))}
 
 
 def in_trial(ready):
@@ -62,8 +64,8 @@ def plain_caller(monkeypatch):
 
 
 def test_a_healthy_environment_gets_none():
-    examined = examining.doctor(existing(python("healthy")))
-    assert (examined.findings, examined.facts.unchecked, examined.facts.blas.blas) == ((), (), "openblas")
+    seen = observed(python("healthy"))
+    assert (findings.of_environment(seen), seen.unchecked, seen.blas.blas) == ((), (), "openblas")
 
 
 def test_the_reference_blas_is_named_and_measured():
@@ -82,10 +84,10 @@ def test_an_old_kernel_is_seen_in_the_callers_own_variables(monkeypatch):
 
 @x86
 def test_a_kernel_that_crashes_numpy_is_a_finding_and_no_crash():
-    examined = examining.doctor(existing(python("healthy"), env={"OPENBLAS_CORETYPE": "SkylakeX"}))
-    if "avx512f" in examined.facts.host.features or examined.facts.blas.blas_kernel != "SkylakeX":
+    seen = observed(python("healthy"), OPENBLAS_CORETYPE="SkylakeX")
+    if "avx512f" in seen.host.features or seen.blas.blas_kernel != "SkylakeX":
         pytest.skip("this CPU has AVX-512, or OpenBLAS refused the kernel")
-    assert "this CPU lacks" in examined.findings[0].summary
+    assert "this CPU lacks" in findings.of_environment(seen)[0].summary
 
 
 def test_more_threads_than_cores():

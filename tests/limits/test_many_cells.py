@@ -28,8 +28,10 @@ def test_plan_reads_and_looks_up_a_shared_lock_once(tmp_path, monkeypatch):
     )
     matrix = load_matrix(str(scale.matrix_file(tmp_path, 40)))
     forecast = steps.plan(matrix, Options(runtime="local"), Progress())
-    assert len(asked) == len({id(lock.conda) for lock in forecast.preparation.locks.values()}) == 4
-    assert forecast.built == {f"mkl,CHUNK={number}" for number in range(10)}
+    assert len(asked) == len({id(lock.conda) for lock in forecast._locks.values()}) == 4
+    assert {cell.name for cell in forecast.cells if cell.ready == "yes"} == {
+        f"mkl,CHUNK={number}" for number in range(10)
+    }
 
 
 def test_the_page_draws_both_ends_and_the_files_hold_every_cell(tmp_path):

@@ -9,6 +9,8 @@ from rich.text import Text
 
 from envlag.cli.tables import table
 from envlag.cli.terminal import Terminal, nearby, program
+from envlag.jobs.answer import StoredAnswer
+from envlag.jobs.compare.answer import RunAnswer
 from envlag.jobs.reports import Finished
 from envlag.measure.launcher import spent
 from envlag.model.difference import Difference
@@ -23,6 +25,20 @@ from envlag.render.samples import Samples
 VERDICT_STYLES = {"slower": "bold red", "faster": "bold green", "same": "", "inconclusive": "yellow"}
 _ANSWER_STYLES = {"headline": "bold", "cause": "bold red", "fix": "bold green"}
 _DIFFERENCES_SHOWN = 4
+
+
+def draw(screen: Terminal, answer: StoredAnswer) -> None:
+    from envlag.cli import advice, reproductions, spread
+
+    finished = answer._finished
+    if isinstance(answer, RunAnswer) and answer.hosts is not None:
+        spread.show(screen, finished, answer._parts, answer._address)
+    elif finished.run.plan.thread:
+        reproductions.show(screen, finished)
+    elif finished.run.result.advice:
+        advice.show(screen, finished)
+    else:
+        (show_causes if finished.run.result.explanation else show_run)(screen, finished)
 
 
 def show_run(screen: Terminal, finished: Finished) -> None:

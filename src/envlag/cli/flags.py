@@ -1,110 +1,114 @@
-"""Flags as typed -> checked values. Invoke hands over text, and its own conversions end in tracebacks."""
+"""Makes a function a task, with a flag for each parameter and a line of help for each flag."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from envlag.measure.opening import Options
-from envlag.model.errors import BadInput
-from envlag.model.host import RuntimeName
-from envlag.model.matrix import Matrix
-from envlag.model.quantities import parse_duration
-from envlag.model.run import Metric
-from envlag.model.verdict import Word
-from envlag.store.runs import RunFolder, without_credentials
-from envlag.store.spread import open_run
+from invoke.context import Context
+from invoke.exceptions import Exit
+from invoke.tasks import Task
 
-_Choice = TypeVar("_Choice", bound=str)
-_RUNTIMES: tuple[RuntimeName, ...] = ("docker", "local")
-_METRICS: tuple[Metric, ...] = ("time", "memory")
-_WORDS: tuple[Word, ...] = ("slower", "faster", "inconclusive")
+from envlag import api
+
+if TYPE_CHECKING:
+    from envlag.cli.terminal import Terminal
+    from envlag.jobs.answer import Answer
+
+Body = Callable[..., "Answer | None"]
+"""Takes the terminal, and then the flags. It returns no answer where it has shown its own."""
+Repeated = Sequence[str]
+TASKS: list[Task[Any]] = []
+
+ENV = "an environment file, a paste such as `pip freeze`, image:TAG or python:PATH"
+SCENARIOS = "In place of the matrix's scenarios: a .py file, a folder or a name. May be repeated."
+
+HELP = {
+    "args": "The script's arguments, split as a shell would.",
+    "baseline": f"What to compare with: {ENV}.",
+    "budget": "Time to spend on trials, such as 90s or 1h. Default: 10m, or a matrix's own.",
+    "candidate": f"What may be slower: {ENV}.",
+    "cluster": "Measure on the hosts of a running Ray cluster: its head's HOST:PORT, or auto.",
+    "cost": "A regular expression for a number in the output, lower being better.",
+    "count": "How many lines must match --until. Default: 1.",
+    "deadline": "A trial that takes longer has timed out. Default: the budget, and at least 1m.",
+    "downloads": "Remove the downloaded and unpacked packages too.",
+    "dry_run": "Only say what would be removed.",
+    "env": f"One environment in place of a matrix: {ENV}.",
+    "fail_on": "Exit with 4 on this verdict: slower, faster, inconclusive, or several with commas.",
+    "fast": f"The side that is fast: {ENV}.",
+    "for_": "End the script after this long. Needs --cost, --rate or --metric memory.",
+    "json": "Print one JSON object, and everything else to standard error.",
+    "margin": "A gap smaller than this counts as the same. Default: 10%.",
+    "matrix": "A bundled matrix or a matrix file. Default: quick.",
+    "metric": "What is compared: time or memory. Default: time.",
+    "min_gap": "The gap that must be ruled out to say that there is none. Default: 1.25.",
+    "module": "Run `python -m NAME` in place of a file.",
+    "newest": "Where a package is a cause, also say whether its newest release is fast again.",
+    "only": "Keep these cells and the baseline: a name, a glob or AXIS=VALUE. May be repeated.",
+    "rate": "A regular expression for a number in the output, higher being better.",
+    "refresh": "Resolve packages anew, and not from a stored lock.",
+    "resume": "A run's folder, to continue. With --budget, that is the new total.",
+    "run": "A run's folder. Default: the latest.",
+    "runs": "Remove the stored runs too.",
+    "runtime": "docker or local. Default: docker, if an engine answers.",
+    "same_work": "The sides do the same work, however they end and whatever they print.",
+    "save": "Keep the locks beside the matrix file, where later runs find them first.",
+    "scenario": "A .py file, a scenario folder or a bundled name.",
+    "slow": f"The side that is slow: {ENV}.",
+    "trust_paste": "Use a paste's indexes, channels and addresses, and build its source on the host.",
+    "until": "A regular expression. End the script at a line that matches.",
+}
 
 
-def _choice(flag: str, text: str, choices: Sequence[_Choice]) -> _Choice:
-    for choice in choices:
-        if choice == text.strip().lower():
-            return choice
-    raise BadInput(f"`--{flag}` cannot be {text!r}.", f"Give {', '.join(choices[:-1])} or {choices[-1]}.")
+def task(**own_help: str) -> Callable[[Body], None]:
+    """For a task outside the API. It gets `--json` too. `own_help` is for flags that HELP lacks."""
+
+    def register(body: Body) -> None:
+        _, *flags = inspect.signature(body).parameters.values()
+        _register(body.__name__.rstrip("_"), inspect.getdoc(body) or "", body, flags, own_help)
+
+    return register
 
 
-def _number(flag: str, text: str, low: float, high: float, example: str) -> float:
-    try:
-        number = float(text.strip().rstrip("x%")) / (100 if text.strip().endswith("%") else 1)
-    except ValueError:
-        number = math.nan
-    if not low < number <= high:
-        raise BadInput(f"`--{flag}` cannot be {text!r}.", f"Give {example}.")
-    return number
+def task_of(function: Callable[..., "Answer"], example: str = "", **own_help: str) -> None:
+    """For a function of the API, whose keywords become the flags."""
+
+    def body(_: "Terminal", **flags: object) -> "Answer":
+        return function(**flags)
+
+    name, summary = function.__name__, (function.__doc__ or "").partition("\n")[0]
+    summary += f"\n\nExample: envlag {name} {example}" if example else ""
+    _register(name, summary, body, inspect.signature(function).parameters.values(), own_help)
 
 
-def options(
-    *,
-    runtime: str = "",
-    budget: str = "",
-    metric: str = "",
-    margin: str = "",
-    refresh: bool = False,
-    min_gap: str = "",
-    newest: bool = False,
-) -> Options:
-    try:
-        seconds = parse_duration(budget) if budget else None
-    except ValueError as error:
-        raise BadInput(f"`--budget`: {error}.") from error
-    usual = Options()
-    return Options(
-        runtime=_choice("runtime", runtime, _RUNTIMES) if runtime else None,
-        budget=seconds,
-        metric=_choice("metric", metric, _METRICS) if metric else usual.metric,
-        margin=_number("margin", margin, 0, 1, "a share, such as 0.05 or 5%") if margin else usual.margin,
-        refresh=refresh,
-        min_gap=_number("min-gap", min_gap, 1, 1e6, "a ratio above 1, such as 1.25")
-        if min_gap
-        else usual.min_gap,
-        newest=newest,
+def _register(
+    name: str, summary: str, body: Body, parameters: Iterable[inspect.Parameter], own_help: Mapping[str, str]
+) -> None:
+    def run(context: Context, json: bool = False, **flags: object) -> None:
+        from envlag.cli import step_summary
+        from envlag.cli.terminal import terminal
+
+        if "dry_run" in flags and context.config.run.dry:  # `invoke clean --dry`
+            flags["dry_run"] = True
+        with terminal(json) as screen, api.watched_by(screen):
+            if answer := body(screen, **flags):
+                step_summary.append(answer.step_summary(), screen)
+                screen.show(answer)
+        if answer and answer.exit_code:
+            raise Exit(code=answer.exit_code)
+
+    kinds = {each.name: each for each in parameters}
+    repeated = [
+        flag for flag, each in kinds.items() if each.annotation in (Repeated, api.Several, api.Varied)
+    ]
+    defaults = {flag: None if flag in repeated else each.default for flag, each in kinds.items()}
+    defaults["json"] = False
+    run.__doc__ = summary
+    run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            inspect.Parameter(flag, inspect.Parameter.KEYWORD_ONLY, default=default)
+            for flag, default in {"context": None, **defaults}.items()
+        ]
     )
-
-
-def failing_words(text: str) -> set[Word]:
-    return {_choice("fail-on", word, _WORDS) for word in text.split(",")} if text else set()
-
-
-def required(**flags: str) -> None:
-    if missing := [f"`--{name}`" for name, text in flags.items() if not text]:
-        raise BadInput(
-            f"{' and '.join(missing)} must be given.",
-            f"{'Each' if missing[1:] else 'It'} takes an environment file, a paste such as `pip freeze`,"
-            " `image:TAG` or `python:PATH`.",
-        )
-
-
-def resumed(
-    text: str, given: Options, typed: Mapping[str, object], described: Callable[[], Matrix] | None = None
-) -> RunFolder:
-    """The stored run says what is measured. Flags may be repeated, but may not contradict it.
-
-    `typed` holds the flags that are fields of the plan, and `described` reads those that make its matrix.
-    """
-    folder = open_run(text)
-    plan = folder.plan()
-    for field in ("runtime", *(field for field, flag in typed.items() if flag)):
-        if getattr(given, field) not in (None, stored := getattr(plan, field)):
-            flag = f"--{field.replace('_', '-')}"
-            was = f"with `{flag} {stored}`" if stored else f"without `{flag}`"
-            raise BadInput(f"{text} was run {was}.", f"Leave out `{flag}`, or start a new run.")
-    if described and not _describes(described, plan.matrix):
-        raise BadInput(
-            f"The flags describe other environments or another scenario than {text} measured.",
-            "Give `--resume` alone, with `--budget` if you like, or start a new run.",
-        )
-    return folder
-
-
-def _describes(described: Callable[[], Matrix], stored: Matrix) -> bool:
-    try:
-        matrix = without_credentials(described())
-    except BadInput:
-        return False
-    # A capture is stored as it was fitted to this host.
-    cells = ([cell.environment.host or cell for cell in each.cells] for each in (matrix, stored))
-    return matrix.scenarios == stored.scenarios and next(cells) == next(cells)
+    lines = {flag: {**HELP, **own_help}[flag] for flag in defaults}
+    TASKS.append(Task(run, name=name, auto_shortflags=False, iterable=repeated, help=lines))

@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from envlag.cli.measuring import chosen_matrix
 from envlag.config.nodes import argument
-from envlag.config.scenarios import ScriptFlags
 from envlag.config.selection import select
 from envlag.config.values import read_date
+from envlag.jobs.flags import Flags
 from envlag.jobs.nightly.night import Settings, sharded
 from envlag.measure.opening import Options
 from envlag.model.errors import BadInput
@@ -60,7 +59,7 @@ def junit_file(text: str) -> Path | None:
 
 
 def chosen(name: str, only: list[str], options: Options, trust_paste: bool) -> Matrix:
-    matrix = chosen_matrix(name, [], [], ScriptFlags(), options.metric, trust_paste)
+    matrix = Flags(matrix=name, metric=options.metric, trust_paste=trust_paste).chosen_matrix()
     # `select` always keeps the first cell as a baseline, and a night has no use for one.
     backwards = matrix.model_copy(update={"cells": matrix.cells[::-1]})
     forwards, also = select(matrix, only).cells, select(backwards, only).cells

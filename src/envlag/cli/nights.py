@@ -9,7 +9,8 @@ from rich.text import Text
 from envlag.cli import documents, step_summary
 from envlag.cli.documents import Document
 from envlag.cli.tables import table
-from envlag.cli.terminal import FAIL_ON_MET, FAILED, INTERRUPTED, Terminal, nearby, program
+from envlag.cli.terminal import Terminal, nearby, program
+from envlag.jobs.answer import FAIL_ON_MET, FAILED, INTERRUPTED
 from envlag.jobs.nightly import accepting
 from envlag.jobs.nightly.night import Morning, Settings, render_again
 from envlag.model.errors import BadInput

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from envlag.cli import answers, documents, tables
+from envlag.cli import answers, tables
 from envlag.cli.terminal import Terminal, nearby, program
 from envlag.jobs.reports import Finished
 from envlag.model.quantities import format_duration
@@ -37,21 +37,3 @@ def show(screen: Terminal, whole: Finished, parts: Sequence[Measured], address: 
             f" --resume {quoted(nearby(whole.folder))}"
         )
     screen.line(f"{spread.extent(parts)}, {format_duration(result.seconds)}. Report: {nearby(whole.report)}")
-    screen.emit(_document(whole, parts) | {"answer": answer})
-
-
-def _document(whole: Finished, parts: Sequence[Measured]) -> documents.Document:
-    runtimes = {each.run.plan.runtime for each in parts}
-    document = documents.of_run(whole)
-    for key in ("comparisons", "also_compared"):
-        document[key] = [
-            documents.of_comparison(comparison)
-            | {"host": each.part.host, "run_dir": str(whole.folder / each.folder)}
-            for each in parts
-            for comparison in getattr(each.run.result, key)
-        ]
-    return document | {
-        "launches": sum(len(each.run.trials) for each in parts),
-        "runtime": runtimes.pop() if len(runtimes) == 1 else whole.run.plan.runtime,
-        "hosts": sorted({each.part.host for each in parts}),
-    }

@@ -1,7 +1,6 @@
 """The Markdown that GitHub Actions shows on a job's page."""
 
 import os
-from pathlib import Path
 
 from envlag.model.progress import Progress
 from envlag.render.sharing import printable
@@ -13,7 +12,7 @@ _TOO_LONG = "\n\nThe rest is too long for this page. It is in the report.\n"
 
 def append(markdown: str, progress: Progress) -> None:
     """Does nothing outside GitHub Actions. A summary that cannot be written does not cost the answer."""
-    if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+    if not markdown or not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
         return
     content = printable(markdown).encode() + b"\n"
     try:
@@ -25,8 +24,3 @@ def append(markdown: str, progress: Progress) -> None:
             file.write(content)
     except OSError as error:
         progress.say(f"Cannot add to GITHUB_STEP_SUMMARY, {path}: {error.strerror}.")
-
-
-def append_report(folder: Path, progress: Progress) -> None:
-    """`folder` is a finished run's."""
-    append((folder / "report.md").read_text(encoding="utf-8"), progress)

@@ -16,16 +16,15 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Column
 
+from envlag.jobs.answer import INTERRUPTED, Answer, StoredAnswer
 from envlag.model.errors import EnvlagError
 from envlag.model.progress import Advance, Progress
 from envlag.model.quantities import format_duration, format_size
 from envlag.model.verdict import Comparison
 from envlag.render.sentences import describe
 from envlag.render.sharing import printable
-from envlag.runtimes import leftovers
-from envlag.store import room
+from envlag.render.terminal import draw
 
-FAILED, FAIL_ON_MET, INTERRUPTED = 3, 4, 130
 _LONGEST_SILENCE = 20  # seconds, in a log
 
 
@@ -96,6 +95,16 @@ class Terminal(Progress):
     def decided(self, comparison: Comparison) -> None:
         self.say(describe(comparison))
 
+    def show(self, answer: Answer) -> None:
+        if isinstance(answer, StoredAnswer):
+            from envlag.cli import answers
+
+            answers.draw(self, answer)
+        else:
+            draw(self.out, answer.view(program()))
+        if self.as_json:
+            print(answer.to_json())
+
     def line(self, text: str = "", style: str | None = None) -> None:
         """Part of the answer. Never wrapped, so that a path or a command can be copied whole."""
         self.out.print(printable(text), style=style, soft_wrap=True)
@@ -123,10 +132,7 @@ def terminal(as_json: bool = False) -> Iterator[Terminal]:
     for number in stops:
         signal.signal(number, signal.default_int_handler)
     try:
-        with room.explained():
-            leftovers.sweep()
-            yield screen
-            leftovers.sweep()  # of one that was killed meanwhile
+        yield screen
     except EnvlagError as error:
         screen.log.print(printable(f"Error: {error.what}"), style="red", soft_wrap=True)
         fix = f"{error.fix} Then continue with: {program()} {error.resume}" if error.resume else error.fix

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.metadata import version
 
-from envlag.config.environments import environment_name, load_environment
 from envlag.measure.code import ANEW, check_unchanged, code_digest
 from envlag.measure.launcher import Launcher
 from envlag.measure.preparing import Preparation
@@ -16,10 +15,9 @@ from envlag.measure.turn import host_turn
 from envlag.model.advice import Wishes
 from envlag.model.errors import BadInput, HostFault
 from envlag.model.host import RuntimeName
-from envlag.model.matrix import Cell, Matrix
+from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.model.run import Metric, Plan, Task
-from envlag.model.scenario import Scenario
 from envlag.model.shell import quoted
 from envlag.model.thread import Thread
 from envlag.runtimes import leftovers
@@ -55,19 +53,6 @@ class OpenRun:
     launcher: Launcher
     clock_start: float
     """As if the run had never been interrupted."""
-
-
-def two_sides(
-    texts: tuple[str, str], roles: tuple[str, str], scenario: Scenario, trust_paste: bool = False
-) -> Matrix:
-    environments, names = (
-        [load_environment(text, trust_paste=trust_paste) for text in texts],
-        [environment_name(text) for text in texts],
-    )
-    if names[0] == names[1]:
-        names = list(roles)
-    cells = tuple(Cell(name=name, environment=each) for name, each in zip(names, environments, strict=True))
-    return Matrix(name=" and ".join(names), cells=cells, scenarios=(scenario,))
 
 
 @contextmanager

@@ -36,7 +36,8 @@ class Gathered:
     parts: Sequence[Measured]
 
 
-def run_on(address: str, subject: Matrix | SpreadFolder, options: Options, progress: Progress) -> Gathered:
+def run_on(address: str, subject: Matrix | RunFolder, options: Options, progress: Progress) -> Gathered:
+    assert isinstance(subject, Matrix | SpreadFolder)
     start = time.monotonic()
     with connected(address, progress) as cluster:
         folder, plan, locked = _opened(subject, options, progress)

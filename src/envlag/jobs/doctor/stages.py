@@ -1,61 +1,90 @@
 """`doctor` and `capture`: one look at an environment, with no scenario and no run."""
 
-from dataclasses import dataclass
-from typing import Literal
+import shutil
+from pathlib import Path
 
-from envlag import findings
+import yaml
+
+from envlag.config.environments import environment_name, load_environment, load_with_paste
 from envlag.findings import facts
 from envlag.guest.capture import document
 from envlag.jobs import steps
-from envlag.measure.opening import Options
+from envlag.jobs.doctor.answer import CaptureAnswer, CaptureScriptAnswer, DoctorAnswer
+from envlag.jobs.flags import Flags
 from envlag.model.environment import Environment
 from envlag.model.errors import BadInput, BuildFailed
-from envlag.model.finding import Facts, Finding
-from envlag.model.matrix import Matrix
+from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
-from envlag.pastes import Paste
-from envlag.runtimes import probes, surveys
+from envlag.runtimes import capture_script, probes, surveys
 from envlag.runtimes.choice import Runtimes
 
 
-@dataclass(frozen=True)
-class Examined:
-    source: Literal["probe", "text"]
-    facts: Facts
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        return findings.of_environment(self.facts)
-
-
-def doctor(environment: Environment, paste: Paste | None = None) -> Examined:
+def doctor(flags: Flags, progress: Progress) -> DoctorAnswer:
+    env = flags.env or _on_path()
+    environment, paste = load_with_paste(env, trust_paste=flags.trust_paste)
+    name, options = environment_name(env), flags.options()
     if environment.existing:
-        return Examined("probe", facts.observed(_probe(environment)))
-    return Examined("text", facts.stated(environment, paste))
-
-
-def doctor_built(matrix: Matrix, options: Options, progress: Progress) -> Examined:
-    """Builds the matrix's one cell, and looks at it as a trial would see it."""
-    preparation = steps.build(matrix, options, progress)
+        return DoctorAnswer.of(str(environment.existing), "probe", facts.observed(probe(environment)))
+    if not flags.build:
+        return DoctorAnswer.of(name, "text", facts.stated(environment, paste))
+    matrix = Matrix(name=name, cells=(Cell(name=name, environment=environment),), scenarios=())
+    preparation = steps.built(matrix, options, progress)
     if preparation.failed:
         raise BuildFailed(preparation.failed[0].reason)
-    (ready,) = preparation.ready.values()
-    return Examined("probe", facts.observed(probes.as_trial(ready)))
+    return DoctorAnswer.of(name, "probe", facts.observed(probes.as_trial(preparation.ready[name])))
 
 
-def capture(environment: Environment) -> str:
+def capture(out: str, env: str, script: str) -> CaptureAnswer | CaptureScriptAnswer:
+    if script and (out or env):
+        raise BadInput("`--script` records nothing itself, so `--out` and `--env` do not go with it.")
+    if script:
+        return CaptureScriptAnswer(script=_write(script, capture_script.text()))
+    if not out:
+        raise BadInput("`--out` must be given.", "It names the environment file to write, like laptop.yaml.")
+    environment = load_environment(env or _on_path())
     if not environment.existing:
         raise BadInput(
             "`capture` records an environment that exists, and this is a description of one.",
             "Give `--env python:PATH` or `--env image:TAG`.",
         )
-    return document(_probe(environment))
+    text = document(probe(environment))
+    captured = yaml.safe_load(text)
+    answer = CaptureAnswer(
+        out=_write(out, text),
+        python=captured["python"],
+        blas=captured.get("blas"),
+        left_out=captured["host"].get("left_out", []),
+    )
+    answer._packages = len(captured.get("conda", []) + captured.get("pip", []))
+    return answer
 
 
-def _probe(environment: Environment) -> probes.Probed:
+def probe(environment: Environment) -> probes.Probed:
     assert environment.existing
     if environment.existing.kind == "python":
         return probes.as_caller(environment)
     runtime = Runtimes(None, [environment]).of(environment)
     runtime.admit(environment)
     return probes.as_trial(surveys.open_existing(runtime, environment)[0])
+
+
+def _on_path() -> str:
+    return "python:python" if shutil.which("python") else "python:python3"
+
+
+def _write(name: str, text: str) -> str:
+    """Returns the absolute path."""
+    path = Path(name).expanduser().absolute()
+    try:
+        if path.is_file():
+            with path.open(encoding="utf-8", errors="replace") as file:
+                if file.readline(200) not in ("", text[: text.index("\n") + 1]):
+                    raise BadInput(
+                        f"{name} exists, and `capture` did not write it.", "Name another file, or remove it."
+                    )
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise BadInput(
+            f"Cannot write {name}: {error.strerror}.", "Name a file in a folder of yours."
+        ) from error
+    return str(path)

@@ -1,0 +1,270 @@
+"""The tasks. Each imports its job when called, so that `--help` is instant."""
+
+import gc
+from functools import partial
+from typing import TYPE_CHECKING
+
+from invoke.collection import Collection
+
+from envlag import api
+from envlag.cli.flags import ENV, SCENARIOS, TASKS, Repeated, task, task_of
+from envlag.model.errors import BadInput
+
+if TYPE_CHECKING:
+    from envlag.cli.terminal import Terminal
+    from envlag.jobs.answer import Answer
+
+
+def collection() -> Collection:
+    return Collection(*TASKS)
+
+
+task_of(api.run, "--matrix blas --only netlib", scenario=SCENARIOS)
+task_of(api.compare, "--baseline laptop.yaml --candidate image:trainer --scenario train.py")
+task_of(api.why, "--fast laptop.yaml --slow image:trainer --scenario train.py")
+task_of(
+    api.advise,
+    '--env laptop.yaml --scenario train.py --args "--workers {n}" --vary n=1,2,4',
+    env=f"The starting point: {ENV}.",
+    vary="NAME=A,B,C: a variable, parameter or limit to search, or a {NAME} in --args. May be repeated.",
+    keep="Do not search this: threads, device, or one of the scenario's parameters. May be repeated.",
+    change_learning="Also search the scenario's parameters that change what is learned, such as batch size.",
+    margin="A smaller gain than this is not advised. Default: 10%.",
+    fail_on="Exit with 4 on: faster (a change is advised), inconclusive, or both with a comma.",
+)
+task_of(api.show, "--env issue.md", env=f"What to explain: {ENV}.")
+task_of(
+    api.doctor,
+    env="python:PATH, image:TAG, an environment file or a pasted one. Default: the python on PATH.",
+    build="Build a file's environment and examine that. Without it, only the file's text is read.",
+)
+
+
+@task(
+    out="The environment file to write.",
+    env="What to record: python:PATH or image:TAG. Default: the python on PATH.",
+    script="Instead, write one file that makes a capture where envlag is not installed.",
+)
+def capture(_: "Terminal", out: str = "", env: str = "", script: str = "") -> "Answer":
+    """Record an existing environment and its host as an environment file."""
+    from envlag.jobs.doctor import stages
+
+    return stages.capture(out, env, script)
+
+
+@task(
+    thread="A bundled thread, or a folder with a thread.yaml. `envlag list` shows the bundled ones.",
+    new="Make the folder for a new thread, and measure nothing.",
+    input="NAME=PATH: a file or folder that the thread asks for. May be repeated.",
+    full="Use the poster's sizes, which can take hours.",
+    fail_on="Exit with 4 on a claim that is not_reproduced, inconclusive, skipped, slower or faster.",
+)
+def repro(
+    screen: "Terminal",
+    thread: str = "",
+    new: str = "",
+    input: Repeated = (),
+    full: bool = False,
+    budget: str = "",
+    runtime: str = "",
+    refresh: bool = False,
+    trust_paste: bool = False,
+    resume: str = "",
+    fail_on: str = "",
+) -> "Answer":
+    """Measure a forum thread's claims, and set each beside what was reported.
+
+    Example: envlag repro --thread cloud-vs-laptop
+    """
+    from envlag.jobs.flags import Flags
+    from envlag.jobs.repro import stages
+    from envlag.jobs.repro.answer import FAILING, NewThreadAnswer, ReproAnswer
+
+    if new and (thread or resume or input):
+        raise BadInput("`--new` measures nothing, so `--thread`, `--input` and `--resume` do not go with it.")
+    if new:
+        return NewThreadAnswer(folder=str(stages.new_thread(new)))
+    flags = Flags(
+        budget=budget,
+        runtime=runtime,
+        refresh=refresh,
+        trust_paste=trust_paste,
+        resume=resume,
+        fail_on=fail_on,
+    )
+    failing = flags.failing(FAILING)
+    return ReproAnswer.of(stages.repro(*flags.thread(thread, full, input), screen)).failing_on(failing)
+
+
+@task(
+    accept="Measure nothing, and make the last night's locks the accepted ones.",
+    as_of="Replay a past night, such as 2025-04-15. With --accept: the night that you mean.",
+    budget="Time to spend on trials, shared among the cells. Default: the matrix's, or 10m a cell.",
+    fail_on="Exit with 4 on: slower, new (slower, and not known yet), faster, inconclusive, or several.",
+    junit="Write the JUnit XML to this file too.",
+    keep="Remove the runs and images of all but the last N nights. Default: keep all.",
+    only="Keep only these cells: a name, a glob or AXIS=VALUE. May be repeated.",
+    resume="A night's folder, to continue.",
+    shard="I/N: do only every Nth cell, starting at the Ith.",
+    state="The folder for accepted locks and past nights. Default: nightly/ in the results folder.",
+)
+def nightly(
+    screen: "Terminal",
+    matrix: str = "",
+    only: Repeated = (),
+    accept: bool = False,
+    as_of: str = "",
+    state: str = "",
+    shard: str = "",
+    keep: str = "",
+    metric: str = "",
+    margin: str = "",
+    budget: str = "",
+    runtime: str = "",
+    cluster: str = "",
+    trust_paste: bool = False,
+    resume: str = "",
+    fail_on: str = "",
+    junit: str = "",
+) -> None:
+    """Compare today's packages with the accepted ones, and name what made a scenario slower.
+
+    Example: envlag nightly --matrix nightly.yaml --budget 2h --fail-on slower
+    """
+    from envlag.cli import night_flags, nights
+    from envlag.jobs.flags import Flags
+    from envlag.jobs.nightly import night, spreading
+
+    options = Flags(runtime=runtime, budget=budget, metric=metric, margin=margin).options()
+    settings = night_flags.settings(options, state=state, as_of=as_of, shard=shard, keep=keep)
+    failing, junit_file = night_flags.failing(fail_on), night_flags.junit_file(junit)
+    chosen = partial(night_flags.chosen, matrix, list(only), options, trust_paste)
+    if accept and not resume:
+        nights.accept(screen, night.sharded(chosen(), settings.shard), settings)
+        return
+    typed = {"metric": metric, "margin": margin, "state": state, "accept": accept}
+    described = chosen if matrix or only else None
+    subject = night_flags.resumed(resume, settings, typed, described) if resume else chosen()
+    with spreading.worker(cluster, screen) as work:
+        done = night.nightly(subject, settings, screen, work)
+    nights.end(screen, done, failing, junit_file)
+
+
+@task(
+    matrix="The matrix, by its name or file. Default: the one that `nightly` ran last.",
+    state="The folder that `nightly --state` was given. Default: nightly/ in the results folder.",
+    only="Keep these cells: a name, a part of one, or a glob. May be repeated.",
+    scenario="Keep these scenarios: a name or a glob. May be repeated.",
+    last="Show only this many of the latest nights. Default: all.",
+    out="Where to write the page. Default: history-MATRIX.html in the results folder.",
+)
+def history(
+    screen: "Terminal",
+    matrix: str = "",
+    state: str = "",
+    only: Repeated = (),
+    scenario: Repeated = (),
+    last: str = "",
+    out: str = "",
+) -> None:
+    """Show ratios and times over the nights, with causes and changes of packages and hosts."""
+    from envlag.cli import histories
+
+    histories.history(screen, matrix, state, list(only), list(scenario), last, out)
+
+
+@task()
+def lock(
+    screen: "Terminal",
+    matrix: str = "",
+    only: Repeated = (),
+    env: str = "",
+    runtime: str = "",
+    trust_paste: bool = False,
+    refresh: bool = False,
+    save: bool = False,
+) -> "Answer":
+    """Resolve each cell to exact packages with hashes."""
+    from envlag.jobs import steps
+    from envlag.jobs.flags import Flags
+
+    flags = Flags(
+        matrix=matrix, only=only, env=env, runtime=runtime, trust_paste=trust_paste, refresh=refresh
+    )
+    return steps.lock(flags.cells(), flags.options(), screen, save)
+
+
+@task()
+def build(
+    screen: "Terminal",
+    matrix: str = "",
+    only: Repeated = (),
+    env: str = "",
+    runtime: str = "",
+    trust_paste: bool = False,
+    refresh: bool = False,
+) -> "Answer":
+    """Build each cell's image or folder, and check that it holds what was asked for."""
+    from envlag.jobs import steps
+    from envlag.jobs.flags import Flags
+
+    flags = Flags(
+        matrix=matrix, only=only, env=env, runtime=runtime, trust_paste=trust_paste, refresh=refresh
+    )
+    return steps.build(flags.cells(), flags.options(), screen)
+
+
+@task(scenario=SCENARIOS)
+def plan(
+    screen: "Terminal",
+    matrix: str = "",
+    only: Repeated = (),
+    scenario: Repeated = (),
+    metric: str = "",
+    budget: str = "",
+    runtime: str = "",
+    trust_paste: bool = False,
+) -> "Answer":
+    """List a run's cells, downloads and launches, without doing any."""
+    from envlag.jobs import steps
+    from envlag.jobs.flags import Flags
+
+    flags = Flags(
+        matrix=matrix,
+        only=only,
+        scenario=scenario,
+        metric=metric,
+        budget=budget,
+        runtime=runtime,
+        trust_paste=trust_paste,
+    )
+    return steps.plan(flags.chosen_matrix(), flags.options(), screen)
+
+
+@task()
+def report(screen: "Terminal", run: str = "") -> None:
+    """Show a stored run, and write its report again."""
+    from envlag.cli import nights
+    from envlag.jobs import report
+
+    gc.disable()  # it would walk every trial again and again, and the command ends soon
+    if night := nights.meant(run):
+        nights.report(screen, night)
+    else:
+        screen.show(report.report(run))  # how the run ended is not how this command does
+
+
+@task()
+def list_(_: "Terminal") -> "Answer":
+    """List the bundled matrices, scenarios and threads, and what is stored."""
+    from envlag.jobs import stored
+
+    return stored.list_all()
+
+
+@task()
+def clean(screen: "Terminal", downloads: bool = False, runs: bool = False, dry_run: bool = False) -> "Answer":
+    """Free disk: remove the images and folders that envlag built, and nothing else."""
+    from envlag.jobs import stored
+
+    return stored.clean(screen, downloads=downloads, runs=runs, dry=dry_run)

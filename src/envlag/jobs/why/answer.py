@@ -1,0 +1,113 @@
+"""What `why` returns."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from envlag.jobs.answer import Interval, Keys, StoredAnswer, VerdictKeys, headline_keys
+from envlag.jobs.reports import Finished
+from envlag.model.difference import Difference, Kind
+from envlag.model.explanation import Cause, Explanation
+from envlag.model.verdict import Word
+
+_OF_RELEASES = ("last_fast", "first_slow", "exact", "newest", "newest_speed", "last_fast_ratio", "pinned")
+
+
+class DifferenceKeys(Keys):
+    kind: Kind
+    name: str
+    fast: str | None
+    slow: str | None
+
+    @classmethod
+    def of_difference(cls, difference: Difference, **more: object) -> Self:
+        sides = {"fast": difference.before, "slow": difference.after}
+        return cls(kind=difference.kind, name=difference.name, **sides, **more)
+
+
+class OpposedKeys(DifferenceKeys):
+    ratio: float
+
+
+class CauseKeys(DifferenceKeys):
+    share: float
+    share_interval: Interval | None
+    coupled: list[DifferenceKeys]
+    carried: list[DifferenceKeys]
+    only_with: list[DifferenceKeys]
+    undo_with: list[DifferenceKeys]
+    # Only of a package.
+    last_fast: str | None = None
+    first_slow: str | None = None
+    exact: bool | None = None
+    newest: str | None = None
+    newest_speed: Literal["fast", "slow", "unknown"] | None = None
+    last_fast_ratio: float | None = None
+    pinned: str | None = None
+
+    @classmethod
+    def of(cls, cause: Cause) -> Self:
+        keys: dict[str, object] = {"share": cause.share, "share_interval": cause.share_interval}
+        keys |= {key: _each(getattr(cause, key)) for key in ("coupled", "carried", "only_with", "undo_with")}
+        if cause.difference.kind == "package":
+            keys |= {key: cause.releases and getattr(cause.releases, key) for key in _OF_RELEASES}
+        return cls.of_difference(cause.difference, **keys)
+
+
+class WhyAnswer(StoredAnswer):
+    outcome: Literal["found", "no_gap", "inconclusive"]
+    reason: str
+    verdict: Word | None
+    ratio: float | None
+    interval: Interval | None
+    causes: list[CauseKeys]
+    explained: float
+    explained_interval: Interval | None
+    remainder: VerdictKeys | None
+    opposed: list[OpposedKeys]
+    differences: int
+    suspects: list[DifferenceKeys]
+    unswappable: list[str]
+    host_differences: list[str] | None
+    commands: list[str]
+    fix: str | None
+
+    @classmethod
+    def of(cls, finished: Finished) -> Self:
+        result = finished.run.result
+        found = result.explanation
+        assert found
+        gap = headline_keys(result.comparisons, "verdict", "ratio", "interval")
+        if result.unequal and not result.comparisons:
+            gap["verdict"] = "inconclusive"
+        copied = {"outcome", "reason", "explained", "explained_interval", "differences", "unswappable"}
+        return cls._of(
+            finished,
+            **gap,
+            **found.model_dump(include=copied | {"host_differences", "commands"}),
+            causes=[CauseKeys.of(cause) for cause in (*found.causes, *_partners(found))],
+            remainder=found.remainder and VerdictKeys.of_verdict(found.remainder),
+            opposed=[OpposedKeys.of_difference(each.difference, ratio=each.ratio) for each in found.opposed],
+            suspects=_each(found.suspects),
+            fix=found.fix and str(finished.folder / found.fix),
+        )
+
+    def meets(self) -> set[str]:
+        """Identical sides need no verdict."""
+        if self.verdict:
+            return {self.verdict}
+        return set() if self.outcome == "no_gap" else {"inconclusive"}
+
+
+def _each(differences: Iterable[Difference]) -> list[DifferenceKeys]:
+    return [DifferenceKeys.of_difference(each) for each in differences]
+
+
+def _partners(explanation: Explanation) -> list[Cause]:
+    """A package that is in use and moves with a cause is as much to blame. The first holds their share."""
+    in_use = {lead.difference for lead in explanation.leads}
+    return [
+        Cause(difference=partner, share=0, coupled=(cause.difference,))
+        for cause in explanation.causes
+        for partner in cause.coupled
+        if partner in in_use and cause.difference.kind == "package"
+    ]
