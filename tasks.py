@@ -21,22 +21,15 @@ def _call(*commands: list[str]) -> None:
 
 @task(
     auto_shortflags=False,
-    help={"fast": "Leave out the tests that download or build.", "match": "pytest's -k."},
+    help={"fast": "Leave out the tests that download, build or are slow.", "match": "pytest's -k."},
 )
 def test(_: Context, fast: bool = False, match: str = "") -> None:
     """Run the tests. Those that need Docker are skipped where no engine answers, except in CI."""
-    _call(
-        [
-            sys.executable,
-            "-m",
-            "pytest",
-            "-q",
-            "-k",
-            match,
-            "-m",
-            "not engine and not packages" if fast else "",
-        ]
-    )
+    marks = "not engine and not packages and not slow" if fast else ""
+    # One more than there are cores, since a build or a launch often only waits.
+    workers = 0 if match else min((os.cpu_count() or 1) + (not fast), 8)
+    sharing = ["-n", str(workers), "--dist=loadfile", "--no-loadscope-reorder"]
+    _call([sys.executable, "-m", "pytest", "-q", "-k", match, "-m", marks, *sharing])
 
 
 @task

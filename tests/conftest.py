@@ -7,6 +7,9 @@ from envlag.jobs.stored import engine_or_none
 from envlag.model.errors import BadInput
 from envlag.store import bundled
 from tests.cli import forked
+from tests.cli.conftest import shell
+
+__all__ = ["shell"]
 
 pytest_plugins = ["tests.running"]
 

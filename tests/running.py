@@ -1,8 +1,9 @@
-"""A pytest plugin: how long a test may take, and what becomes of its processes when it fails."""
+"""A pytest plugin: the order of the tests, their timeouts, and the end of a failed test's processes."""
 
 import compileall
 import os
 import sys
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,10 +24,18 @@ def pytest_configure():
     bare.make()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Workers take whole files in this order, and the longest go first so that none is left for the end."""
+    seconds = Counter()
     for item in items:
-        if item.get_closest_marker("engine") or item.get_closest_marker("packages"):
+        marks = {mark.name for mark in item.iter_markers()}
+        if builds := bool(marks & {"engine", "packages"}):
             item.add_marker(pytest.mark.timeout(BUILDING_SECONDS))
+        if slow := "slow" in marks or ("forks" in item.fixturenames and "fast" not in marks):
+            item.add_marker(pytest.mark.slow)
+        seconds[item.path] += 15 * builds + 5 * slow + 0.1
+    items.sort(key=lambda item: (-seconds[item.path], item.path))
 
 
 @pytest.hookimpl(wrapper=True)

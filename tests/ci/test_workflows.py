@@ -83,6 +83,7 @@ def runners(tmp_path):
     return runners
 
 
+@pytest.mark.slow
 def test_the_state_follows_shards_to_runners_that_have_never_seen_it(runners):
     def night(cost):
         environment = {"existing": f"python:{PYTHON}", "env": {"COST": cost}}

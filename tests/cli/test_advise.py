@@ -3,6 +3,7 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
 import yaml
 
 TRAIN = """
@@ -20,6 +21,7 @@ def advise(shell, script=TRAIN, **keys):
     return "advise", "--env", env, "--scenario", scenario, *COST
 
 
+@pytest.mark.fast
 def test_advises_what_was_confirmed_and_never_what_failed(shell):
     vary = ("--args", "{workers}", "--vary", "workers=1,4,8", "--vary", "threads=1")
     answer = shell.json(*advise(shell, env={"KEPT": "yes"}), *vary, "--fail-on", "faster", code=4)

@@ -18,6 +18,7 @@ PRINTS_COST = "import os; print('cost', 3 if os.environ.get('OMP_WAIT_POLICY') e
 WHY = ("why", "--fast", "laptop.yaml", "--slow", "cloud.yaml", "--scenario", "it.py", "--cost", r"cost (\d)")
 
 
+@pytest.mark.fast
 def test_doctor_sees_the_callers_variables_and_does_not_wait_for_the_turn(shell, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "4096")
     with os.fdopen(os.open(os.environ["ENVLAG_TURN"], os.O_RDONLY | os.O_CREAT)) as file:
@@ -141,6 +142,7 @@ def test_two_captures_with_a_gap_get_its_cause(shell):
     assert answer["host_differences"] is None
 
 
+@pytest.mark.fast
 def test_capture_replaces_only_a_capture(shell):
     mine = shell.write("mine.yaml", "python: '3.11'")
     assert "did not write it" in shell.run("capture", "--env", HERE, "--out", mine, code=2)[1]

@@ -12,6 +12,7 @@ def stored(nights):
     return [State.of(state_root(), each.matrix).write_night(each) for each in nights]
 
 
+@pytest.mark.fast
 def test_the_table_and_the_json_tell_the_same_nights(shell, monkeypatch):
     monkeypatch.setenv("COLUMNS", "160")
     stored([night(0, status="first"), night(1, ratio=5, causes=(SCIPY,), lock="l", changes=("zlib 1 -> 2",))])
@@ -66,6 +67,7 @@ def test_no_name_reaches_the_terminal_as_a_control_character(shell):
         (["--out", "/dev/null/page.html"], "Cannot write"),
     ],
 )
+@pytest.mark.fast
 def test_bad_input_is_named(shell, flags, said):
     stored([night(0)])
     assert said in shell.run("history", *flags, code=2)[1]

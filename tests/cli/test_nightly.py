@@ -94,6 +94,7 @@ def test_a_regression_is_named_once_and_a_further_one_does_not_hide_behind_it(sh
     assert shell.json("report") == answer
 
 
+@pytest.mark.fast
 def test_a_broken_cell_does_not_stop_the_rest_and_is_not_accepted(shell):
     script(shell, before="assert (E['CELL'], E.get('NEW')) != ('a', '1'), 'no good'")
     axes = {"env.CELL": ["a", "b"]}
@@ -169,6 +170,7 @@ def test_a_stopped_night_leaves_the_accepted_locks_whole_and_resumes_with_its_al
         (("--resume", "."), "not a night's folder"),
     ],
 )
+@pytest.mark.fast
 def test_bad_input_is_named_before_any_folder_is_made(shell, flags, said):
     script(shell)
     matrix(shell)

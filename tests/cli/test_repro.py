@@ -33,6 +33,7 @@ def thread(shell):
     return write
 
 
+@pytest.mark.fast
 def test_each_claim_gets_its_status_in_every_format(shell, thread):
     command = thread(
         claim("1", "slow", against="fast", at_least=3, at_most=8, reported="5x"),

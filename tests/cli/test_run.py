@@ -27,6 +27,7 @@ def sides(shell):
     )
 
 
+@pytest.mark.fast
 def test_compare_prints_one_json_object_and_stores_every_launch(shell, sides):
     answer = shell.json("compare", *sides, *READ)
     assert (answer["verdict"], answer["runtime"]) == ("slower", "local")
@@ -44,6 +45,7 @@ def test_fail_on_sets_the_exit_code_and_report_shows_the_run_again(shell, sides,
     assert report.exists()
 
 
+@pytest.mark.fast
 def test_a_failing_cell_gives_3_and_one_that_cannot_run_here_is_skipped(shell):
     shell.write("work.py", SCRIPT)
     matrix = {
@@ -125,6 +127,7 @@ def test_no_container_outlives_ctrl_c_or_the_command_after_a_kill(shell, number)
         (["build", "--env", "typo.yaml"], r"typo.yaml:2: .*blass"),
     ],
 )
+@pytest.mark.fast
 def test_bad_input_gives_2_and_stores_nothing(shell, tmp_path, words, message):
     shell.write("typo.yaml", "python: 3.10\nblass: mkl\n")
     assert re.search(message, shell.run(*words, code=2)[1])

@@ -26,6 +26,7 @@ def sides(shell):
     return "--fast", shell.here("fast.yaml"), "--slow", slow
 
 
+@pytest.mark.fast
 def test_the_cause_is_named_the_fix_undoes_it_and_no_secret_is_shown(shell, sides):
     script(shell, "4 if 'SLOW' in os.environ else 1")
     answer = shell.json("why", *sides, *READ)

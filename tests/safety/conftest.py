@@ -1,9 +1,8 @@
 import pytest
 
-from tests.cli.conftest import shell
 from tests.locking.conftest import home, mirror
 
-__all__ = ["home", "mirror", "shell"]
+__all__ = ["home", "mirror"]
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ class Images:
         below: frozenset[str] = frozenset()
         for stage in stages:
             # Of two that built one tag at once, the first would be left without a name.
-            with cache.exclusive("image"):
+            with cache.exclusive(f"image-{digest(base, sorted(stage))}"):
                 if not self.engine.image(tag := _tag(base, stage)):
                     self.derive(parent, below, tag, stage, self.assembly(lock, environment, progress))
             parent, below = _tag(base, stage), stage
