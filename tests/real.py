@@ -10,11 +10,12 @@ from envlag.model.progress import Progress
 from envlag.runtimes.choice import Runtimes
 
 
-def prepared(environment, runtime="docker", path=None):
+def prepared(environment, runtime="docker", path=None, build=True):
     matrix = Matrix(name="test", path=path, cells=(Cell(name="it", environment=environment),), scenarios=())
     preparation = Preparation(matrix, Runtimes(runtime, [environment]), Progress())
     preparation.lock()
-    preparation.build()
+    if build:
+        preparation.build()
     return preparation
 
 
@@ -31,6 +32,6 @@ def bundled(matrix, cell, runtime="docker"):
     return built(next(c.environment for c in loaded.cells if c.name == cell), runtime, loaded.path)
 
 
-def dated(**keys):
-    """The same Python as the bundled matrices, so that nothing more is downloaded for it."""
-    return Environment(python="3.11", as_of=load_matrix("blas").cells[0].environment.as_of, **keys)
+def dated(python="3.11", **keys):
+    """By default the same Python as the bundled matrices, so that nothing more is downloaded for it."""
+    return Environment(python=python, as_of=load_matrix("blas").cells[0].environment.as_of, **keys)
