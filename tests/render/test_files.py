@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from envlag.model.run import Problem
 from envlag.model.trial import Outcome
 from envlag.render import markdown, run_markdown
-from envlag.render.files import write
+from envlag.jobs.reports import write
 from envlag.render.samples import Samples
 from envlag.render.sharing import shareable
 from tests.render.made_up import HOSTILE, KINDS, PRIVATE, comparison, made_up_run, wide, with_result

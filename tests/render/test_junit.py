@@ -5,7 +5,7 @@ import pytest
 
 from envlag.model.night import Status
 from envlag.render import morning_files
-from envlag.render.files import write
+from envlag.jobs.reports import write
 from envlag.render.junit import junit
 from envlag.render.redaction import redacted
 from envlag.store.night_folders import NightFolder

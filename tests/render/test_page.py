@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from playwright.sync_api import sync_playwright
 
-from envlag.render.files import write
+from envlag.jobs.reports import write
 from envlag.render.sentences import headline
 from tests.render.made_up import HOSTILE, KINDS, with_result
 from tests.render.made_up_why import HUNTS

@@ -6,7 +6,7 @@ import pytest
 from envlag.config.environments import load_environment
 from envlag.model.difference import Difference
 from envlag.model.explanation import Cause
-from envlag.render.files import write
+from envlag.jobs.reports import write
 from tests.render.made_up import PRIVATE
 from tests.render.made_up_why import HUNTS, one_cause, package
 from tests.render.test_files import GITHUB

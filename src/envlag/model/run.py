@@ -100,3 +100,8 @@ class Run(Frozen):
     result: Result
     profiles: dict[str, Profile] = {}
     """By cell name."""
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        """The names of the first cell and the last: for `why`, the fast side and the slow one."""
+        return self.plan.matrix.cells[0].name, self.plan.matrix.cells[-1].name

@@ -44,6 +44,10 @@ class Headline:
     more: str = ""
     """What the answer leaves open."""
 
+    @property
+    def whole(self) -> str:
+        return f"{self.text} {self.more}".strip()
+
 
 @dataclass(frozen=True)
 class Paragraph:
@@ -132,6 +136,7 @@ class Table:
     """It holds sentences, so a terminal or a phone gives each cell a line of its own."""
     kind: str = ""
     """A class in the style sheet."""
+    title: str = ""
 
     @property
     def worded(self) -> list[int]:

@@ -1,41 +1,21 @@
 """Charts of ratios and of samples. A chart is labelled rows over one axis."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from statistics import median
 
+from envlag.model.trial import BUSY_CORES
 from envlag.model.verdict import Comparison
 from envlag.render import svg
-from envlag.render.blocks import Drawing
-from envlag.render.samples import RoundRatio, Sample, Samples, is_disturbed
-from envlag.render.sentences import count, describe, format_cost, format_interval, format_ratio
+from envlag.render.blocks import Chart, Drawing, Entry, Key, Row
+from envlag.render.samples import Pair, Sample, Samples
+from envlag.render.sentences import count, describe, format_cost, format_interval, format_ratio, verdict_name
 
 _HEIGHT = 44
+BUSY = Key(f"other load of {BUSY_CORES} cores or more", "ring")
 
 
-@dataclass(frozen=True)
-class Row:
-    label: str
-    drawing: Drawing
-    figure: str
-    """The number that the row comes down to."""
-    detail: str = ""
-    comparison: Comparison | None = None
-
-
-@dataclass(frozen=True)
-class Chart:
-    rows: Sequence[Row]
-    axis: Drawing
-    log: bool = False
-    disturbed: bool = False
-    """Whether the key must explain that mark."""
-
-
-def ratios(comparisons: Sequence[Comparison], samples: Samples, margin: float) -> Chart | None:
-    if not comparisons:
-        return None
-    rounds = [samples.ratios(comparison) for comparison in comparisons]
+def ratios(comparisons: Sequence[Comparison], samples: Samples, margin: float) -> Chart:
+    rounds = [samples.pairs(comparison) for comparison in comparisons]
     band = 1 / (1 + margin), 1 + margin
     seen = [*band, *(c.verdict.ratio for c in comparisons), *(r.ratio for row in rounds for r in row)]
     low, high = max(min(seen), 1e-9), min(max(seen), 1e9)
@@ -49,15 +29,21 @@ def ratios(comparisons: Sequence[Comparison], samples: Samples, margin: float) -
             svg.strip([*backdrop, *_ratio_marks(comparison, row, scale)], _HEIGHT, describe(comparison)),
             format_ratio(comparison.verdict.ratio),
             format_interval(comparison.verdict.interval),
-            comparison,
+            Entry(verdict_name(comparison), comparison.verdict.word),
         )
         for comparison, row in zip(comparisons, rounds, strict=True)
     ]
-    disturbed = any(r.disturbed for row in rounds for r in row)
-    return Chart(rows, svg.axis(scale, lambda tick: f"{tick:g}x"), True, disturbed)
+    keys = [
+        Key("one round", "point"),
+        *[BUSY] * any(pair.disturbed for row in rounds for pair in row),
+        Key("estimate and interval", "span"),
+        Key(f"{margin * 100:g}% margin", "margin"),
+        Key("log axis"),
+    ]
+    return Chart("ratios", rows, svg.axis(scale, lambda tick: f"{tick:g}x"), keys)
 
 
-def _ratio_marks(comparison: Comparison, rounds: Sequence[RoundRatio], scale: svg.Scale) -> list[Drawing]:
+def _ratio_marks(comparison: Comparison, rounds: Sequence[Pair], scale: svg.Scale) -> list[Drawing]:
     verdict, level = comparison.verdict, 31
     marks = [
         svg.dot(
@@ -65,7 +51,7 @@ def _ratio_marks(comparison: Comparison, rounds: Sequence[RoundRatio], scale: sv
             one.ratio,
             _spread(place, len(rounds), 9, 21),
             "round disturbed" if one.disturbed else "round",
-            f"round {one.round}: {format_ratio(one.ratio)}{', busy host' if one.disturbed else ''}",
+            f"round {one.ours.trial.round}: {format_ratio(one.ratio)}" + ", busy host" * one.disturbed,
         )
         for place, one in enumerate(rounds)
     ]
@@ -77,19 +63,25 @@ def _ratio_marks(comparison: Comparison, rounds: Sequence[RoundRatio], scale: sv
     return [*marks, svg.rule(scale, verdict.ratio, f"estimate {verdict.word}", level - 6, level + 6)]
 
 
-def every_sample(cells: Mapping[str, Sequence[Sample]], unit: str) -> Chart | None:
+def every_sample(samples: Samples, scenario: str, cells: Sequence[str], metric: str) -> list[Chart]:
+    """Costs in different units share no axis."""
+    by_unit: dict[str, dict[str, list[Sample]]] = {}
+    for cell in cells:
+        by_unit.setdefault(samples.unit(scenario, cell, metric), {})[cell] = samples.of(
+            scenario, cell, metric
+        )
+    return [_samples(found, unit) for unit, found in by_unit.items()]
+
+
+def _samples(cells: dict[str, list[Sample]], unit: str) -> Chart:
     def shown(cost: float) -> float:
         return 1 / cost if unit == "1/rate" and cost else cost
 
     values = [shown(sample.value) for samples in cells.values() for sample in samples]
-    if not values:
-        return None
     log = min(values) > 0 and max(values) / min(values) > 30
     scale = svg.log_scale(values) if log else svg.linear_scale(values, size_unit(values, unit))
     rows = []
     for cell, samples in cells.items():
-        if not samples:
-            continue
         middle = median(sample.value for sample in samples)
         marks = [*svg.rules(scale), svg.rule(scale, shown(middle), "median", 4, _HEIGHT - 4)]
         marks += [
@@ -97,17 +89,20 @@ def every_sample(cells: Mapping[str, Sequence[Sample]], unit: str) -> Chart | No
                 scale,
                 shown(sample.value),
                 _spread(place, len(samples), 10, _HEIGHT - 10),
-                "sample disturbed" if is_disturbed(sample.trial) else "sample",
+                "sample disturbed" if sample.trial.outcome.disturbed else "sample",
                 _sample_tip(sample, unit),
             )
             for place, sample in enumerate(samples)
         ]
-        figure, detail = format_cost(middle, unit), count(len(samples), "sample")
-        rows.append(
-            Row(cell, svg.strip(marks, _HEIGHT, f"{cell}: {detail}, median {figure}"), figure, detail)
-        )
-    disturbed = any(is_disturbed(sample.trial) for samples in cells.values() for sample in samples)
-    return Chart(rows, svg.axis(scale, tick_speller(scale, unit)), log, disturbed)
+        figure, detail = format_cost(middle, unit), f"median of {count(len(samples), 'sample')}"
+        rows.append(Row(cell, svg.strip(marks, _HEIGHT, f"{cell}: {figure}, {detail}"), figure, detail))
+    keys = [
+        Key("one trial, the earliest on top", "point"),
+        *[BUSY] * any(sample.trial.outcome.disturbed for samples in cells.values() for sample in samples),
+        Key("median", "upright"),
+        Key(f"{'higher' if unit == '1/rate' else 'lower'} is better" + ", log axis" * log),
+    ]
+    return Chart("samples", rows, svg.axis(scale, tick_speller(scale, unit)), keys)
 
 
 def size_unit(values: Sequence[float], unit: str) -> float:
@@ -135,7 +130,7 @@ def tick_speller(scale: svg.Scale, unit: str) -> Callable[[float], str]:
 
 def _sample_tip(sample: Sample, unit: str) -> str:
     trial = sample.trial
-    load = f"; other load of {trial.outcome.other_load:.1f} cores" if is_disturbed(trial) else ""
+    load = f"; other load of {trial.outcome.other_load:.1f} cores" if trial.outcome.disturbed else ""
     return f"trial {trial.number}: {format_cost(sample.value, unit)}{load}"
 
 

@@ -100,7 +100,8 @@ def _block(block: Block | None, depth: int) -> str:
             link = _tag("a", escape(block.file), href=_address(block.file))
             return _tag("p", f"{_text(block.text)}: {link}", class_="quiet")
         case Table():
-            return _tag("div", _table(block), class_="scroll", tabindex="0")
+            box = _tag("div", _table(block), class_="scroll", tabindex="0")
+            return _optional("h4", _text(block.title)) + box
         case Chart():
             return _optional("h4", _text(block.title)) + _chart(block) + _keys(block.keys)
         case Figure():

@@ -7,9 +7,7 @@ from typing import Literal
 from xml.etree import ElementTree
 
 from envlag.model.night import CellNight, Night, ScenarioNight, Status
-from envlag.model.run import Problem, Run
-from envlag.model.verdict import Comparison
-from envlag.render import causes, sentences
+from envlag.render import sentences
 from envlag.render.blocks import Private
 from envlag.render.redaction import redacted
 
@@ -20,12 +18,6 @@ _OF_STATUS: dict[Status, Ending] = {
     "broken": "error",
     "skipped": "skipped",
     "inconclusive": "skipped",
-}
-_OF_WORD: dict[str, Ending] = {
-    "slower": "failure",
-    "not_reproduced": "failure",
-    "inconclusive": "skipped",
-    "skipped": "skipped",
 }
 
 
@@ -63,21 +55,6 @@ def junit(night: Night) -> str:
     return render(f"envlag nightly: {night.matrix}", night.started, night.seconds, cases)
 
 
-def of_run(run: Run) -> str:
-    result = run.result
-    cases = [
-        *_claims(run),
-        *(_compared(run, comparison) for comparison in result.comparisons),
-        *(_problem(problem, "failed", "error") for problem in result.failed),
-        *(_problem(problem, "skipped", "skipped") for problem in result.skipped),
-        *([] if result.complete else [INTERRUPTED]),
-    ]
-    # Many CI systems take a file with no case for a broken one.
-    cases = cases or [Case("envlag", run.plan.task, "uncompared", "skipped", [sentences.headline(run)])]
-    title = f"envlag {run.plan.task}: {run.plan.matrix.name}"
-    return render(title, run.plan.started, result.seconds, cases)
-
-
 def _night_lines(cell: CellNight, each: ScenarioNight) -> Iterator[str]:
     said = each.status.replace("_", " ")
     if verdict := each.verdict:
@@ -94,26 +71,6 @@ def _night_lines(cell: CellNight, each: ScenarioNight) -> Iterator[str]:
     yield from (*each.notes, *cell.notes)
     if cell.changes:
         yield from ("Changes from the accepted lock:", *cell.changes)
-
-
-def _compared(run: Run, comparison: Comparison) -> Case:
-    lines, word = [sentences.describe(comparison), *comparison.notes], comparison.verdict.word
-    if run.result.explanation:
-        lines = [sentences.headline(run), *(text for text, _ in causes.answer(run)), *comparison.notes]
-    # `advise` tries slow settings on purpose.
-    ending = None if run.plan.task == "advise" else _OF_WORD.get(word)
-    return Case(comparison.candidate, comparison.scenario, word, ending, lines)
-
-
-def _claims(run: Run) -> Iterator[Case]:
-    for judgement in run.result.claims:
-        claim, status = judgement.claim, judgement.status
-        lines = [f"{status.replace('_', ' ').capitalize()}: {claim.says}", judgement.reason]
-        yield Case(run.plan.matrix.name, claim.id, status, _OF_WORD.get(status), lines)
-
-
-def _problem(problem: Problem, kind: str, ending: Ending) -> Case:
-    return Case(problem.cell or "envlag", problem.name, kind, ending, [problem.reason])
 
 
 def render(

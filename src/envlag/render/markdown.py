@@ -35,7 +35,7 @@ def _parts(block: Block | None, level: int) -> Iterator[str]:
         case Title():
             yield "# " + escape(": ".join(filter(None, [block.command, block.subject])))
         case Headline():
-            yield escape(f"{block.text} {block.more}")
+            yield escape(block.whole)
         case Paragraph():
             yield (f"**{escape(block.label)}:** " if block.label else "") + _prose(block.text)
             yield bullets(block.details)
@@ -50,6 +50,7 @@ def _parts(block: Block | None, level: int) -> Iterator[str]:
             yield f"{escape(block.text)}: [{escape(block.file)}]({quote(block.file)})"
         case Table():
             worded = block.worded
+            yield f"**{escape(block.title)}**" if block.title else ""
             yield table_of([[entry(row[n]).spelled for n in worded] for row in (block.columns, *block.rows)])
         case Section():
             if block.folded:

@@ -2,16 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from statistics import median
+from statistics import geometric_mean, median
 
 from envlag.model.run import Run
 from envlag.model.trial import Trial
 from envlag.model.verdict import Comparison
 from envlag.render.sentences import format_cost
-
-
-def is_disturbed(trial: Trial) -> bool:
-    return trial.outcome.disturbed
 
 
 @dataclass(frozen=True)
@@ -21,21 +17,28 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class RoundRatio:
-    round: int
-    ratio: float
-    disturbed: bool
+class Pair:
+    """The samples of one round."""
+
+    ours: Sample
+    baseline: Sample
+
+    @property
+    def ratio(self) -> float:
+        return self.ours.value / self.baseline.value
+
+    @property
+    def disturbed(self) -> bool:
+        return self.ours.trial.outcome.disturbed or self.baseline.trial.outcome.disturbed
 
 
 class Samples:
     def __init__(self, run: Run) -> None:
         self._trials: dict[tuple[str, str], list[Trial]] = {}
-        self._units: dict[str, str] = {}
         self._cache: dict[tuple[str, str, str], list[Sample]] = {}
         for trial in run.trials:
             if trial.purpose == "sample" and trial.outcome.ending == "done":
                 self._trials.setdefault((trial.scenario, trial.cell), []).append(trial)
-                self._units[trial.scenario] = trial.outcome.unit
 
     def of(self, scenario: str, cell: str, metric: str) -> list[Sample]:
         """In the order of launch."""
@@ -48,8 +51,8 @@ class Samples:
             ]
         return self._cache[key]
 
-    def unit(self, scenario: str, metric: str) -> str:
-        unit = self._units.get(scenario, "s")
+    def unit(self, scenario: str, cell: str, metric: str) -> str:
+        unit = next((trial.outcome.unit for trial in self._trials.get((scenario, cell), ())), "s")
         if metric.startswith("phase:"):
             return unit if unit.startswith("s/") else "s/unit"
         return {"memory": "bytes", "startup": "s"}.get(metric, unit)
@@ -57,25 +60,34 @@ class Samples:
     def typical(self, scenario: str, cell: str, metric: str) -> str:
         """The median as text, or nothing where there is no sample."""
         values = [sample.value for sample in self.of(scenario, cell, metric)]
-        return format_cost(median(values), self.unit(scenario, metric)) if values else ""
+        return format_cost(median(values), self.unit(scenario, cell, metric)) if values else ""
 
     def representative(self, scenario: str, cell: str, metric: str) -> Trial | None:
         """The median trial, of the undisturbed ones if there are any."""
         samples = self.of(scenario, cell, metric)
-        calm = [sample for sample in samples if not is_disturbed(sample.trial)] or samples
+        calm = [sample for sample in samples if not sample.trial.outcome.disturbed] or samples
         return sorted(calm, key=lambda sample: sample.value)[(len(calm) - 1) // 2].trial if calm else None
 
-    def ratios(self, comparison: Comparison) -> list[RoundRatio]:
-        """One for each round that holds both sides."""
+    def mean(self, scenario: str, cell: str, metric: str) -> float | None:
+        values = [sample.value for sample in self.of(scenario, cell, metric) if sample.value > 0]
+        return geometric_mean(values) if values else None
+
+    def pairs(self, comparison: Comparison) -> list[Pair]:
+        """The rounds that its verdict rests on. Those after the deciding one do not count."""
         scenario, metric = comparison.scenario, comparison.metric
         baseline = {sample.trial.round: sample for sample in self.of(scenario, comparison.baseline, metric)}
-        return [
-            RoundRatio(
-                number, ours.value / theirs.value, is_disturbed(ours.trial) or is_disturbed(theirs.trial)
-            )
+        pairs = [
+            Pair(ours, theirs)
             for ours in self.of(scenario, comparison.candidate, metric)
-            if (number := ours.trial.round) is not None
-            and (theirs := baseline.get(number))
+            if ours.trial.round is not None
+            and (theirs := baseline.get(ours.trial.round))
             and ours.value > 0
             and theirs.value > 0
         ]
+        return pairs[: comparison.verdict.rounds]
+
+    def means(self, comparison: Comparison) -> tuple[float | None, float | None]:
+        """The candidate's and the baseline's. Only geometric means of those rounds divide to the ratio."""
+        if not (pairs := self.pairs(comparison)):
+            return None, None
+        return geometric_mean(p.ours.value for p in pairs), geometric_mean(p.baseline.value for p in pairs)

@@ -99,6 +99,13 @@ def metric_name(metric: str) -> str:
     return {"memory": "peak memory", "startup": "start-up"}.get(metric, metric.replace("phase:", "phase ", 1))
 
 
+def quantity_name(unit: str) -> str:
+    """What a cost in this unit is, as `format_cost` shows it."""
+    if unit == "s" or unit.startswith("s/"):
+        return "time"
+    return {"bytes": "memory", "1/rate": "rate"}.get(unit, "cost")
+
+
 def verdict_name(comparison: Comparison) -> str:
     """The verdict's word, except that memory is not slow or fast."""
     word: str = comparison.verdict.word
@@ -108,7 +115,7 @@ def verdict_name(comparison: Comparison) -> str:
 
 
 def describe(comparison: Comparison) -> str:
-    return f"{_claim(comparison)}."
+    return f"{claim(comparison)}."
 
 
 def headline(run: Run) -> str:
@@ -185,24 +192,25 @@ def _is(number: int) -> str:
     return "is" if number == 1 else "are"
 
 
-def _spoken(comparison: Comparison) -> tuple[str, str]:
+def spoken(comparison: Comparison) -> tuple[str, str]:
     """The ratio and its interval as they are said: a ratio of 0.5 is `2.0x faster`."""
     verdict = comparison.verdict
     ratio, interval = verdict.ratio, verdict.interval
     if verdict.word == "faster" and comparison.metric != "memory":
-        ratio = _inverse(ratio)
-        interval = interval and (_inverse(interval[1]), _inverse(interval[0]))
+        ratio = inverse(ratio)
+        interval = interval and (inverse(interval[1]), inverse(interval[0]))
     return format_ratio(ratio), format_interval(interval)
 
 
-def _inverse(ratio: float) -> float:
+def inverse(ratio: float) -> float:
     return 1 / ratio if ratio else math.inf
 
 
-def _claim(comparison: Comparison) -> str:
+def claim(comparison: Comparison) -> str:
+    """A sentence without its full stop."""
     candidate, baseline, metric = comparison.candidate, comparison.baseline, comparison.metric
     word = comparison.verdict.word
-    ratio, interval = _spoken(comparison)
+    ratio, interval = spoken(comparison)
     place = comparison.scenario
     where = f" in {place}" if place else ""
     if word == "inconclusive":
@@ -260,7 +268,7 @@ def _candidates(comparisons: Sequence[Comparison]) -> list[str]:
 
 
 def _gap(comparison: Comparison) -> float:
-    return max(comparison.verdict.ratio, _inverse(comparison.verdict.ratio))
+    return max(comparison.verdict.ratio, inverse(comparison.verdict.ratio))
 
 
 def _are(names: Sequence[str], word: str, memory: bool) -> str:
@@ -272,12 +280,12 @@ def _are(names: Sequence[str], word: str, memory: bool) -> str:
 
 def _gaps_of(candidate: str, comparisons: Sequence[Comparison]) -> str:
     first, *others = (comparison for comparison in comparisons if comparison.candidate == candidate)
-    parts = [f"{_spoken(other)[0]} in {other.scenario}" for other in others]
+    parts = [f"{spoken(other)[0]} in {other.scenario}" for other in others]
     if len(others) >= _NAMED:
-        ends = (_spoken(pick(others, key=_gap))[0] for pick in (min, max))
+        ends = (spoken(pick(others, key=_gap))[0] for pick in (min, max))
         parts = [f"{' to '.join(dict.fromkeys(ends))} in {len(others)} other scenarios"]
     *middle, last = parts or [""]
-    return ", ".join([_claim(first), *middle]) + (f", and {last}." if last else ".")
+    return ", ".join([claim(first), *middle]) + (f", and {last}." if last else ".")
 
 
 def _without_comparisons(run: Run) -> str:

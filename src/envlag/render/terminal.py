@@ -12,7 +12,6 @@ from envlag.model.shell import nearby
 from envlag.render.blocks import (
     Block,
     Command,
-    Entry,
     Headline,
     Items,
     Link,
@@ -53,7 +52,9 @@ def _draw(console: Console, block: Block | None, margin: str) -> None:
         for inner in block.blocks:
             _draw(console, inner, margin + "  " * bool(block.title))
     elif isinstance(block, Table) and not block.prose:
-        grid = _grid(block)
+        if block.title:
+            console.print(Text(margin + block.title, "bold"), soft_wrap=True)
+        grid = _grid(block, console.width - len(margin))
         console.print(Padding(grid, (0, 0, 0, len(margin)), expand=False) if margin else grid)
     else:
         for text, style in _lines(block):
@@ -63,7 +64,7 @@ def _draw(console: Console, block: Block | None, margin: str) -> None:
 def _lines(block: Block | None) -> Iterator[tuple[str, str]]:
     match block:
         case Headline():
-            yield f"{block.text} {block.more}".strip(), "bold"
+            yield block.whole, "bold"
         case Paragraph():
             yield (f"{block.label}: " if block.label else "") + block.text, _STYLES[block.tone]
             yield from ((indent(line, "  "), "") for line in block.details)
@@ -85,16 +86,18 @@ def _lines(block: Block | None) -> Iterator[tuple[str, str]]:
                         yield f"  {entry(column).text}: {cell.spelled}", _STYLES[cell.tone]
 
 
-def _grid(block: Table) -> table.Table:
-    grid = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    worded = block.worded
-    for number in worded:
-        heading = Text(entry(block.columns[number]).text)
-        grid.add_column(heading, justify="right" if number in block.numbers else "left", overflow="fold")
-    for row in block.rows:
-        grid.add_row(*(_text(entry(row[number])) for number in worded))
+def _grid(block: Table, room: int) -> table.Table:
+    """Where it is too wide, headings and names give way before figures do."""
+    grid = table.Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
+    columns = {n: [entry(row[n]) for row in (block.columns, *block.rows)] for n in block.worded}
+    is_tight = sum(2 + max(len(cell.spelled) for cell in cells) for cells in columns.values()) > room
+    for number, (heading, *cells) in columns.items():
+        is_figure = number in block.numbers
+        least = max(map(len, [*heading.text.split(), *(cell.spelled for cell in cells)]))
+        width = least if is_figure and is_tight else None
+        grid.add_column(
+            Text(heading.text), justify="right" if is_figure else "left", overflow="fold", width=width
+        )
+    for row in list(zip(*columns.values(), strict=True))[1:]:
+        grid.add_row(*(Text(cell.spelled, _STYLES[cell.tone]) for cell in row))
     return grid
-
-
-def _text(cell: Entry) -> Text:
-    return Text(cell.spelled, _STYLES[cell.tone])

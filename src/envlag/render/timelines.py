@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean
 
 from envlag.model.quantities import format_size
 from envlag.model.trial import GpuTrace, GpuUsage, Trial, Usage
 from envlag.render import svg
-from envlag.render.charts import Chart, Row, tick_speller
+from envlag.render.blocks import Block, Chart, Key, Paragraph, Row, Table
+from envlag.render.charts import tick_speller
 from envlag.render.sentences import count, format_cost
 
 _MOST_POINTS = 150
@@ -17,17 +17,7 @@ _SHADES = 6
 """The style sheet has this many colours for steady phases, and as many greys for the others."""
 
 
-@dataclass(frozen=True)
-class PhaseTable:
-    """The chart's numbers, which are also its key."""
-
-    shades: Mapping[str, str]
-    """Phase -> its class in the style sheet."""
-    seconds: Mapping[str, Mapping[str, float]]
-    """Cell -> phase -> seconds."""
-
-
-def phase_table(trials: Mapping[str, Trial]) -> PhaseTable:
+def phases(trials: Mapping[str, Trial]) -> list[Block]:
     shades: dict[str, str] = {}
     used = {"steady": 0, "setup": 0}
     seconds: dict[str, dict[str, float]] = {}
@@ -39,46 +29,57 @@ def phase_table(trials: Mapping[str, Trial]) -> PhaseTable:
                 used[kind] += 1
             totals = seconds.setdefault(cell, {})
             totals[phase.name] = totals.get(phase.name, 0) + phase.seconds
-    return PhaseTable(shades, seconds)
-
-
-def phases(trials: Mapping[str, Trial], table: PhaseTable) -> Chart | None:
-    if not table.seconds:
-        return None
+    if not seconds:
+        return []
     scale = _clock(trials)
     rows = []
-    for cell, totals in table.seconds.items():
+    for cell, totals in seconds.items():
         trial = trials[cell]
         marks = [*svg.rules(scale), svg.bar(scale, 0, trial.outcome.wall, "wall", 21, 2)]
         for phase in trial.outcome.phases:
             tip = f"{phase.name}: {format_cost(phase.seconds, 's')}"
             end = phase.start + phase.seconds
-            marks.append(svg.bar(scale, phase.start, end, f"phase {table.shades[phase.name]}", 11, 22, tip))
-        label = ", ".join(f"{name} {format_cost(seconds, 's')}" for name, seconds in totals.items())
+            marks.append(svg.bar(scale, phase.start, end, f"phase {shades[phase.name]}", 11, 22, tip))
+        label = ", ".join(f"{name} {format_cost(spent, 's')}" for name, spent in totals.items())
         wall = format_cost(trial.outcome.wall, "s")
         rows.append(Row(cell, svg.strip(marks, 44, f"{cell}: {label}"), wall, f"trial {trial.number}"))
-    return Chart(rows, svg.axis(scale, tick_speller(scale, "s")))
+    keys = [Key(name, shade) for name, shade in shades.items()]
+    numbers = [
+        [cell, *(format_cost(totals[name], "s") if name in totals else "" for name in shades)]
+        for cell, totals in seconds.items()
+    ]
+    return [
+        Chart("phases", rows, svg.axis(scale, tick_speller(scale, "s")), keys),
+        Table(["environment", *shades], numbers, range(1, len(shades) + 1), kind="dense"),
+        Paragraph("Each environment's median trial. Only coloured phases count towards the cost.", "quiet"),
+    ]
 
 
-def cpu(trials: Mapping[str, Trial]) -> Chart | None:
+def usage(trials: Mapping[str, Trial]) -> list[Block]:
+    gpus = _gpus(trials)
+    drawn = [chart for chart in (_cpu(trials), _memory(trials), *gpus) if chart]
+    key = "The whole process tree in each environment's median trial. Rows share their scales."
+    key += " A GPU's figures are the whole card's, and a line above its use marks throttling." * bool(gpus)
+    return [*drawn, Paragraph(key, "quiet")] if drawn else []
+
+
+def _cpu(trials: Mapping[str, Trial]) -> Chart | None:
     def figures(trial: Trial, peak: float) -> tuple[str, str]:
         outcome = trial.outcome
         mean = f"mean {outcome.cpu / outcome.wall:.1f}" if outcome.cpu is not None and outcome.wall else ""
         return f"peak {peak:.1f} cores", mean
 
-    return _over_time(trials, "cpu", lambda usage: usage.cores, figures)
+    return _over_time(trials, "CPU", "cpu", lambda usage: usage.cores, figures)
 
 
-def memory(trials: Mapping[str, Trial]) -> Chart | None:
+def _memory(trials: Mapping[str, Trial]) -> Chart | None:
     def figures(trial: Trial, peak: float) -> tuple[str, str]:
         return f"peak {format_size(trial.outcome.peak_memory or peak)}", ""
 
-    return _over_time(trials, "memory", lambda usage: usage.memory, figures)
+    return _over_time(trials, "Memory", "memory", lambda usage: usage.memory, figures)
 
 
-def gpus(trials: Mapping[str, Trial]) -> dict[str, Chart]:
-    """By heading. Empty where no trial had a GPU."""
-
+def _gpus(trials: Mapping[str, Trial]) -> list[Chart]:
     def use(trace: GpuTrace, values: Sequence[float]) -> tuple[str, str]:
         remarks = [f"mean {fmean(values):.0%}"]
         remarks += [f"throttled {trace.throttled:.0%}"] if trace.throttled else []
@@ -93,16 +94,17 @@ def gpus(trials: Mapping[str, Trial]) -> dict[str, Chart]:
         return f"peak {max(values):.0f} W", f"mean {fmean(values):.0f} W"
 
     if not any(trial.outcome.gpus for trial in trials.values()):
-        return {}
-    return {
-        "GPU use": _of_gpus(trials, "gpu", lambda usage: usage.busy, use, whole=1),
-        "GPU memory": _of_gpus(trials, "gpu-memory", lambda usage: usage.memory, held),
-        "GPU power": _of_gpus(trials, "gpu-power", lambda usage: usage.power, power),
-    }
+        return []
+    return [
+        _of_gpus(trials, "GPU use", "gpu", lambda usage: usage.busy, use, whole=1),
+        _of_gpus(trials, "GPU memory", "gpu-memory", lambda usage: usage.memory, held),
+        _of_gpus(trials, "GPU power", "gpu-power", lambda usage: usage.power, power),
+    ]
 
 
 def _of_gpus(
     trials: Mapping[str, Trial],
+    title: str,
     kind: str,
     read: Callable[[GpuUsage], float | None],
     figures: Callable[[GpuTrace, Sequence[float]], tuple[str, str]],
@@ -129,7 +131,7 @@ def _of_gpus(
                 tip = f"throttled: {', '.join(reasons)}"
                 marks.append(svg.bar(across, first, max(later, default=first), "throttled", 0, 3, tip))
         rows.append(Row(label, svg.strip(marks, 44, f"{label}: {figure}"), figure, detail))
-    return Chart(rows, svg.axis(across, tick_speller(across, "s")))
+    return Chart("usage", rows, svg.axis(across, tick_speller(across, "s")), title=title)
 
 
 def _readable(
@@ -147,6 +149,7 @@ def _readable(
 
 def _over_time(
     trials: Mapping[str, Trial],
+    title: str,
     kind: str,
     read: Callable[[Usage], float],
     figures: Callable[[Trial, float], tuple[str, str]],
@@ -166,7 +169,7 @@ def _over_time(
         figure, detail = figures(trials[cell], max(value for _, value in points))
         marks = [*svg.rules(across), svg.area(points, across, up, kind)]
         rows.append(Row(cell, svg.strip(marks, 44, f"{cell}: {figure}"), figure, detail))
-    return Chart(rows, svg.axis(across, tick_speller(across, "s")))
+    return Chart("usage", rows, svg.axis(across, tick_speller(across, "s")), title=title)
 
 
 def _clock(trials: Mapping[str, Trial]) -> svg.Scale:

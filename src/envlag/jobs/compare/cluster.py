@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from envlag.jobs.compare import stages as run
-from envlag.jobs.reports import Finished
+from envlag.jobs.reports import Finished, write_cluster
 from envlag.locking.locks import save
 from envlag.measure.cluster.dispatch import Job, common_runtime, connected
 from envlag.measure.cluster.messages import Need
@@ -22,7 +22,6 @@ from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.model.run import Plan, Problem, Result, Run
 from envlag.model.spread import Measured, Part
-from envlag.render import spread
 from envlag.runtimes import hardware
 from envlag.runtimes.choice import Runtimes
 from envlag.store.runs import RunFolder
@@ -85,7 +84,7 @@ def gathered(folder: SpreadFolder) -> Gathered:
     whole = Run(
         plan=plan, host=hardware.describe(None), locks={}, trials=(), result=own.model_copy(update=merged)
     )
-    return Gathered(Finished(whole, folder.path, spread.write(whole, parts, folder.path)), parts)
+    return Gathered(Finished(whole, folder.path, write_cluster(whole, parts, folder.path)), parts)
 
 
 def _opened(

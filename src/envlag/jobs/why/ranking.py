@@ -1,18 +1,18 @@
 """Orders the differences by the evidence against each. That orders the search, and decides nothing."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from envlag.differences.changes import Change
+from envlag.jobs.why.stacks import Spent, shared_name, top_of
 from envlag.model.difference import Difference
 from envlag.model.explanation import Lead
 from envlag.model.survey import Profile, Survey
 from envlag.model.trial import Outcome
+from envlag.render.sentences import listed
 
-_FILE = re.compile(r"\(([^()]*)\)$")
 _BLAS = re.compile(r"blas|lapack|mkl|blis", re.IGNORECASE)
 _TUNING = re.compile(
     r"THREADS|OMP|BLAS|MKL|KMP|MALLOC|^LD_|^GLIBC|^PYTHON(?!UNBUF|PATH)|^NPY|^ATEN|DNN|^XLA|CUDA"
@@ -33,26 +33,27 @@ class Evidence:
     outcome: Outcome
 
     @cached_property
-    def seconds(self) -> defaultdict[str, float]:
-        """Top-level module or library -> time: half for being innermost, half for being on the stack."""
-        homes = {path.rpartition("/")[2]: _top(path) for path in self.profile.libraries}
-        seconds: defaultdict[str, float] = defaultdict(float)
-        for stack, time in self.profile.stacks.items():
-            files = [match[1] for frame in stack.split(";") if (match := _FILE.search(frame))]
-            owners = [homes.get(file) or _top(file) for file in files]
-            for owner in [*set(owners), *owners[-1:]]:
-                seconds[owner] += time / 2
-            if any(_BLAS.search(file) for file in files if ".so" in file):
-                seconds["<blas>"] += time
-        return seconds
+    def spent(self) -> Spent:
+        return Spent(self.profile)
+
+    @cached_property
+    def libraries(self) -> dict[str, set[str]]:
+        """A top-level name -> its libraries in the profile. A wheel's include those that it bundles."""
+        homes = {shared_name(path.rpartition("/")[2]): top_of(path) for path in self.profile.libraries}
+        found: dict[str, set[str]] = {}
+        for name in {name for names in self.spent.beneath for name in names}:
+            for top in (
+                top_of(name),
+                homes.get(name),
+                name.startswith("lib") and _BLAS.search(name) and "<blas>",
+            ):
+                if top:
+                    found.setdefault(top, set()).add(name)
+        return found
 
     def tops(self, name: str) -> set[str]:
         distribution = self.survey.distributions.get(name)
-        return {_top(top) for top in distribution.tops} if distribution else set()
-
-
-def _top(path: str) -> str:
-    return re.split(r"[/.]", path, maxsplit=1)[0]
+        return {top_of(top) for top in distribution.tops} if distribution else set()
 
 
 def rank(changes: Sequence[Change], fast: Evidence, slow: Evidence) -> list[Lead]:
@@ -73,7 +74,7 @@ def _clues(change: Change, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
     if difference.kind == "package":
         yield from _package(difference.name, fast, slow)
     elif difference.kind == "blas":
-        yield _hot({"<blas>"}, "the BLAS", fast, slow)
+        yield _hot({"<blas>"}, fast, slow)
         if "numpy" in slow.profile.modules or slow.outcome.processes:
             yield 1.0, "numpy is imported"
     elif difference.kind == "env":
@@ -82,12 +83,23 @@ def _clues(change: Change, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
         yield from _limit(difference, slow.outcome)
 
 
-def _hot(owners: set[str], what: str, fast: Evidence, slow: Evidence) -> Clue:
-    extra = sum(slow.profile.stacks.values()) - sum(fast.profile.stacks.values())
-    if extra <= 0 or not fast.profile.stacks:
+def _hot(tops: set[str], fast: Evidence, slow: Evidence) -> Clue:
+    """Time in what they call counts for half. Only their own time is quoted, as the report charts it."""
+    extra = sum(slow.spent.stacks.values()) - sum(fast.spent.stacks.values())
+    names = {name for side in (fast, slow) for top in tops for name in side.libraries.get(top, ())}
+    if extra <= 0 or not fast.spent.stacks or not names:
         return 0.0, ""
-    share = min(1.0, max(0.0, sum(slow.seconds[owner] - fast.seconds[owner] for owner in owners) / extra))
-    return _HOT * share, f"about {share:.0%} of the extra time is in {what}" if share >= _WORTH_SAYING else ""
+    growth = {name: slow.spent.own.get(name, 0) - fast.spent.own.get(name, 0) for name in names}
+    before, after = (
+        sum(seconds for on_stack, seconds in side.spent.beneath.items() if not names.isdisjoint(on_stack))
+        for side in (fast, slow)
+    )
+    own = sum(growth.values()) / extra
+    weight = _HOT * min(1.0, max(0.0, (own + (after - before) / extra) / 2))
+    if own < _WORTH_SAYING:
+        return weight, ""
+    grown = sorted((name for name in names if growth[name] > 0), key=lambda name: (-growth[name], name))
+    return weight, f"about {min(own, 1):.0%} of the extra time is in {listed(grown)}"
 
 
 def _package(name: str, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
@@ -95,18 +107,18 @@ def _package(name: str, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
     tops = fast.tops(name) | slow.tops(name)
     if not tops:
         stem = "lib" + name.removesuffix(" (conda)").removeprefix("lib")
-        tops = {_top(path) for side in sides for path in side.profile.libraries if path.startswith(stem)}
+        tops = {top_of(path) for side in sides for path in side.profile.libraries if path.startswith(stem)}
         if tops:
             yield 0.2, "its library is loaded"
     elif any(not tops.isdisjoint(side.profile.modules) for side in sides):
         yield 1.0, "it is imported"
         if _lost_compiled_code(tops, fast, slow):
             yield 1.0, "only the fast side loads its compiled code"
-    yield _hot(tops, "it", fast, slow)
+    yield _hot(tops, fast, slow)
 
 
 def _lost_compiled_code(tops: set[str], fast: Evidence, slow: Evidence) -> bool:
-    loads = [any(_top(path) in tops for path in side.profile.libraries) for side in (fast, slow)]
+    loads = [any(top_of(path) in tops for path in side.profile.libraries) for side in (fast, slow)]
     return loads == [True, False]
 
 
@@ -114,13 +126,13 @@ def _variable(name: str, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
     if _TUNING.search(name):
         yield 1.0, "such variables tune libraries"
         if re.search("THREADS|BLAS|MKL", name):
-            yield _hot({"<blas>"}, "", fast, slow)[0] * 0.8, ""
+            yield _hot({"<blas>"}, fast, slow)[0] * 0.8, ""
     readers = {reader for side in (fast, slow) for reader in side.profile.variables.get(name, ())}
     if readers:
         yield 1.2, f"{', '.join(sorted(readers))} reads it"
         if _lost_compiled_code(readers, fast, slow):
             yield 1.0, "only the fast side loads that compiled code"
-        yield _hot(readers, "the code that reads it", fast, slow)
+        yield _hot(readers, fast, slow)
 
 
 def _limit(difference: Difference, slow: Outcome) -> Iterator[Clue]:

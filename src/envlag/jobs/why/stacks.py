@@ -4,15 +4,28 @@ import re
 import sys
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 from itertools import accumulate
+from pathlib import PurePosixPath
+
+from envlag.model.run import Run
+from envlag.model.survey import Profile
 
 INTERPRETER = "Python itself"
 _END = "\0"
 """Ends each frame. It sorts first, so the stacks that begin with the same frames are neighbours."""
 _RUNTIME = re.compile(r"lib(c|m|dl|rt|pthread|python.*|gcc_s|stdc\+\+|ffi)|ld(-.*)?|python[\d.]*t?")
 _NAMESPACES = ("google", "azure", "nvidia")
+_HOOK = re.compile(
+    r"(?:^|;)[^;]*(?:execute_and_note \(sitecustomize|_run_the_hidden_one \(sitecustomize)\.py\)"
+    r"|(?:^|;)<module> \(sitecustomize\.py\)(?=;_run_the_hidden_one)"
+)
+"""The frames of envlag's hook that only pass a call on."""
+_HOOK_AT_WORK = re.compile(
+    r"\(envlag_work\.py\)|note(?:_numpy)? \(process\.py\)|(?:_part|find_spec) \(sitecustomize\.py\)"
+    r"|(?:read_and_note|find_spec|watch) \(evidence\.py\)"
+)
 
 
 def split_frame(frame: str) -> tuple[str, str]:
@@ -28,7 +41,7 @@ def library(frame: str, script: str = "") -> str | None:
     *folders, name = file.split("/")
     if file and file == script:
         return file
-    if stem := _shared(name):
+    if stem := shared_name(name):
         return None if _RUNTIME.fullmatch(stem) else stem
     top = folders[0] if folders else name.partition(".")[0]
     if top in sys.stdlib_module_names or top in ("lib-dynload", "") or _RUNTIME.fullmatch(top):
@@ -39,23 +52,59 @@ def library(frame: str, script: str = "") -> str | None:
     return name if name.endswith(".py") and top != "__init__" else None
 
 
-def by_library(stacks: Mapping[str, float], script: str, loaded: Sequence[str] = ()) -> dict[str, float]:
-    """Each stack's seconds go to the innermost library in it."""
-    # An extension with debug symbols is named by its source file, whose stem is usually the extension's.
-    extensions = {
-        _stem(path): path.partition("/")[0] for path in loaded if "/" in path and ".cpython" in path
-    }
-    seconds: dict[str, float] = defaultdict(float)
-    for stack, spent in stacks.items():
-        owner = None
-        while stack and not owner:
-            stack, _, frame = stack.rpartition(";")
-            owner = library(frame, script) or extensions.get(_stem(split_frame(frame)[1]))
-        seconds[owner or INTERPRETER] += spent
-    return seconds
+class Spent:
+    """One profile's seconds by library. The ranking, the charts and the sentences all read it."""
+
+    def __init__(self, profile: Profile, script: str = "") -> None:
+        self.script = script
+        self.stacks: dict[str, float] = defaultdict(float)
+        for stack, seconds in profile.stacks.items():
+            if not _HOOK_AT_WORK.search(stack):
+                own = _HOOK.sub("", stack).lstrip(";") if "(sitecustomize.py)" in stack else stack
+                self.stacks[own] += seconds
+        # An extension with debug symbols is named by its source file, whose stem is usually the extension's.
+        self._extensions = {
+            _stem(path): top
+            for path in profile.libraries
+            if re.search(r"\.(?:cpython|abi3)", path) and (top := top_of(path)) not in sys.stdlib_module_names
+        }
+
+    @cached_property
+    def own(self) -> Mapping[str, float]:
+        """Each stack's seconds go to the innermost library in it."""
+        seconds: dict[str, float] = defaultdict(float)
+        for stack, spent in self.stacks.items():
+            seconds[next(self._libraries(stack), INTERPRETER)] += spent
+        return dict(seconds)
+
+    @cached_property
+    def beneath(self) -> Mapping[frozenset[str], float]:
+        """The libraries that are anywhere on a stack -> its seconds."""
+        seconds: dict[frozenset[str], float] = defaultdict(float)
+        for stack, spent in self.stacks.items():
+            seconds[frozenset(self._libraries(stack))] += spent
+        return dict(seconds)
+
+    def _libraries(self, stack: str) -> Iterator[str]:
+        """The innermost first."""
+        for frame in reversed(stack.split(";")):
+            if owner := library(frame, self.script) or self._extensions.get(_stem(split_frame(frame)[1])):
+                yield owner
 
 
-def _shared(name: str) -> str | None:
+def of_sides(run: Run) -> dict[str, Spent]:
+    """The fast side first. One without stacks is left out."""
+    script = PurePosixPath(run.plan.matrix.scenarios[0].script or "").name
+    spent = {cell: Spent(run.profiles[cell], script) for cell in run.sides if cell in run.profiles}
+    return {cell: each for cell, each in spent.items() if sum(each.stacks.values()) > 0}
+
+
+def top_of(path: str) -> str:
+    """The module or library that a path in site-packages belongs to."""
+    return re.split(r"[/.]", path, maxsplit=1)[0]
+
+
+def shared_name(name: str) -> str | None:
     """A shared library's name without its version or a wheel's hash, so that both sides call it the same."""
     match = re.match(r"(lib[^.]+)(?:\.[\d.]*)?(?:-\w+)?\.(?:so|dylib)", name)
     return re.sub(r"(?<=openblas)(?:p|64_).*|-r?\d.*|-[0-9a-f]{8}.*", "", match[1]) if match else None
@@ -109,7 +158,7 @@ def _path(stack: str) -> str:
 def _unversioned(frame: str) -> str:
     """Otherwise every native frame would look new after an upgrade."""
     function, file = split_frame(frame)
-    if stem := _shared(file.rpartition("/")[2]):
+    if stem := shared_name(file.rpartition("/")[2]):
         return f"{function} ({stem}.so)"
     return re.sub(r"\.cpython-[\w-]+(?=\.so\)$)|(?<=\(python)3[\d.]*(?=\)$)", "", frame)
 

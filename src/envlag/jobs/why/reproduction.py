@@ -1,13 +1,17 @@
-"""The two small environment files of a reproduction: the fast side, and the same with the causes."""
+"""A confirmed cause, ready to paste into an upstream issue, with two small environment files."""
 
 import json
 import re
+import shlex
 import sys
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
 
+from envlag.differences.kinds import describe
+from envlag.jobs import details
+from envlag.jobs.why import view
+from envlag.model import shell
 from envlag.model.difference import Difference
 from envlag.model.environment import Environment, Limits
 from envlag.model.explanation import Explanation
@@ -15,25 +19,100 @@ from envlag.model.lock import Lock
 from envlag.model.matrix import Cell
 from envlag.model.quantities import exact_size
 from envlag.model.run import Run
-from envlag.render.causes import sides
-from envlag.render.sentences import listed
+from envlag.model.scenario import Scenario
+from envlag.model.secrets import MASK, masked_args
+from envlag.render.blocks import Block, Command, Items, Log, Paragraph, Section, Title
+from envlag.render.redaction import shorten_paths
+from envlag.render.samples import Samples
+from envlag.render.sentences import count, format_cost, listed
+from envlag.store import bundled
 
 _PROBED = ("sitecustomize", "usercustomize", "org", "backports_abc", "cython_runtime")
 """Python and Cython try to import these whether or not they are installed."""
 
 
-@dataclass(frozen=True)
-class Minimal:
-    fast: str
-    slow: str
-    caveats: Sequence[str]
-    """What the files do not hold, as sentences."""
+def blocks(run: Run) -> list[Block]:
+    """Empty without a confirmed cause: a suspect is nothing to report upstream."""
+    explanation, metric = run.result.explanation, run.plan.metric
+    if not explanation or not explanation.causes:
+        return []
+    scenario, samples, fast = run.plan.matrix.scenarios[0], Samples(run), run.sides[0]
+    names = listed([describe(cause.difference) for cause in explanation.causes])
+    effect = "raises the peak memory of" if metric == "memory" else "slows down"
+    effect = effect if len(explanation.causes) == 1 else effect.replace("s ", " ", 1)
+    script = "" if _is_bundled(scenario) else scenario.script
+    mean = samples.mean(scenario.name, fast, metric)
+    usual = f" In {fast}: {format_cost(mean, samples.unit(scenario.name, fast, metric))}." if mean else ""
+    steps = [
+        *_environments(run, explanation),
+        Paragraph(f"The script is {script}; attach it." if script else ""),
+        Command([" ".join(_command(run, scenario))]),
+    ]
+    return [
+        Title(f"{names} {effect} {script or scenario.name}", ""),
+        Paragraph(view.gap_sentence(run) + usual),
+        *view.causes(run),
+        view.confirmation(run),
+        *view.suspects(run),
+        Section("Cannot be swapped, so not tested", [Items(explanation.unswappable)]),
+        Section("Workaround", [Command(explanation.commands)]),
+        Section("To reproduce", steps),
+        Section("Host", [Items(details.host(run))]),
+        Section("Method", [Paragraph(_method(run, explanation))]),
+    ]
 
 
-def environments(run: Run, explanation: Explanation) -> Minimal | None:
-    fast, slow = (run.locks.get(side) for side in sides(run))
+def _command(run: Run, scenario: Scenario) -> list[str]:
+    """Flags and values are joined where a value could be taken for a flag."""
+    plan = run.plan
+    flags = {
+        "scenario": scenario.folder.name if _is_bundled(scenario) else scenario.script,
+        "module": scenario.module,
+        "args": shlex.join(map(shorten_paths, masked_args(scenario.args))),
+        "cost": scenario.cost,
+        "rate": scenario.rate,
+        "until": scenario.until,
+        "count": str(scenario.count) if scenario.until and scenario.count > 1 else None,
+        "for": scenario.duration and f"{scenario.duration:g}s",
+        "metric": plan.metric if plan.metric != "time" else None,
+        "runtime": plan.runtime if plan.runtime != "docker" else None,
+    }
+    words = ["envlag", "compare", "--baseline", "fast.yaml", "--candidate", "slow.yaml"]
+    for flag, value in flags.items():
+        if value:
+            words.append(f"--{flag}{'=' if value.startswith('-') else ' '}{_quoted(value)}")
+    return words
+
+
+def _is_bundled(scenario: Scenario) -> bool:
+    return scenario.folder.parent == bundled.SCENARIOS
+
+
+def _quoted(value: str) -> str:
+    """Single quotes inside single quotes are unreadable, so double ones go where they mean the same."""
+    is_plain = value.isprintable() and not re.search(r'["$`\\!]', value)
+    return f'"{value}"' if "'" in value and is_plain else shell.quoted(value)
+
+
+def _method(run: Run, explanation: Explanation) -> str:
+    gap, counted = explanation.gap, [t for t in run.trials if t.purpose not in ("warmup", "profile")]
+    level = f"; the interval holds at {gap.confidence * 100:.4g}%" if gap and gap.confidence else ""
+    busy = sum(trial.outcome.disturbed for trial in counted)
+    parts = [
+        f"Measured with envlag {run.plan.envlag} on {run.plan.started:%Y-%m-%d}, a new process per launch.",
+        f"The gap is from {count(gap.rounds, 'paired round')}{level}." if gap else "",
+        f"The environments had {count(explanation.differences, 'difference')}.",
+        "Mixes of the two were searched, and each cause was confirmed on fresh launches in both directions.",
+        f"Other programs kept the host busy in {busy} of {len(counted)} measured launches." if busy else "",
+    ]
+    return " ".join(parts)
+
+
+def _environments(run: Run, explanation: Explanation) -> list[Block]:
+    """The fast side cut down to what the script imports, and the same with the causes."""
+    fast, slow = (run.locks.get(side) for side in run.sides)
     if not fast or not slow:
-        return None
+        return []
     environment = run.plan.matrix.cells[0].environment
     moved = [d for cause in explanation.causes for d in (cause.difference, *cause.coupled, *cause.carried)]
     changed = {d.name.removesuffix(" (conda)") for d in moved if d.kind == "package"}
@@ -45,11 +124,17 @@ def environments(run: Run, explanation: Explanation) -> Minimal | None:
         packages = [*same, *((name, lock) for name in sorted(changed))]
         return _file(environment, fast, lock, packages, list(zip(moved, values, strict=True)), texts)
 
-    return Minimal(
-        file(fast, [d.before for d in moved], run.plan.matrix.cells[0]),
-        file(slow, [d.after for d in moved], run.plan.matrix.cells[1]),
-        _caveats(environment, moved, unknown, [p.name for p in fast.pypi + slow.pypi if p.origin == "local"]),
-    )
+    local = [package.name for package in fast.pypi + slow.pypi if package.origin == "local"]
+    return [
+        Paragraph("`fast.yaml`"),
+        Log(file(fast, [d.before for d in moved], run.plan.matrix.cells[0]), "yaml"),
+        Paragraph("`slow.yaml`"),
+        Log(file(slow, [d.after for d in moved], run.plan.matrix.cells[1]), "yaml"),
+        Paragraph(
+            "These are cut down from the environments that were measured, and were not run in this form."
+        ),
+        Items(_caveats(environment, moved, unknown, local)),
+    ]
 
 
 def _needed(run: Run, environment: Environment, lock: Lock) -> tuple[set[str], list[str]]:
@@ -145,13 +230,13 @@ def _parsed(text: str) -> object:
 
 
 def _is_existing(base: str | None) -> bool:
-    return (base or "").startswith(("image:", "python:…", "python:/"))
+    return (base or "").startswith(("image:", "python:/"))
 
 
 def _can_be_written(difference: Difference) -> bool:
-    """Not a masked secret, a shortened path, a mount, or two builds of one version."""
+    """Not a masked secret, a path of this host, a mount, or two builds of one version."""
     before, after = difference.before or "", difference.after or ""
-    if "***" in before + after or "…/" in before + after:
+    if any(MASK in side or shorten_paths(side) != side for side in (before, after)):
         return False
     if difference.kind == "limit":
         return difference.name in Limits.model_fields
@@ -165,7 +250,9 @@ def _caveats(
 ) -> list[str]:
     written = {d.name for d in moved if d.kind in ("env", "param")}
     withheld = sorted({*environment.env, *environment.params} - written)
-    caveats = [f"The files do not express {d}; set that by hand." for d in moved if not _can_be_written(d)]
+    caveats = [
+        f"The files do not express {describe(d)}; set that by hand." for d in moved if not _can_be_written(d)
+    ]
     if withheld:
         caveats.append(f"The values of {listed(withheld)} are left out, as they may be private.")
     if names := sorted(set(local)):
