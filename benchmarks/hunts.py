@@ -8,7 +8,11 @@ from typing import NamedTuple
 
 from benchmarks import machines
 from benchmarks.rows import Row
-from envlag.jobs.why.search import Hunt, Mix, OutOfBudget, establish_gap, first_slow, hunt
+from envlag.jobs.why.search.hunt import Hunt, hunt
+from envlag.jobs.why.search.ledger import Mix
+from envlag.jobs.why.search.releases import first_slow
+from envlag.model.errors import OutOfBudget
+from envlag.stats.gap import Gap, Pairs, judge_gap
 
 HUNTS = 1000
 BUDGET = 300
@@ -40,7 +44,17 @@ class Result(NamedTuple):
 
     @property
     def named(self) -> Mix:
-        return Mix(cause.key for cause in self.hunt.causes) if self.hunt else Mix()
+        confirmed = self.hunt and self.hunt.confirmed
+        return Mix(cause.key for cause in confirmed.causes) if confirmed else Mix()
+
+
+def gap_rounds(machine: Machine, everything: Mix, seed: int, min_gap: float = 1.25) -> tuple[Gap, Pairs]:
+    """Shuffled rounds of the two sides, until there is a gap or none."""
+    random, pairs = Random(seed), []
+    while (gap := judge_gap(pairs, min_gap)).status == "open":
+        costs = {mix: machine(mix) for mix in random.sample([Mix(), everything], 2)}
+        pairs.append((costs[Mix()], costs[everything]))
+    return gap, pairs
 
 
 def keys(count: int) -> list[str]:
@@ -85,8 +99,8 @@ def solve(
     cost: Cost, ranked: Sequence[str], planted: Sequence[str], noise: machines.Noise, seed: int
 ) -> Result:
     machine = Machine(cost, noise, seed)
-    gap = establish_gap(machine, Mix(ranked), seed=seed)
-    found = hunt(machine, gap, ranked, {}, seed=seed) if gap.status == "gap" else None
+    gap, pairs = gap_rounds(machine, Mix(ranked), seed)
+    found = hunt(machine, pairs, ranked, {}, seed=seed) if gap.status == "gap" else None
     return Result(Mix(planted), found, machine.launches)
 
 
@@ -198,9 +212,9 @@ def _gone() -> Row:
     """With no cause planted the search seldom starts, so here it is handed a gap that is no longer there."""
     ranked, results = keys(20), []
     for seed in range(200):
-        gap = establish_gap(Machine(lambda mix: 2 if mix else 1, calm, seed), Mix(ranked), seed=seed)
+        _, pairs = gap_rounds(Machine(lambda mix: 2 if mix else 1, calm, seed), Mix(ranked), seed)
         machine = Machine(lambda mix: 1, machines.recorded, seed)
-        results.append(Result(Mix(), hunt(machine, gap, ranked, {}, seed=seed), machine.launches))
+        results.append(Result(Mix(), hunt(machine, pairs, ranked, {}, seed=seed), machine.launches))
     share = wrong(results)
     return Row("a cause for a 2x gap that has gone (200 hunts)", f"{share:.1%}", "at most 1%", share <= 0.01)
 

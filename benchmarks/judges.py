@@ -20,7 +20,7 @@ from random import Random
 from typing import NamedTuple
 
 from benchmarks.program import envlag
-from envlag.measure.preparing import Preparation
+from envlag.measure.preparation import Preparation
 from envlag.model.environment import Environment
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress

@@ -7,10 +7,11 @@ from datetime import date
 from random import Random
 
 from benchmarks.rows import Row
-from envlag.differences.changes import Side, changes
+from envlag.differences.kinds import changes
 from envlag.differences.mixes import Mixes
+from envlag.differences.slots import Locked
 from envlag.jobs.why import coupling
-from envlag.measure.preparing import Preparation
+from envlag.measure.preparation import Preparation
 from envlag.measure.turn import host_turn
 from envlag.model.environment import Environment
 from envlag.model.matrix import Cell, Matrix
@@ -36,7 +37,7 @@ def measure() -> Iterator[Row]:
     with host_turn(progress), runtimes.builder.mixing() as mixer:
         preparation.lock()
         preparation.build()
-        fast, slow = (Side(cell.environment, preparation.locks[cell.name]) for cell in cells)
+        fast, slow = (Locked(cell.environment, preparation.locks[cell.name]) for cell in cells)
         mixes = Mixes(fast, slow, changes(fast, slow))
         one, other = preparation.surveys.values()
         groups = coupling.group(list(mixes.changes), coupling.edges(mixes, (one, other)))

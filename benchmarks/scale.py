@@ -12,7 +12,7 @@ import yaml
 from benchmarks.program import timed
 from benchmarks.rows import Row
 from envlag.config.matrices import load_matrix
-from envlag.jobs.concluding import conclude
+from envlag.jobs.results import of_trials
 from envlag.locking.locks import lock_for
 from envlag.model.host import Host
 from envlag.model.run import Plan
@@ -93,7 +93,7 @@ def stored_run(folder: Path, cells: int, rounds: int = ROUNDS) -> Path:
             )
             run.write_trial(trial, "")
             trials.append(trial)
-    run.write_result(conclude(plan, locks, {scenario: list(locks)}, trials))
+    run.write_result(of_trials(plan, locks, {scenario: list(locks)}, trials))
     return run.path
 
 

@@ -3,7 +3,7 @@
 import functools
 
 from envlag.config.matrices import load_matrix
-from envlag.measure.preparing import Preparation
+from envlag.measure.preparation import Preparation
 from envlag.model.environment import Environment
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress

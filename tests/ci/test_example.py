@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from envlag.config.environments import load_environment
-from envlag.jobs.concluding import render_again
+from envlag.jobs.results import render_again
 from envlag.render import causes
 from envlag.store.runs import RunFolder
 

@@ -1,6 +1,6 @@
 """Made-up sides, from short spellings."""
 
-from envlag.differences.changes import Side
+from envlag.differences.slots import Locked
 from envlag.model.environment import Environment
 from envlag.model.lock import CondaPackage, Lock, PypiPackage
 from envlag.model.survey import Distribution, Survey
@@ -23,7 +23,7 @@ def side(*packages, python="3.11.9", blas=None, **environment):
     from_conda = (conda(f"python {python}"), *(p for p in packages if isinstance(p, CondaPackage)))
     pypi = tuple(wheel(p) for p in packages if isinstance(p, str))
     lock = Lock(platform="linux-64", python=python, blas=blas, conda=from_conda, pypi=pypi)
-    return Side(Environment(**environment), lock)
+    return Locked(Environment(**environment), lock)
 
 
 def survey(of, **requires):

@@ -1,4 +1,4 @@
-from envlag.differences.changes import differences, unasked
+from envlag.differences.kinds import differences, unasked
 from envlag.model.environment import Limits
 from tests.differences.sides import NETLIB, OPENBLAS, conda, side
 

@@ -1,6 +1,6 @@
 import itertools
 
-from envlag.differences.changes import changes, differences
+from envlag.differences.kinds import changes, differences
 from envlag.differences.mixes import Mixes
 from envlag.jobs.why import coupling, fix, ranking
 from envlag.model.environment import Limits
@@ -67,7 +67,7 @@ def test_conda_bounds_couple_too():
 
 def test_the_fix_is_a_command_for_each_kind():
     mixes = mixes_of(FAST, SLOW)
-    assert fix.commands(mixes, list(mixes.changes)) == (
+    assert fix.commands(mixes.fix(list(mixes.changes))) == (
         'conda install -c conda-forge "libblas=*=*openblas"',
         "unset NEW",
         "export OLD='x y'",
@@ -78,7 +78,7 @@ def test_the_fix_is_a_command_for_each_kind():
 
 
 def test_the_fixed_environment_undoes_nothing_but_the_cause():
-    fixed = fix.environment(mixes_of(FAST, SLOW), ["env:NEW"], SLOW.environment)
+    fixed = fix.environment(mixes_of(FAST, SLOW).fix(["env:NEW"]), SLOW.environment)
     assert fixed == (SLOW.environment.model_copy(update={"env": {}}), True)
 
 

@@ -7,8 +7,8 @@ import pytest
 from benchmarks import scale
 from envlag.config.matrices import load_matrix
 from envlag.jobs import steps
-from envlag.jobs.concluding import render_again
-from envlag.measure.opening import Options
+from envlag.jobs.results import render_again
+from envlag.measure.options import Options
 from envlag.model.progress import Progress
 from envlag.render import excerpt
 from envlag.runtimes.local import LocalRuntime

@@ -3,8 +3,9 @@ from datetime import date
 import pytest
 
 from envlag.config.environments import dump_environment, load_environment
-from envlag.differences.changes import Side, changes
+from envlag.differences.kinds import changes
 from envlag.differences.mixes import Mixes
+from envlag.differences.slots import Locked
 from envlag.jobs.why import fix
 from envlag.locking.locks import builder_lock, lock_for
 from envlag.model.errors import BuildFailed, Unsolvable
@@ -107,7 +108,7 @@ def test_a_page_of_links_is_asked_only_with_trust(mirror, pasted, trust):
 
 def test_the_fix_for_a_paste_stays_untrusted(trace, pasted, tmp_path):
     texts = (f"old==1\nleaf==1.0\n{name}==1.0" for name in ("extra-thing", "backport"))
-    fast, slow = (Side(environment, locked(environment)[0]) for environment in map(pasted, texts))
+    fast, slow = (Locked(environment, locked(environment)[0]) for environment in map(pasted, texts))
     mixes = Mixes(fast, slow, changes(fast, slow))
     fixed, faithful = fix.environment(mixes, list(mixes.changes)[:1], slow.environment)
     (tmp_path / "fix.yaml").write_text(dump_environment(fixed))

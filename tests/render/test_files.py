@@ -5,10 +5,10 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
+from envlag.jobs.reports import write
 from envlag.model.run import Problem
 from envlag.model.trial import Outcome
 from envlag.render import markdown, run_markdown
-from envlag.jobs.reports import write
 from envlag.render.samples import Samples
 from envlag.render.sharing import shareable
 from tests.render.made_up import HOSTILE, KINDS, PRIVATE, comparison, made_up_run, wide, with_result

@@ -3,9 +3,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from envlag.jobs.reports import write
 from envlag.model.night import Status
 from envlag.render import morning_files
-from envlag.jobs.reports import write
 from envlag.render.junit import junit
 from envlag.render.redaction import redacted
 from envlag.store.night_folders import NightFolder

@@ -4,9 +4,9 @@ import shlex
 import pytest
 
 from envlag.config.environments import load_environment
+from envlag.jobs.reports import write
 from envlag.model.difference import Difference
 from envlag.model.explanation import Cause
-from envlag.jobs.reports import write
 from tests.render.made_up import PRIVATE
 from tests.render.made_up_why import HUNTS, one_cause, package
 from tests.render.test_files import GITHUB

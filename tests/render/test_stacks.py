@@ -1,7 +1,7 @@
 import pytest
 
-from envlag.render import stacks
 from envlag.jobs.reports import write
+from envlag.render import stacks
 from tests.render.made_up_why import big_profile, one_cause
 
 

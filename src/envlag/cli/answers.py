@@ -12,7 +12,7 @@ from envlag.cli.terminal import Terminal, nearby, program
 from envlag.jobs.answer import StoredAnswer
 from envlag.jobs.compare.answer import RunAnswer
 from envlag.jobs.reports import Finished
-from envlag.measure.launcher import spent
+from envlag.measure.session import spent
 from envlag.model.difference import Difference
 from envlag.model.finding import Finding
 from envlag.model.quantities import format_duration

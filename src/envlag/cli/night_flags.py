@@ -11,7 +11,7 @@ from envlag.config.selection import select
 from envlag.config.values import read_date
 from envlag.jobs.flags import Flags
 from envlag.jobs.nightly.night import Settings, sharded
-from envlag.measure.opening import Options
+from envlag.measure.options import Options
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.night import SLOWER, Status

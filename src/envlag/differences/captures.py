@@ -49,14 +49,11 @@ def with_hosts(explanation: Explanation, fast: Cell, slow: Cell) -> Explanation:
         else "Their hosts read the same too, which leaves"
     )
     partly = " as far as it could be rebuilt" if hosts[0].left_out or hosts[1].left_out else ""
-    measured = explanation.reason.replace(", so there is nothing to explain", "")
     reason = (
-        f"{measured}\nBoth captures ran on this host, and their software{partly} does not explain"
+        f"{explanation.reason}\nBoth captures ran on this host, and their software{partly} does not explain"
         f" why {slow.name} is slower.\n{rest} what a capture does not record, such as load and disks."
     )
-    return explanation.model_copy(
-        update={"reason": reason, "host_differences": remaining, "unswappable": remaining}
-    )
+    return explanation.but(reason=reason, host_differences=remaining, unswappable=remaining)
 
 
 def notices(cells: tuple[Cell, ...]) -> Iterator[str]:

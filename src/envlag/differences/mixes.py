@@ -4,10 +4,10 @@ Nothing is resolved again. A solver would put back what was taken out, and move 
 """
 
 from collections.abc import Collection
-from typing import Any
 
 from envlag.differences import slots
-from envlag.differences.changes import Change, Side, numpy_source
+from envlag.differences.kind import Change, Fix
+from envlag.differences.slots import Locked, numpy_source
 from envlag.locking import releases
 from envlag.locking.specs import is_built_for_python, spec_name
 from envlag.model.environment import Environment
@@ -15,9 +15,12 @@ from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
 from envlag.model.pasted import Pasted
 
+SETTINGS = ("env", "limits", "params", "mounts", "network")
+"""The keys of an environment that take effect at launch."""
+
 
 class Mixes:
-    def __init__(self, fast: Side, slow: Side, changes: Collection[Change]) -> None:
+    def __init__(self, fast: Locked, slow: Locked, changes: Collection[Change]) -> None:
         self.fast, self.slow = fast, slow
         self.changes = {change.difference.key: change for change in changes}
         self.sources = _sources(fast.environment, slow.environment)
@@ -37,14 +40,14 @@ class Mixes:
         sources = numpy_source(self.fast.lock), numpy_source(self.slow.lock)
         return all(sources) and sources[0] != sources[1]
 
-    def side(self, key: str | None, taken: Collection[str]) -> Side:
+    def side(self, key: str | None, taken: Collection[str]) -> Locked:
         return self.slow if key in taken else self.fast
 
-    def mix(self, taken: Collection[str]) -> Side:
+    def mix(self, taken: Collection[str]) -> Locked:
         """Raises Unsolvable where a package has no build for the mix's Python or BLAS."""
         environment = self._environment(taken)
         if not any(change.slots for change in self.changes.values()):
-            return Side(environment, self.side("base", taken).lock)
+            return Locked(environment, self.side("base", taken).lock)
         python, blas = self.side("python", taken), self.side("blas", taken)
         packages = {}
         for slot in self.fast.slots | self.slow.slots:
@@ -59,7 +62,7 @@ class Mixes:
                 "notes": (),
             }
         )
-        return Side(environment, self.holding(lock, packages))
+        return Locked(environment, self.holding(lock, packages))
 
     def holding(self, lock: Lock, packages: dict[str, Package]) -> Lock:
         """`lock` with these packages, and any library that a build picked for this mix alone links to."""
@@ -76,7 +79,7 @@ class Mixes:
         pypi = sorted((p for p in packages.values() if isinstance(p, PypiPackage)), key=lambda p: p.name)
         return lock.model_copy(update={"conda": tuple(conda[n] for n in sorted(conda)), "pypi": tuple(pypi)})
 
-    def fit(self, slot: str, side: Side, python: Side, blas: Side) -> Package:
+    def fit(self, slot: str, side: Locked, python: Locked, blas: Locked) -> Package:
         """`side`'s version of a package, built for one side's Python and, if it is numpy, one side's BLAS."""
         package = side.slots[slot]
         source = numpy_source(blas.lock) if slot == "numpy" and self.numpy_follows_blas else None
@@ -95,7 +98,7 @@ class Mixes:
         return found
 
     def _rebuilt(
-        self, slot: str, package: Package, target: Lock, source: str | None, python: Side
+        self, slot: str, package: Package, target: Lock, source: str | None, python: Locked
     ) -> Package:
         version = slots.version(package)
         found: Package | None
@@ -117,29 +120,16 @@ class Mixes:
         return found
 
     def _environment(self, taken: Collection[str]) -> Environment:
-        fast, slow = self.fast.environment, self.slow.environment
-        parts: dict[str, Any] = {
-            "env": dict(fast.env),
-            "params": dict(fast.params),
-            "mounts": dict(fast.mounts),
-            "network": (slow if "limit:network" in taken else fast).network,
-        }
-        limits = {}
-        for difference in (self.changes[key].difference for key in taken):
-            kind, name = difference.kind, difference.name
-            if kind in ("env", "param"):
-                field = "env" if kind == "env" else "params"
-                parts[field].pop(name, None)
-                parts[field] |= {key: value for key, value in getattr(slow, field).items() if key == name}
-            elif kind == "limit" and name.startswith("mount "):
-                point = name.removeprefix("mount ")
-                parts["mounts"] = {host: to for host, to in parts["mounts"].items() if to != point}
-                parts["mounts"] |= {host: to for host, to in slow.mounts.items() if to == point}
-            elif kind == "limit" and name != "network":
-                limits[name] = getattr(slow.limits, name)
-        grounds = self.side("base", taken).environment
-        parts |= {"limits": fast.limits.model_copy(update=limits), "base": grounds.base}
-        return self.sources.model_copy(update=parts | {"existing": grounds.existing})
+        fast = self.fast.environment
+        mix = self.sources.but(**{key: getattr(fast, key) for key in (*SETTINGS, "base", "existing")})
+        for change in (change for key, change in self.changes.items() if key in taken):
+            mix = change.kind.apply(change, mix, self.slow.environment)
+        return mix
+
+    def fix(self, undone: Collection[str], fixed: Locked | None = None, has_conda: bool = True) -> Fix:
+        """`fixed` is the mix without those differences, where it holds a release of its own."""
+        fixed = fixed or self.mix(self.changes.keys() - set(undone))
+        return Fix(self.fast, self.slow, fixed, tuple(self.changes[key] for key in undone), has_conda)
 
 
 def _sources(fast: Environment, slow: Environment) -> Environment:

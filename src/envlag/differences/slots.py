@@ -1,15 +1,32 @@
 """A lock's packages by the names under which two locks are compared."""
 
 import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from packaging.utils import canonicalize_name
 
 from envlag.locking.specs import spec_name
-from envlag.model.lock import CondaPackage, Lock, Package
+from envlag.model.environment import CONDA_BLAS, Environment
+from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
 
 PYTHON = frozenset({"conda:python", "conda:python_abi", "conda:cpython", "conda:python-gil"})
 _BLAS = re.compile(
     r"lib(c?blas|lapacke?|openblas)|(open)?blas(-devel)?|blis|(no|one)?mkl(-(devel|include|license))?"
 )
 _CUDA = re.compile(r"cuda-version|cudatoolkit")
+
+
+@dataclass(frozen=True)
+class Locked:
+    """An environment with its exact packages."""
+
+    environment: Environment
+    lock: Lock
+
+    @cached_property
+    def slots(self) -> dict[str, Package]:
+        return slots(self.lock)
 
 
 def slot_name(package: Package) -> str:
@@ -54,3 +71,28 @@ def blas_slots(*locks: Lock) -> frozenset[str]:
 
 def cuda_slots(*locks: Lock) -> frozenset[str]:
     return frozenset(f"conda:{p.name}" for lock in locks for p in lock.conda if _CUDA.fullmatch(p.name))
+
+
+def numpy_source(lock: Lock) -> str | None:
+    """`conda`, `pip` or `none`: the BLAS decides which build of numpy there is."""
+    return "conda" if lock.blas in CONDA_BLAS else lock.blas
+
+
+def same_slot(one: Package | None, other: Package | None) -> bool:
+    return _same_build(one, other) if one and other else one is other
+
+
+def _same_build(one: Package, other: Package) -> bool:
+    """A package that was found installed has no hash to go by."""
+    if isinstance(one, CondaPackage) and isinstance(other, CondaPackage):
+        return (one.name, one.version, one.build) == (other.name, other.version, other.build)
+    if isinstance(one, PypiPackage) and isinstance(other, PypiPackage):
+        return one.identity == other.identity if one.sha256 and other.sha256 else one.version == other.version
+    return False
+
+
+def name_in(spec: str) -> str:
+    """Of a requirement, a conda spec, or a local wheel or project."""
+    if spec.startswith("/"):
+        return canonicalize_name(re.split(r"-\d|\[", spec.rstrip("/").rpartition("/")[2])[0])
+    return canonicalize_name(re.split(r"[^\w.-]", spec, maxsplit=1)[0])

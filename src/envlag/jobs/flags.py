@@ -31,7 +31,7 @@ from envlag.store.runs import RunFolder, without_credentials
 from envlag.store.spread import SpreadFolder, open_run
 
 if TYPE_CHECKING:
-    from envlag.measure.opening import Options
+    from envlag.measure.options import Options
 
 _Choice = TypeVar("_Choice", bound=str)
 _RESUME_ALONE = "Give `--resume` alone, with `--budget` if you like, or start a new run."
@@ -89,7 +89,7 @@ class Flags:
         return cls(**given)
 
     def options(self) -> "Options":
-        from envlag.measure.opening import Options  # `show` has no use for the runtimes that it loads
+        from envlag.measure.options import Options  # `show` has no use for the runtimes that it loads
 
         given: dict[str, Any] = {}
         if self.budget:

@@ -3,8 +3,8 @@
 from envlag.jobs.advise.answer import AdviseAnswer
 from envlag.jobs.answer import Answer
 from envlag.jobs.compare.answer import CompareAnswer, RunAnswer
-from envlag.jobs.concluding import render_again
 from envlag.jobs.repro.answer import ReproAnswer
+from envlag.jobs.results import render_again
 from envlag.jobs.why.answer import WhyAnswer
 from envlag.model.errors import BadInput
 from envlag.store.runs import results_folder

@@ -7,8 +7,8 @@ from typing import Self
 
 from envlag.jobs.answer import Answer, Keys
 from envlag.locking.locks import save
-from envlag.measure.opening import DEFAULT_BUDGET, Options
-from envlag.measure.preparing import Preparation, locks_beside
+from envlag.measure.options import DEFAULT_BUDGET, Options
+from envlag.measure.preparation import Preparation, locks_beside
 from envlag.measure.turn import host_turn
 from envlag.model.errors import BadInput
 from envlag.model.host import RuntimeName

@@ -1,1 +1,1 @@
-"""Rounds of trials, within a budget."""
+"""The measuring core: a session launches trials within a budget, and a standing says what they show."""

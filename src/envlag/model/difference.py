@@ -4,11 +4,11 @@ from typing import Literal
 
 from envlag.model.frozen import Frozen
 
-Kind = Literal["package", "blas", "python", "cuda", "env", "limit", "param", "base"]
+KindName = Literal["package", "blas", "python", "cuda", "env", "limit", "param", "base"]
 
 
 class Difference(Frozen):
-    kind: Kind
+    kind: KindName
     name: str
     """Of the package, variable, limit or parameter; otherwise the kind."""
     before: str | None

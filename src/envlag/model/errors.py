@@ -49,3 +49,7 @@ class EngineLost(HostFault):
 
 class DiskFull(HostFault):
     """One of the host's disks, or the engine's, has no room left."""
+
+
+class OutOfBudget(Exception):
+    """No more trials: the budget is spent, or the user has interrupted. The job answers with what it has."""

@@ -51,11 +51,16 @@ class Opposed(Frozen):
     """Cost without it over cost with it."""
 
 
+Role = Literal["fast", "slow", "fast_with", "slow_without", "left_out", "alone", "kept", "control"]
+"""`fast_with` and `slow_without` are about all the causes. `left_out` is `fast_with` less one cause, `alone`
+is the fast side with one, and `kept` is `slow_without` with one. A `control` is the other half of such a
+comparison where no other arm is: what the cause carries, say."""
+
+
 class Check(Frozen):
     """One arm of the confirmation."""
 
-    role: Literal["fast", "slow", "fast_with", "slow_without", "left_out", "alone", "control"]
-    """`fast_with` and `slow_without` are about all the causes. `left_out` is `fast_with` less one."""
+    role: Role
     cause: Difference | None = None
     """The one that a `left_out`, `alone` or `control` arm is about."""
     cell: str

@@ -161,6 +161,14 @@ class Outcome(Frozen):
         return sum(p.seconds for p in named) / sum(p.work or 0 for p in named) if named else None
 
 
+class Printed(Frozen):
+    """One kind of line in a script's output: those that differ only in their numbers."""
+
+    first: str
+    last: str
+    count: int
+
+
 class Trial(Frozen):
     format: Literal[1] = 1
     number: int
@@ -174,3 +182,5 @@ class Trial(Frozen):
     elapsed: float
     """Seconds of the budget, the runtime's own start-up included."""
     outcome: Outcome
+    printed: tuple[Printed, ...] | None = None
+    """It shows how far a plain script got. None where that is not known."""

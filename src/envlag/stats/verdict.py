@@ -1,6 +1,7 @@
 """The sequential rule that turns paired costs into a verdict."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from envlag.model.verdict import Verdict, Word
 from envlag.stats.interval import LogRatio
@@ -37,16 +38,27 @@ def judge(pairs: Sequence[tuple[float, float]], *, margin: float = 0.1, comparis
 
 
 def _decide(estimate: LogRatio, margin: float, error_rate: float) -> Verdict | None:
-    fastest, slowest = 1 / (1 + margin), 1 + margin
     strict, loose = estimate.interval(error_rate), estimate.interval(_SAME_ERROR)
     assert strict and loose
-    if strict[0] > 1 and estimate.ratio > slowest:
-        return _verdict("slower", estimate, error_rate)
-    if strict[1] < 1 and estimate.ratio < fastest:
-        return _verdict("faster", estimate, error_rate)
-    if estimate.rounds >= _SAME_FROM and fastest <= loose[0] and loose[1] <= slowest:
+    if word := direction(estimate.ratio, strict, margin):
+        return _verdict(word, estimate, error_rate)
+    if estimate.rounds >= _SAME_FROM and within(loose, margin):
         return _verdict("same", estimate, _SAME_ERROR)
     return None
+
+
+def direction(
+    ratio: float, interval: tuple[float, float], margin: float
+) -> Literal["slower", "faster"] | None:
+    """What `slower` and `faster` mean everywhere: surely not equal, and estimated past the margin."""
+    if interval[0] > 1 and ratio > 1 + margin:
+        return "slower"
+    return "faster" if interval[1] < 1 and ratio < 1 / (1 + margin) else None
+
+
+def within(interval: tuple[float, float], margin: float) -> bool:
+    """What `same` means everywhere: surely inside the margin."""
+    return 1 / (1 + margin) <= interval[0] and interval[1] <= 1 + margin
 
 
 def _verdict(word: Word, estimate: LogRatio, error_rate: float) -> Verdict:

@@ -5,7 +5,7 @@ import pytest
 from benchmarks import advice, landscapes, machines
 from benchmarks.landscapes import setting
 from envlag.jobs.advise.search import Search
-from envlag.jobs.why.search import OutOfBudget
+from envlag.model.errors import OutOfBudget
 
 SETTINGS = [setting("workers", 1, [1, 2, 4, 8]), setting("mode", "a", ["a", "b", "c"])]
 

@@ -8,7 +8,7 @@ from envlag.jobs.nightly.cell_runs import CellRuns
 from envlag.jobs.nightly.spreading import measure_there
 from envlag.measure import preparing
 from envlag.measure.cluster.parcels import Site
-from envlag.measure.opening import Options
+from envlag.measure.options import Options
 from envlag.model.environment import Environment
 from envlag.model.errors import CannotRunHere, DiskFull, EngineLost
 from envlag.model.lock import Lock

@@ -5,7 +5,7 @@ import pytest
 from envlag.jobs.nightly import night
 from envlag.jobs.nightly.accepting import accept
 from envlag.jobs.nightly.remembering import remembered
-from envlag.measure.opening import Options
+from envlag.measure.options import Options
 from envlag.model.environment import Environment
 from envlag.model.errors import BadInput
 from envlag.model.lock import Lock

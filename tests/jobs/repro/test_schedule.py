@@ -2,14 +2,19 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from envlag.jobs.repro.claims import judged
-from envlag.jobs.repro.schedule import next_round
+from envlag.jobs.repro.stages import wanted
+from envlag.measure.options import Options
+from envlag.measure.session import Session
 from envlag.model.environment import Environment
 from envlag.model.matrix import Cell, Matrix
+from envlag.model.progress import Progress
 from envlag.model.run import Plan, Result
 from envlag.model.scenario import Scenario
 from envlag.model.thread import Claim, Expectation, Experiment, Figure, Thread
@@ -37,22 +42,26 @@ def measure(*claims, trials=(), launches=1000):
     matrix = Matrix(
         name="m",
         cells=tuple(Cell(name=name, environment=Environment()) for name in COSTS),
-        scenarios=tuple(Scenario(name=name, folder=Path("/")) for name in "ab"),
+        scenarios=tuple(Scenario(name=name, folder=Path("/"), phases=True) for name in "ab"),
     )
     thread = Thread(name="t", source="A forum", claims=claims)
     plan = Plan(
         task="repro", envlag="1", started=NOW, runtime="local", matrix=matrix, budget=1, seed=7, thread=thread
     )
-    trials = list(trials)
-    while upcoming := next_round(plan, dict.fromkeys("ab", tuple(COSTS)), trials, launches - len(trials)):
-        for cell in upcoming.cells:
-            outcome = Outcome(ending="done", cost=COSTS[cell][upcoming.number % 2], phases=PHASES)
-            where = {"scenario": upcoming.scenario, "cell": cell, "round": upcoming.number}
-            trials.append(
-                Trial(
-                    number=len(trials) + 1, purpose="sample", started=NOW, elapsed=1, outcome=outcome, **where
-                )
+
+    class Simulated(Session):
+        def _launch(self, side, purpose, round=None):
+            outcome = Outcome(ending="done", cost=COSTS[side.name][round % 2], phases=PHASES)
+            where = {"number": len(self.trials) + 1, "scenario": side.code.name, "cell": side.name}
+            self.trials.append(
+                Trial(purpose=purpose, round=round, started=NOW, elapsed=1, outcome=outcome, **where)
             )
+            return self.trials[-1]
+
+    folder, preparation = SimpleNamespace(trials=lambda: list(trials)), SimpleNamespace(progress=Progress())
+    session = Simulated(plan, folder, preparation, Options(budget=launches), 0)
+    session.rounds(partial(wanted, session, dict.fromkeys("ab", tuple(COSTS))))
+    trials = session.trials
     return trials, {each.claim.id: each for each in judged(thread, trials, Result()).claims}
 
 
@@ -60,7 +69,6 @@ def test_only_the_cells_of_open_claims_are_launched_again():
     trials, found = measure(CLEAR, EDGE)
     assert Counter(trial.cell for trial in trials) == {"slow": 3, "fast": 10, "near": 10}
     assert (found["clear"].status, found["edge"].status) == ("reproduced", "inconclusive")
-    assert "--resume" not in found["edge"].reason
 
 
 @pytest.mark.parametrize("cut", range(1, 12))
@@ -71,10 +79,10 @@ def test_a_run_that_was_cut_off_carries_on_as_it_would_have(cut):
 
 def test_scenarios_take_turns_and_one_that_never_began_is_skipped():
     other = claim("other", ("slow", "time"), ("fast", "time"), scenario="b", at_least=2)
-    assert [trial.scenario for trial in measure(EDGE, other, launches=5)[0]] == list("aabb")
+    assert [trial.scenario for trial in measure(EDGE, other, launches=5)[0]] == list("aabbaabb")
     found = measure(EDGE, other, launches=1)[1]
     assert (found["edge"].status, found["other"].status) == ("inconclusive", "skipped")
-    assert "--budget" in found["edge"].reason and "--budget" in found["other"].reason
+    assert found["edge"].rounds == 2
 
 
 @pytest.mark.parametrize(("kind", "ratio"), [("seconds", 6), ("work", 3), ("phase", 2)])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from envlag.config.environments import dump_environment
 from envlag.jobs.advise import applying
 from envlag.jobs.advise.search import Launch, Point, Search, grid
-from envlag.measure.standing import Standing, busy_host
+from envlag.measure.standing import Standing, disturbances
 from envlag.model.advice import Advice, Space, Tried, Value
 from envlag.model.run import Plan, Result
 from envlag.model.secrets import masked_param
@@ -63,7 +63,7 @@ def advised(plan: Plan, folder: RunFolder, trials: Sequence[Trial], result: Resu
     compared = _comparisons(plan, space, trials, search, winner) if winner else []
     verdict = search.verdict(winner) if winner else None
     unfinished = search.next_point() is not None
-    notices = [] if compared else list(busy_host([trial.outcome for trial in trials]))
+    notices = [] if compared else list(disturbances([trial.outcome for trial in trials]))
     (folder.path / ADVISED_FILE).unlink(missing_ok=True)  # a resumed run may conclude otherwise
     if winner and verdict and verdict.word == "faster":
         advice = _change(plan, folder, space, winner)

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from envlag.jobs.advise.belief import Belief
 from envlag.jobs.advise.belief import Point as Point
-from envlag.jobs.why.search import OutOfBudget
 from envlag.model.advice import Setting
+from envlag.model.errors import OutOfBudget
 from envlag.model.verdict import Verdict
 from envlag.stats.interval import LogRatio
 from envlag.stats.verdict import FEWEST_ROUNDS, judge

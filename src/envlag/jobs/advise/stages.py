@@ -3,14 +3,15 @@
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from envlag.jobs import results
 from envlag.jobs.advise import advising, applying
 from envlag.jobs.advise.search import Point
 from envlag.jobs.advise.space import Situation
-from envlag.jobs.concluding import conclude, finish
 from envlag.jobs.reports import Finished
-from envlag.jobs.why.search import OutOfBudget
-from envlag.measure.opening import OpenRun, Options, opened
+from envlag.measure.options import Options
+from envlag.measure.session import Session, Side, opened
 from envlag.model.advice import Space
+from envlag.model.errors import OutOfBudget
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.model.trial import Purpose, Trial
@@ -25,7 +26,7 @@ _LEAST_KEPT, _MOST_KEPT, _LAUNCHES_KEPT = 1 / 3, 0.6, 10
 
 def advise(subject: Matrix | RunFolder, options: Options, progress: Progress) -> Finished:
     with opened("advise", subject, options, progress) as current:
-        plan, preparation, trials = current.plan, current.preparation, current.launcher.trials
+        plan, preparation, trials = current.plan, current.preparation, current.trials
         start, complete = plan.matrix.cells[0].name, False
         try:
             space = _space(current) if start in preparation.locks else None
@@ -37,12 +38,12 @@ def advise(subject: Matrix | RunFolder, options: Options, progress: Progress) ->
             complete = True
         except KeyboardInterrupt:
             progress.say("Interrupted. Every finished trial is kept.")
-        own = [trial for trial in trials if trial.cell == start]
-        result = conclude(plan, preparation.locks, {plan.matrix.scenarios[0].name: [start]}, own)
-        return finish(current, result, complete)
+        current.interrupted = not complete
+        result = results.of_session(current, {plan.matrix.scenarios[0].name: [start]})
+        return results.store(current, advising.advised(plan, current.folder, trials, result))
 
 
-def _space(current: OpenRun) -> Space:
+def _space(current: Session) -> Space:
     """It is stored, so that a resumed run searches the same one."""
     if stored := advising.stored_space(current.folder):
         return stored
@@ -64,12 +65,12 @@ def _announce(space: Space, progress: Progress) -> None:
 
 @dataclass
 class _Bench:
-    current: OpenRun
+    current: Session
     space: Space
     progress: Progress
 
     def measure(self, point: Point, round: int | None) -> float | None:
-        plan, launcher = self.current.plan, self.current.launcher
+        plan, launcher = self.current.plan, self.current
         if round is None and self._done() and launcher.left <= self._kept():
             raise OutOfBudget
         if round and launcher.trials[-1].round != round:  # a round that has begun is finished
@@ -90,10 +91,10 @@ class _Bench:
         return cost
 
     def _done(self) -> list[Trial]:
-        return [trial for trial in self.current.launcher.trials if trial.outcome.ending == "done"]
+        return [trial for trial in self.current.trials if trial.outcome.ending == "done"]
 
     def _kept(self) -> float:
-        budget, rounds = self.current.launcher.budget, _LAUNCHES_KEPT * fmean(t.elapsed for t in self._done())
+        budget, rounds = self.current.budget, _LAUNCHES_KEPT * fmean(t.elapsed for t in self._done())
         return min(_MOST_KEPT * budget, max(_LEAST_KEPT * budget, rounds))
 
     def _launch(self, point: Point, purpose: Purpose, round: int | None) -> Trial:
@@ -107,4 +108,6 @@ class _Bench:
         ready = self.current.preparation.ready[start]
         ready = replace(ready, environment=applying.environment_with(ready.environment, sets))
         cell = advising.name_of(plan, self.space, point)
-        return self.current.launcher.launch(ready, cell, scenario, purpose, round)
+        trial = self.current._launch(Side(cell, scenario, lambda: ready), purpose, round)
+        assert trial
+        return trial

@@ -14,9 +14,9 @@ from envlag.measure.cluster.messages import Need
 from envlag.measure.cluster.parcels import Site
 from envlag.measure.cluster.placement import Unplaced
 from envlag.measure.code import check_unchanged
-from envlag.measure.launcher import deadline_of
-from envlag.measure.opening import Options, new_plan
-from envlag.measure.preparing import Preparation
+from envlag.measure.options import Options
+from envlag.measure.preparation import Preparation
+from envlag.measure.session import deadline_of
 from envlag.model.lock import Lock
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
@@ -74,7 +74,7 @@ def gathered(folder: SpreadFolder) -> Gathered:
     plan, parts = folder.plan(), list(folder.measured())
     own = folder.result() or Result(complete=False)
     results = [own, *(each.run.result for each in parts)]
-    lists = ("comparisons", "also_compared", "skipped", "failed", "notices", "findings")
+    lists = ("comparisons", "also_compared", "skipped", "failed", "unequal", "notices", "findings")
     merged: dict[str, object] = {
         key: tuple({repr(item): item for result in results for item in getattr(result, key)}.values())
         for key in lists
@@ -111,7 +111,7 @@ def _opened(
     else:
         fitted = {cell.name: cell for cell in locked.matrix.cells}
         matrix = matrix.model_copy(update={"cells": tuple(fitted.get(c.name, c) for c in matrix.cells)})
-        plan = new_plan("run", matrix, options, runtime)
+        plan = options.plan("run", matrix, runtime)
         folder = SpreadFolder.new(plan)
     for cell, lock in locked.locks.items():
         folder.write_lock(plan, cell, lock)
@@ -128,6 +128,7 @@ def _jobs(
         runtime=plan.runtime,
         metric=plan.metric,
         margin=plan.margin,
+        same_work=plan.same_work or options.same_work,
         budget=budget / comparisons,
         refresh=False,
     )

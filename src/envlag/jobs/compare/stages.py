@@ -1,44 +1,102 @@
 """The main job: lock, build, measure, report. `compare` is the same with two cells."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Literal
 
-from envlag.jobs.concluding import conclude, finish
+from envlag.jobs import results
 from envlag.jobs.reports import Finished
-from envlag.measure.opening import OpenRun, Options, opened
-from envlag.measure.rounds import Rounds
+from envlag.measure.options import Options
+from envlag.measure.session import Session, Side, opened, spent
+from envlag.measure.standing import Standing
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.model.run import Problem
+from envlag.model.trial import Trial
+from envlag.stats.interval import LogRatio
 from envlag.store.runs import RunFolder
+
+_LARGE_GAP = 1.5
+_LOOKS_LARGE = 1.35
+_FIRST_CALL = 6  # rounds for which a gap that looks large goes before scenarios not yet begun
+_ALONE_ROUNDS = 3
 
 
 def run(
     task: Literal["run", "compare"], subject: Matrix | RunFolder, options: Options, progress: Progress
 ) -> Finished:
-    with opened(task, subject, options, progress) as current:
-        plan, preparation, launcher = current.plan, current.preparation, current.launcher
-        complete = False
-        try:
-            preparation.build()
-            Rounds(plan, preparation.ready, _cells(current), launcher, progress).measure()
-            complete = True
-        except KeyboardInterrupt:
-            progress.say("Interrupted. Every finished trial is kept.")
-        result = conclude(plan, preparation.locks, _cells(current), launcher.trials)
-        unbegun = tuple(_unbegun(current)) if complete else ()
-        return finish(current, result.model_copy(update={"skipped": unbegun}), complete)
+    with opened(task, subject, options, progress) as session:
+        with session.interruptible():
+            session.preparation.build()
+        cells = session.preparation.runnable()
+        measure(session, cells)
+        result = results.of_session(session, cells)
+        return results.store(session, result.but(skipped=(*result.skipped, *_unbegun(session, cells))))
 
 
-def _cells(current: OpenRun) -> dict[str, list[str]]:
-    return {
-        scenario.name: current.preparation.cells_for(scenario) for scenario in current.plan.matrix.scenarios
+def measure(session: Session, cells: Mapping[str, Sequence[str]]) -> None:
+    """`cells` maps each scenario to those that can run it."""
+
+    def announce(sides: Sequence[Side]) -> None:
+        scenario, launched = sides[0].code.name, {side.name for side in sides}
+        standing = Standing(session.plan, scenario, cells[scenario], session.trials)
+        for cell in filter(launched.__contains__, standing.candidates):
+            if (comparison := standing.comparison(cell, session.plan.metric)) and comparison.verdict.final:
+                session.progress.decided(comparison)
+
+    session.rounds(partial(_wanted, session, cells), announce)
+
+
+def _wanted(
+    session: Session, cells: Mapping[str, Sequence[str]], trials: Sequence[Trial]
+) -> Iterator[list[Side]]:
+    """Large gaps are decided first, then ruled out, and what is left goes to telling near-equals apart."""
+    rounds = []
+    for position, scenario in enumerate(session.plan.matrix.scenarios):
+        standing = Standing(session.plan, scenario.name, cells[scenario.name], trials)
+        urgency, names = _most_urgent(standing)
+        if names:
+            sides = [session.side(name, scenario) for name in names]
+            rounds.append(((urgency, spent(standing.trials) if urgency else 0, position), sides))
+    return (sides for _, sides in sorted(rounds, key=lambda each: each[0]))
+
+
+def _most_urgent(standing: Standing) -> tuple[int, list[str]]:
+    baseline = standing.baseline
+    if baseline is None or baseline in standing.failed:
+        return 0, []
+    if len(standing.plan.matrix.cells) == 1:
+        return 0, [baseline] if len(standing.samples[baseline]) < _ALONE_ROUNDS else []
+    urgencies = {
+        cell: urgency
+        for cell in standing.candidates
+        if cell not in standing.failed and (urgency := _urgency(standing, cell)) is not None
     }
+    if not urgencies:
+        # With every other cell gone, one launch still shows whether this one works.
+        return 0, [] if standing.samples[baseline] else [baseline]
+    least = min(urgencies.values())
+    return least, [baseline, *(cell for cell, urgency in urgencies.items() if urgency == least)]
 
 
-def _unbegun(current: OpenRun) -> Iterator[Problem]:
-    begun = {trial.scenario for trial in current.launcher.trials}
-    for name, cells in _cells(current).items():
-        if cells and name not in begun:
-            reason = "The budget was spent before it began. Continue with `--resume` and a larger `--budget`."
-            yield Problem(name=name, reason=reason, scenario=name)
+def _urgency(standing: Standing, cell: str) -> int | None:
+    """Lower is sooner, and None is settled."""
+    metric = standing.plan.metric
+    pairs, verdict = standing.pairs(cell, metric), standing.verdict(cell, metric)
+    if len(standing.paired(cell)) > len(pairs) or (verdict and verdict.final):
+        return None
+    if len(pairs) < 2:
+        return 0
+    estimate = LogRatio.of(pairs)
+    if abs(math.log(estimate.ratio)) >= math.log(_LOOKS_LARGE) and len(pairs) < _FIRST_CALL:
+        return 0
+    low, high = estimate.interval(0.1) or (0, math.inf)
+    return 1 if high >= _LARGE_GAP or low <= 1 / _LARGE_GAP else 2
+
+
+def _unbegun(session: Session, cells: Mapping[str, Sequence[str]]) -> Iterator[Problem]:
+    begun = {trial.scenario for trial in session.trials}
+    for name, able in cells.items():
+        if able and name not in begun and not session.interrupted:
+            yield Problem(name=name, reason="The budget was spent before it began.", scenario=name)

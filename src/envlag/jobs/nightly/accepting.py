@@ -6,7 +6,8 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from envlag.differences.changes import Side, differences
+from envlag.differences.kinds import differences
+from envlag.differences.slots import Locked
 from envlag.model.difference import Difference
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
@@ -62,5 +63,5 @@ def _accept(baselines: Baselines, cell: str, latest: Latest | None, as_of: date 
         return Acceptance(cell, "unchanged", day)
     baselines.accept(cell, new)
     baselines.write_latest(cell, latest.model_copy(update={"known": ()}))
-    changes = differences(Side(old.environment, old.lock), Side(new.environment, new.lock)) if old else ()
+    changes = differences(Locked(old.environment, old.lock), Locked(new.environment, new.lock)) if old else ()
     return Acceptance(cell, "accepted", day, changes)

@@ -3,11 +3,12 @@
 import time
 from datetime import datetime
 
-from envlag.differences.changes import Side, differences
+from envlag.differences.kinds import differences
+from envlag.differences.slots import Locked
 from envlag.jobs.nightly.cell_runs import CellRuns
 from envlag.jobs.nightly.scenarios import Scenarios
-from envlag.measure.launcher import spent
-from envlag.measure.preparing import Preparation
+from envlag.measure.preparation import Preparation
+from envlag.measure.session import spent
 from envlag.measure.turn import host_turn
 from envlag.model.difference import Difference
 from envlag.model.errors import BadInput, BuildFailed, CannotRunHere, EnvlagError, HostFault
@@ -57,7 +58,7 @@ class _Work:
         tonight = self.tonight = self._resolve()
         accepted = job.accepted and baselines.revived(job.accepted, tonight.environment)
         if accepted:
-            self.changes = differences(*(Side(side.environment, side.lock) for side in (accepted, tonight)))
+            self.changes = differences(*(Locked(side.environment, side.lock) for side in (accepted, tonight)))
             self.notes += _edited(accepted, tonight)
         self._build(tonight)
         runs = CellRuns(job, self.runtimes.name, self.runtimes.host(), self.progress)

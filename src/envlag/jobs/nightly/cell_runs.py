@@ -12,8 +12,8 @@ from envlag.jobs.compare.stages import run
 from envlag.jobs.reports import Finished
 from envlag.jobs.why.stages import why
 from envlag.measure.code import code_digest
-from envlag.measure.launcher import deadline_of, spent
-from envlag.measure.opening import Options
+from envlag.measure.options import Options
+from envlag.measure.session import deadline_of, spent
 from envlag.model.host import Host, RuntimeName
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.nightly import CellJob, Snapshot

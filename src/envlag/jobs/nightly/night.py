@@ -10,7 +10,7 @@ from envlag.jobs.nightly import retention
 from envlag.jobs.nightly.cell import INTERRUPTED
 from envlag.jobs.nightly.remembering import remembered
 from envlag.jobs.nightly.working import Worker, here
-from envlag.measure.opening import DEFAULT_BUDGET, Options
+from envlag.measure.options import DEFAULT_BUDGET, Options
 from envlag.model.errors import BadInput
 from envlag.model.host import RuntimeName
 from envlag.model.matrix import Cell, Matrix

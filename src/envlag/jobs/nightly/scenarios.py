@@ -8,9 +8,8 @@ from statistics import median
 from envlag.jobs.nightly import rule
 from envlag.jobs.nightly.cell_runs import CellRuns
 from envlag.jobs.reports import Finished
-from envlag.jobs.why.stages import BUDGET_SPENT
 from envlag.measure.code import code_digest
-from envlag.measure.opening import Options
+from envlag.measure.options import Options
 from envlag.model.difference import Difference
 from envlag.model.errors import EnvlagError, HostFault
 from envlag.model.explanation import Explanation
@@ -219,7 +218,7 @@ class Scenarios:
         self._add_run(scenario, _whole(finished))
         found = finished.run.result.explanation
         assert found
-        if cut_short := BUDGET_SPENT in finished.run.result.notices:
+        if cut_short := finished.run.result.out_of_budget:
             self.wants.add("cause")
         reason = spent if cut_short else f"No cause was confirmed. {found.reason}".strip()
         if suspects := [str(difference) for difference in found.suspects]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from envlag.measure.gpu_notes import disturbed_gpus
-from envlag.measure.standing import busy_host
+from envlag.measure import work
+from envlag.measure.standing import disturbances
 from envlag.model import metrics
 from envlag.model.run import Problem, Result
 from envlag.model.thread import HOLDS, Claim, Experiment, Figure, Judgement, Status, Thread
@@ -12,7 +12,6 @@ from envlag.model.trial import Outcome, Trial
 from envlag.stats.ranges import LOOKS, place
 
 _Round = Mapping[str, Trial]
-_MORE = "Continue with `--resume` and a larger `--budget`."
 
 
 @dataclass(frozen=True)
@@ -26,17 +25,15 @@ def weigh(claim: Claim, trials: Sequence[Trial]) -> Weighed:
     if not (experiment := claim.experiment):
         return Weighed(Judgement(claim=claim, status="skipped", reason=claim.skip), True)
     if not (rounds := _whole_rounds(experiment, trials)):
-        return Weighed(Judgement(claim=claim, status="skipped", reason=f"It was not begun. {_MORE}"), False)
+        return Weighed(Judgement(claim=claim, status="skipped", reason="It was not begun."), False)
     read = metrics.number if experiment.expected.is_range else metrics.text
     if reason := _unreadable(experiment, rounds, read):
         return Weighed(Judgement(claim=claim, status="inconclusive", reason=reason), True)
     return (_in_range if experiment.expected.is_range else _in_words)(claim, experiment, rounds)
 
 
-def judged(thread: Thread | None, trials: Sequence[Trial], result: Result) -> Result:
+def judged(thread: Thread, trials: Sequence[Trial], result: Result) -> Result:
     """`result` with every claim's status, and the sentences of the explanation that these bear out."""
-    if not thread:
-        return result
     judgements = tuple(_final_word(claim, trials, result) for claim in thread.claims)
     status = {judgement.claim.id: judgement.status for judgement in judgements}
     supported = tuple(
@@ -45,7 +42,7 @@ def judged(thread: Thread | None, trials: Sequence[Trial], result: Result) -> Re
         if all(status[name] in HOLDS for name in inference.holding)
         and all(status[name] == "not_reproduced" for name in inference.refuted)
     )
-    return result.model_copy(update={"claims": judgements, "supported": supported})
+    return result.but(claims=judgements, supported=supported)
 
 
 def _final_word(claim: Claim, trials: Sequence[Trial], result: Result) -> Judgement:
@@ -54,10 +51,10 @@ def _final_word(claim: Claim, trials: Sequence[Trial], result: Result) -> Judgem
         return weighed.judgement
     if failure := _concerning(claim.experiment, result.failed):
         reason = f"{failure.name} failed. {failure.reason.splitlines()[0]}"
-        return weighed.judgement.model_copy(update={"status": "inconclusive", "reason": reason})
+        return weighed.judgement.but(status="inconclusive", reason=reason)
     if skip := _concerning(claim.experiment, result.skipped):
         reason = f"{skip.name} cannot run here. {skip.reason.splitlines()[0]}"
-        return weighed.judgement.model_copy(update={"reason": reason})
+        return weighed.judgement.but(reason=reason)
     return weighed.judgement
 
 
@@ -82,7 +79,10 @@ def _figures(experiment: Experiment) -> list[Figure]:
 def _unreadable(
     experiment: Experiment, rounds: Sequence[_Round], read: Callable[[Outcome, str], float | str | None]
 ) -> str:
+    timed = [figure.cell for figure in _figures(experiment) if figure.metric == "time"]
     for each in rounds:
+        if timed[1:] and (clash := work.other_units(each[timed[0]], each[timed[1]])):
+            return f"There is no ratio: {clash}."
         for figure in _figures(experiment):
             trial = each[figure.cell]
             found, where = read(trial.outcome, figure.metric), f"Trial {trial.number}, in {figure.cell},"
@@ -112,8 +112,7 @@ def _in_range(claim: Claim, experiment: Experiment, rounds: Sequence[_Round]) ->
         crossing = "The interval crosses an edge of the range."
         reason = f"It takes {LOOKS[0]} rounds." if placed.rounds < LOOKS[0] else crossing
         if placed.rounds not in LOOKS and placed.rounds > LOOKS[0]:
-            reason = "The last look left it open."
-        reason += "" if placed.final else f" {_MORE}"
+            reason = f"It is still open after {placed.rounds} rounds."
     else:
         status, reason = _agreement(claim, placed.inside, "The interval lies {} the range.", "in", "outside")
     outcomes = [trial.outcome for each in rounds[: placed.rounds] for trial in each.values()]
@@ -125,7 +124,7 @@ def _in_range(claim: Claim, experiment: Experiment, rounds: Sequence[_Round]) ->
         interval=placed.interval,
         unit="x" if against else metrics.unit(rounds[0][figure.cell].outcome, figure.metric),
         rounds=placed.rounds,
-        notes=busy_host(outcomes) + disturbed_gpus(outcomes),
+        notes=disturbances(outcomes),
     )
     return Weighed(judgement, placed.final)
 

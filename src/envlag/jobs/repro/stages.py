@@ -2,42 +2,67 @@
 
 import re
 import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from envlag.jobs.concluding import conclude, finish
+from envlag.jobs import results
 from envlag.jobs.reports import Finished
-from envlag.jobs.repro.schedule import next_round
-from envlag.measure.opening import OpenRun, Options, opened
-from envlag.measure.preparing import Preparation
-from envlag.measure.rounds import Rounds
+from envlag.jobs.repro.claims import judged, weigh
+from envlag.measure.options import Options
+from envlag.measure.preparation import Preparation
+from envlag.measure.session import Session, Side, opened
+from envlag.measure.standing import Standing
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.model.run import Problem
 from envlag.model.thread import Thread
+from envlag.model.trial import Trial
 from envlag.store import bundled
 from envlag.store.runs import RunFolder
 
 
 def repro(subject: Matrix | RunFolder, options: Options, progress: Progress) -> Finished:
     """A new run's thread is in `options`."""
-    with opened("repro", subject, replace(options, script_flags=False), progress) as current:
-        plan, preparation, launcher = current.plan, current.preparation, current.launcher
-        complete = False
-        assert plan.thread
-        preparation.skipped += _without_input(plan.thread)
-        preparation.matrix = _worth_building(plan.thread, preparation)
-        try:
+    with opened("repro", subject, replace(options, script_flags=False), progress) as session:
+        thread, preparation = session.plan.thread, session.preparation
+        assert thread
+        preparation.skipped += _without_input(thread)
+        preparation.matrix = _worth_building(thread, preparation)
+        with session.interruptible():
             preparation.build()
-            cells = _cells(current)
-            rounds = Rounds(plan, preparation.ready, cells, launcher, progress)
-            while upcoming := next_round(plan, cells, launcher.trials, launcher.left):
-                rounds.launch(upcoming)
-            complete = True
-        except KeyboardInterrupt:
-            progress.say("Interrupted. Every finished trial is kept.")
-        return finish(current, conclude(plan, preparation.locks, _cells(current), launcher.trials), complete)
+        cells = preparation.runnable()
+        session.rounds(partial(wanted, session, cells))
+        return results.store(session, judged(thread, session.trials, results.of_session(session, cells)))
+
+
+def wanted(
+    session: Session, cells: Mapping[str, Sequence[str]], trials: Sequence[Trial]
+) -> Iterator[list[Side]]:
+    """The cells of the claims that are still open. One launch serves every claim that names its cell.
+
+    Scenarios take turns, so that a short budget leaves each claim a figure.
+    """
+    plan = session.plan
+    assert plan.thread
+    standings = [
+        (each, Standing(plan, each.name, cells[each.name], trials)) for each in plan.matrix.scenarios
+    ]
+    for scenario, standing in sorted(standings, key=lambda each: each[1].last_round):
+        usable = set(standing.cells) - standing.failed.keys()
+        names = dict.fromkeys(
+            cell
+            for claim in plan.thread.claims
+            if (experiment := claim.experiment)
+            and experiment.scenario == scenario.name
+            and usable.issuperset(experiment.cells)
+            and not weigh(claim, standing.trials).final
+            for cell in experiment.cells
+        )
+        if names:
+            yield [session.side(name, scenario) for name in names]
 
 
 def _without_input(thread: Thread) -> list[Problem]:
@@ -51,22 +76,14 @@ def _without_input(thread: Thread) -> list[Problem]:
 
 def _worth_building(thread: Thread, preparation: Preparation) -> Matrix:
     """Without the cells that are only held against one that cannot run here."""
-    wanted = {
+    needed = {
         cell
         for each in thread.experiments
         if not thread.unmet(each.scenario) and preparation.locks.keys() >= set(each.cells)
         for cell in each.cells
     }
     matrix = preparation.matrix
-    return matrix.model_copy(update={"cells": tuple(cell for cell in matrix.cells if cell.name in wanted)})
-
-
-def _cells(current: OpenRun) -> dict[str, list[str]]:
-    matrix = current.plan.matrix
-    return {
-        each.name: [cell for cell in current.preparation.cells_for(each) if matrix.pairs_up(each.name, cell)]
-        for each in matrix.scenarios
-    }
+    return matrix.but(cells=tuple(cell for cell in matrix.cells if cell.name in needed))
 
 
 def new_thread(text: str) -> Path:

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from envlag.jobs.answer import Interval, Keys, StoredAnswer, VerdictKeys, headline_keys
 from envlag.jobs.reports import Finished
-from envlag.model.difference import Difference, Kind
+from envlag.model.difference import Difference, KindName
 from envlag.model.explanation import Cause, Explanation
 from envlag.model.verdict import Word
 
@@ -13,7 +13,7 @@ _OF_RELEASES = ("last_fast", "first_slow", "exact", "newest", "newest_speed", "l
 
 
 class DifferenceKeys(Keys):
-    kind: Kind
+    kind: KindName
     name: str
     fast: str | None
     slow: str | None

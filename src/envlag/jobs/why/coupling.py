@@ -9,8 +9,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
 from envlag.differences import slots
-from envlag.differences.changes import Side
 from envlag.differences.mixes import Mixes
+from envlag.differences.slots import Locked
 from envlag.locking.specs import satisfies, spec_name
 from envlag.locking.wheels import Target
 from envlag.model.errors import Unsolvable
@@ -66,7 +66,7 @@ def edges(mixes: Mixes, surveys: tuple[Survey, Survey]) -> list[Edge]:
     return sorted(set(found))
 
 
-def _unmet(mixes: Mixes, slot: str, side: Side, other: Side, survey: Survey) -> Iterator[str | None]:
+def _unmet(mixes: Mixes, slot: str, side: Locked, other: Locked, survey: Survey) -> Iterator[str | None]:
     """The differences that break this package if they come from the other side."""
     package = side.slots[slot]
     if isinstance(package, CondaPackage):
@@ -85,7 +85,7 @@ def _unmet(mixes: Mixes, slot: str, side: Side, other: Side, survey: Survey) -> 
                 yield mixes.owner(name)
 
 
-def _unmet_conda(package: CondaPackage, side: Side, other: Side) -> Iterator[str]:
+def _unmet_conda(package: CondaPackage, side: Locked, other: Locked) -> Iterator[str]:
     ours = {held.name: slot for slot, held in side.slots.items() if isinstance(held, CondaPackage)}
     theirs = {held.name: (slot, held) for slot, held in other.slots.items() if isinstance(held, CondaPackage)}
     for spec in package.depends + package.constrains:
@@ -97,7 +97,7 @@ def _unmet_conda(package: CondaPackage, side: Side, other: Side) -> Iterator[str
             yield ours[name]
 
 
-def _unfit(mixes: Mixes, slot: str, side: Side, other: Side) -> Iterator[str]:
+def _unfit(mixes: Mixes, slot: str, side: Locked, other: Locked) -> Iterator[str]:
     """The same, where this version has no build for the other side's Python or BLAS."""
     for key, python, blas in (("python", other, side), ("blas", side, other)):
         try:
@@ -115,7 +115,7 @@ def is_met(requirement: Requirement, versions: Mapping[str, str]) -> bool:
         return True
 
 
-def _applying(texts: Sequence[str], extras: Sequence[str], side: Side) -> Iterator[Requirement]:
+def _applying(texts: Sequence[str], extras: Sequence[str], side: Locked) -> Iterator[Requirement]:
     markers = Target(side.lock.python, side.lock.platform).markers
     for text in texts:
         with suppress(ValueError):  # old releases have requirements that nothing parses any more
@@ -125,7 +125,7 @@ def _applying(texts: Sequence[str], extras: Sequence[str], side: Side) -> Iterat
                 yield requirement
 
 
-def _extras(side: Side) -> dict[str, list[str]]:
+def _extras(side: Locked) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for text in side.environment.pip:
         with suppress(InvalidRequirement):

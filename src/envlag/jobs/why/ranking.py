@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from envlag.differences.changes import Change
+from envlag.differences.kind import Change
 from envlag.jobs.why.stacks import Spent, shared_name, top_of
 from envlag.model.difference import Difference
 from envlag.model.explanation import Lead

@@ -1,47 +1,68 @@
-"""The last part of `why`: for a package that is a cause, the release that made it slow."""
+"""For a package that is a cause: the release that made it slow, and the newest that is known to be fast."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
-from statistics import geometric_mean
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from envlag.differences import slots
+from envlag.differences.kinds import describe
 from envlag.differences.mixes import Mixes
-from envlag.jobs.why.coupling import Groups
-from envlag.jobs.why.mix_trials import MixTrials
-from envlag.jobs.why.search import Gap, Hunt, Mix, first_slow, speed_of
-from envlag.jobs.why.versions import Versions, parse
-from envlag.model.errors import BuildFailed, Unsolvable
+from envlag.differences.slots import Locked
+from envlag.jobs.why.coupling import Groups, is_met
+from envlag.jobs.why.search.confirm import Confirmed
+from envlag.jobs.why.search.ledger import Mix
+from envlag.jobs.why.search.releases import as_fast, first_slow, speed_of
+from envlag.jobs.why.trials import MixTrials
+from envlag.locking import releases
+from envlag.measure.session import Side
+from envlag.model.errors import BuildFailed, OutOfBudget, Unsolvable
 from envlag.model.explanation import Releases
-from envlag.model.trial import Purpose
+from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
+
+_MOST_MOVED = 30
 
 
-@dataclass(frozen=True)
+@dataclass
 class ReleaseSearch:
     trials: MixTrials
     mixes: Mixes
     groups: Groups
-    gap: Gap
-    launch: Callable[[Mix, Purpose], float | None]
+    side: Callable[[Mix], Side]
+    fast_cost: float
+    kept: Mix
+    """What the fix leaves of the slow side."""
+    fixed: Locked = field(init=False)
+    """That mix, with the releases that have been pinned in it."""
 
-    def of(self, found: Hunt, key: str) -> Releases | None:
-        change, plan = self.mixes.changes[key], self.trials.current.plan
+    def __post_init__(self) -> None:
+        self.fixed, self._fixed_side = self.mixes.mix(self.groups.expand(self.kept)), self.side(self.kept)
+        self._pins: list[str] = []
+
+    def of(self, confirmed: Confirmed, key: str) -> Releases | None:
+        with self.trials.session.interruptible():
+            return self._boundary(confirmed, key)
+        return None
+
+    def _boundary(self, confirmed: Confirmed, key: str) -> Releases | None:
+        change, plan = self.mixes.changes[key], self.trials.session.plan
         slot = min(change.slots, default="")
         packages = [side.slots[slot] for side in (self.mixes.fast, self.mixes.slow) if slot in side.slots]
         ends = [slots.version(package) for package in packages]
-        if change.difference.kind != "package" or len({parse(end) for end in ends} - {None}) != 2:
+        if not change.kind.has_releases or len({parse(end) for end in ends} - {None}) != 2:
             return None
         # The confirmation has two mixes that differ in this cause alone, and they are the two ends.
-        arms = {arm.role: arm for arm in found.arms if arm.key in (None, key)}
-        without, holding = (
-            (arms["left_out"], arms["fast_with"]) if "left_out" in arms else (arms["fast"], arms["alone"])
-        )
+        arms = {arm.role: arm for arm in confirmed.arms if arm.key in (None, key)}
+        without, holding = arms["left_out"], arms["fast_with"]
         if "alone" in arms and arms["alone"].ratio > holding.ratio / without.ratio:
             without, holding = arms["fast"], arms["alone"]
-        unit = geometric_mean(fast for fast, _ in self.gap.pairs)
-        costs = unit * without.ratio, unit * holding.ratio
+        costs = self.fast_cost * without.ratio, self.fast_cost * holding.ratio
         taken = self.groups.expand(holding.mix)
-        bracket = Releases(last_fast=ends[0], first_slow=ends[1], exact=False)
+        bracket = Releases(last_fast=ends[0], first_slow=ends[1], exact=False, pinned=ends[0])
         if any(getattr(package, "origin", "") == "local" for package in packages):
             return bracket
         try:
@@ -51,21 +72,25 @@ class ReleaseSearch:
 
         def launch(version: str) -> float | None:
             if version in ends:
-                return self.launch((without, holding)[ends.index(version)].mix, "release")
+                return self.trials.cost(self.side((without, holding)[ends.index(version)].mix), "release")
             return launch_from_slow_source(version)
 
         def launch_from_slow_source(version: str) -> float | None:
             release = f"{change.difference.name} {version}"
-            return self.trials.mix(taken, "release", partial(versions.mix, version), release)
+            return self.trials.cost(
+                self.trials.mix(taken, partial(versions.mix, version), release), "release"
+            )
 
         # The releases between come from the slow side's source, which may itself be what is slow.
         two_sources = type(packages[0]) is not type(packages[1])
         if two_sources and speed_of(launch_from_slow_source, ends[0], *costs, seed=plan.seed) != "fast":
             return None
-        self.trials.progress.say(f"{change.difference} is a cause. Looking for the first slow release ...")
+        self.trials.session.progress.say(
+            f"{describe(change.difference)} is a cause. Looking for the first slow release ..."
+        )
         boundary = first_slow(launch, versions.between(ends[0], ends[1]), *costs, seed=plan.seed)
         newest = versions.published[-1] if plan.newest and versions.published else None
-        return Releases(
+        found = bracket.but(
             last_fast=boundary.last_fast,
             first_slow=boundary.first_slow,
             exact=boundary.exact,
@@ -73,3 +98,99 @@ class ReleaseSearch:
             newest=newest,
             newest_speed=speed_of(launch, newest, *costs, seed=plan.seed) if newest else None,
         )
+        return (
+            found if two_sources else self._pinned(found, change.difference.name, slot, costs[1] / costs[0])
+        )
+
+    def _pinned(self, found: Releases, name: str, slot: str, gap: float) -> Releases:
+        """Tries those that look fast in the fix itself, newest first, against the fast side's release."""
+        plan, own = self.trials.session.plan, found.pinned or ""
+        hopeful = {found.last_fast, found.newest if found.newest_speed == "fast" else None} - {own}
+        taken, sides = self.groups.expand(self.kept), {own: self._fixed_side}
+
+        def launch(version: str) -> float | None:
+            return self.trials.cost(sides[version], "release")
+
+        with suppress(OutOfBudget, BuildFailed, Unsolvable):
+            versions = Versions(self.mixes, slot, self.fixed)
+            for version in sorted(filter(None, hopeful), key=Version, reverse=True):
+                pins = [*self._pins, f"{name} {version}"]
+                sides[version] = self.trials.mix(taken, partial(versions.mix, version), ", ".join(pins))
+                is_fast, ratio = as_fast(launch, version, own, min(plan.min_gap, gap**0.25), seed=plan.seed)
+                if is_fast is False and version == found.last_fast:
+                    found = found.but(last_fast_ratio=ratio)
+                if is_fast and Version(version) > Version(own):
+                    self.fixed, self._fixed_side, self._pins = versions.mix(version), sides[version], pins
+                    return found.but(pinned=version)
+        return found
+
+
+class Versions:
+    """A mix with another release of one package."""
+
+    def __init__(self, mixes: Mixes, slot: str, mix: Locked) -> None:
+        self._mixes, self._slot, self._mix = mixes, slot, mix
+        package = mix.slots[slot]
+        self._builds: dict[str, CondaPackage] = {}
+        if isinstance(package, CondaPackage):
+            builds = releases.conda_releases(package.name, mix.lock, mixes.sources)
+            self._builds = {build.version: build for build in builds}
+            self.published = [text for text in self._builds if parse(text)]
+        else:
+            self.published = releases.releases(package.name, mixes.sources)
+
+    def between(self, fast: str, slow: str) -> list[str]:
+        """From the one to the other, both included. The slow one may be the older."""
+        low, high = sorted([Version(fast), Version(slow)])
+        inside = sorted((text for text in self.published if low < Version(text) < high), key=Version)
+        return [fast, *(inside if Version(fast) < Version(slow) else reversed(inside)), slow]
+
+    def mix(self, version: str) -> Locked:
+        """Other packages move only where this release cannot be installed with them. Raises Unsolvable."""
+        lock, packages = self._mix.lock, dict(self._mix.slots)
+        packages[self._slot] = self._builds.get(version) or self._release(self._slot, version, lock)
+        moved = [self._slot]
+        for slot in moved:
+            package = packages[slot]
+            needs = (
+                releases.requirements(package, lock, self._mixes.sources)
+                if isinstance(package, PypiPackage)
+                else []
+            )
+            for requirement in needs:
+                name = canonicalize_name(requirement.name)
+                if is_met(requirement, self._mixes.holding(lock, packages).distributions):
+                    continue
+                if name in moved or len(moved) > _MOST_MOVED or (name == "numpy" and lock.blas != "pip"):
+                    raise Unsolvable(f"{package.name} {package.version} needs {requirement}.")
+                packages[name] = self._meeting(requirement, lock)
+                moved.append(name)
+        return Locked(self._mix.environment, self._mixes.holding(lock, packages))
+
+    def _release(self, name: str, version: str, lock: Lock) -> Package:
+        if found := releases.release(name, version, lock, self._mixes.sources):
+            return found
+        raise Unsolvable(f"{name} {version} has no file for Python {lock.python_minor}.")
+
+    def _meeting(self, requirement: Requirement, lock: Lock) -> Package:
+        """One side's version if it will do, or else the release nearest to them."""
+        name = canonicalize_name(requirement.name)
+        sides = self._mixes.fast, self._mixes.slow
+        known = [slots.version(side.slots[name]) for side in sides if name in side.slots]
+        fitting = list(requirement.specifier.filter(known))
+        if not fitting:
+            fitting = list(requirement.specifier.filter(releases.releases(name, self._mixes.sources)))
+            newest_known = max(filter(None, map(parse, known)), default=None)
+            older = [text for text in fitting if not newest_known or Version(text) <= newest_known]
+            fitting = older[::-1] or fitting
+        for version in fitting:
+            if found := releases.release(name, version, lock, self._mixes.sources):
+                return found
+        raise Unsolvable(f"No release meets {requirement} on Python {lock.python_minor}.")
+
+
+def parse(text: str | None) -> Version | None:
+    try:
+        return Version(text or "")
+    except InvalidVersion:
+        return None

@@ -1,11 +1,15 @@
 """Existing images and interpreters cannot be changed, so their mixes are made from rebuilt copies."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from envlag.differences.changes import Side
+from envlag.differences.kinds import changes
+from envlag.differences.mixes import Mixes
+from envlag.differences.slots import Locked
 from envlag.locking import releases
+from envlag.model.difference import Difference
+from envlag.model.progress import Progress
 from envlag.model.survey import Profile, Survey
 
 _LAYOUT = re.compile(
@@ -17,21 +21,68 @@ _SHOWN = 6
 
 
 @dataclass(frozen=True)
-class Replica:
-    side: Side
-    left_out: tuple[str, ...]
-    """What the original has and the copy lacks."""
+class Original:
+    """One of the user's two sides."""
+
+    name: str
+    locked: Locked
+    survey: Survey
+    profile: Profile
+    variables: Mapping[str, str]
+    """Those that its image sets."""
+
+
+@dataclass(frozen=True)
+class Swaps:
+    """What can be swapped between the two sides, and what cannot."""
+
+    mixes: Mixes
+    originals: Mapping[str, Difference]
+    """By key, as the user's two sides have them."""
+    unswappable: tuple[str, ...] = ()
+    rebuilt: bool = False
+
+    def shown(self, keys: Iterable[str]) -> tuple[Difference, ...]:
+        """As the originals differ. A copy's nearest Python is not theirs, nor are its libraries."""
+        own = (self.mixes.changes[key] for key in keys)
+        return tuple(
+            filter(None, (change.kind.in_originals(change.difference, self.originals) for change in own))
+        )
+
+
+def swaps(fast: Original, slow: Original, progress: Progress) -> Swaps:
+    found = changes(fast.locked, slow.locked)
+    originals = {change.difference.key: change.difference for change in found}
+    existing = fast.locked.environment.existing
+    if existing == slow.locked.environment.existing:
+        # One image can show other packages under other variables, but only the variables can be swapped.
+        return Swaps(
+            Mixes(fast.locked, slow.locked, [c for c in found if not (c.slots and existing)]), originals
+        )
+    libraries = system_libraries((fast.name, slow.name), (fast.profile, slow.profile))
+    if not any(change.slots for change in found) and portable(fast.variables) == portable(slow.variables):
+        local = (*direct_installs(fast.name, fast.survey), *direct_installs(slow.name, slow.survey))
+        return Swaps(Mixes(fast.locked, slow.locked, found), originals, (*local, *libraries))
+    with progress.step("Looking up the installed packages"):
+        (one, lacks), (other, lacks_too) = (
+            replica(s.name, s.locked, s.survey, s.variables) for s in (fast, slow)
+        )
+    return Swaps(
+        Mixes(one, other, changes(one, other)), originals, (*lacks, *lacks_too, *libraries), rebuilt=True
+    )
 
 
 def portable(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not _LAYOUT.fullmatch(name)}
 
 
-def replica(name: str, side: Side, survey: Survey, image_variables: Mapping[str, str]) -> Replica:
-    """Raises Unsolvable where not even its Python can be had."""
+def replica(
+    name: str, side: Locked, survey: Survey, image_variables: Mapping[str, str]
+) -> tuple[Locked, tuple[str, ...]]:
+    """The copy, and what it lacks. Raises Unsolvable where not even its Python can be had."""
     environment = side.environment
     if not environment.existing:
-        return Replica(side, ())
+        return side, ()
     direct = [p for p in side.lock.pypi if survey.distributions[p.name].direct]
     from_index = side.lock.model_copy(update={"pypi": tuple(p for p in side.lock.pypi if p not in direct)})
     lock = releases.pin_installed(from_index, environment)
@@ -51,7 +102,7 @@ def replica(name: str, side: Side, survey: Survey, image_variables: Mapping[str,
     lock = lock.model_copy(update={"blas": blas if "numpy" in lock.distributions else None})
     variables = portable(image_variables) | environment.env
     copy = environment.model_copy(update={"existing": None, "env": variables})
-    return Replica(Side(copy, lock), tuple(left_out))
+    return Locked(copy, lock), tuple(left_out)
 
 
 def direct_installs(name: str, survey: Survey) -> tuple[str, ...]:

@@ -1,159 +1,149 @@
-"""From two environments to a confirmed cause: profile, establish the gap, search, and write the fix."""
+"""`why`, stage by stage: profile both sides, establish the gap, hunt for its causes, and store the answer."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from envlag.differences import captures
-from envlag.differences.changes import Change, Side, changes
-from envlag.jobs.concluding import conclude, finish
+from envlag.differences.kind import Change
+from envlag.differences.kinds import changes
+from envlag.jobs import results
 from envlag.jobs.reports import Finished
-from envlag.jobs.why import ranking
-from envlag.jobs.why.hunting import Hunting
-from envlag.jobs.why.mix_trials import MixTrials
-from envlag.jobs.why.search import Gap, Mix, OutOfBudget, establish_gap
-from envlag.measure.opening import OpenRun, Options, opened
-from envlag.measure.standing import Standing, notes, unequal_work
+from envlag.jobs.why import causes, ranking
+from envlag.jobs.why.trials import MixTrials
+from envlag.measure import work
+from envlag.measure.options import Options
+from envlag.measure.session import Side, opened
+from envlag.model.errors import OutOfBudget
 from envlag.model.explanation import Explanation
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.model.survey import Profile
-from envlag.model.trial import Purpose
-from envlag.model.verdict import Comparison
-from envlag.render.sentences import describe, format_ratio
+from envlag.model.trial import Trial
+from envlag.stats.gap import Gap, judge_gap, margin_for
 from envlag.store.runs import RunFolder
-
-BUDGET_SPENT = "The budget was spent. Continue with `--resume` and a larger `--budget`."
 
 
 def why(subject: Matrix | RunFolder, options: Options, progress: Progress) -> Finished:
-    with opened("why", subject, options, progress) as current:
-        preparation = current.preparation
-        with preparation.runtimes.builder.mixing() as mixer:
-            inquiry = _Inquiry(current, MixTrials(current, mixer, progress), progress)
-            try:
-                explanation = inquiry.explain()
-            except (KeyboardInterrupt, OutOfBudget) as stop:
-                inquiry.trials.interrupted |= isinstance(stop, KeyboardInterrupt)
-                explanation = inquiry.stopped("The run was cut short before the search could begin.")
-            return inquiry.finish(explanation)
+    options = replace(options, margin=margin_for(options.min_gap))
+    with (
+        opened("why", subject, options, progress) as session,
+        session.preparation.runtimes.builder.mixing() as mixer,
+    ):
+        trials = MixTrials(session, mixer)
+        explanation = _unexplained("The run was cut short before the search could begin.")
+        with session.interruptible(), suppress(OutOfBudget):
+            explanation = _explain(trials)
+        return _store(trials, explanation)
 
 
-class _Inquiry:
-    def __init__(self, current: OpenRun, trials: MixTrials, progress: Progress) -> None:
-        self.current, self.trials, self.progress = current, trials, progress
-        self.fast, self.slow = (cell.name for cell in current.plan.matrix.cells)
-        self.gap: Gap | None = None
-        self.notices = trials.notices
-
-    def explain(self) -> Explanation:
-        preparation = self.current.preparation
-        if not preparation.failed and self._identical():
-            return Explanation(
-                outcome="no_gap", reason=f"{self.fast} and {self.slow} are identical: nothing to search."
-            )
-        preparation.build()
-        if preparation.failed:
-            return self.stopped(f"{preparation.failed[0].name} did not build, so there was no search.")
-        evidence = [self._evidence(cell) for cell in (self.fast, self.slow)]
-        if refusal := self._refusal() or self._measure_gap() or self._refusal():
-            if not self.trials.cut_short:
-                return refusal
-            leads = ranking.rank(self._changes(), evidence[0], evidence[1])
-            return refusal.model_copy(update={"suspects": tuple(lead.difference for lead in leads)})
-        assert self.gap
-        return Hunting(
-            self.current, self.trials, self.progress, self.gap, (evidence[0], evidence[1])
-        ).explain()
-
-    def stopped(self, reason: str) -> Explanation:
-        return Explanation(outcome="inconclusive", reason=reason)
-
-    def finish(self, explanation: Explanation) -> Finished:
-        current, plan = self.current, self.current.plan
-        # A profiled launch that failed was launched again plainly, and a mix may fail without blame.
-        own = [t for t in current.launcher.trials if t.purpose in ("warmup", "sample")]
-        cells = {plan.matrix.scenarios[0].name: [self.fast, self.slow]}
-        result = conclude(plan, current.preparation.locks, cells, own)
-        explanation = captures.with_hosts(explanation, *plan.matrix.cells)
-        count = explanation.differences or len(result.differences.get(self.slow, ()))
-        found = {
-            "gap": self.gap and self.gap.verdict,
-            "differences": count,
-            "mixes": tuple(self.trials.tried.values()),
-        }
-        if self.trials.cut_short and not self.trials.interrupted:
-            self.notices.append(BUDGET_SPENT)
-        update = {
-            "explanation": explanation.model_copy(update=found),
-            "comparisons": tuple(filter(None, [self._comparison()])),
-            "notices": (*result.notices, *self.notices),
-        }
-        return finish(current, result.model_copy(update=update), not self.trials.interrupted)
-
-    def _changes(self) -> list[Change]:
-        locks = self.current.preparation.locks
-        return changes(*(Side(cell.environment, locks[cell.name]) for cell in self.current.plan.matrix.cells))
-
-    def _identical(self) -> bool:
-        preparation = self.current.preparation
-        contents = {ready.place.content for ready in preparation.ready.values()}
-        same_image = len(preparation.ready) == 2 and len(contents) == 1 and None not in contents
-        return all(change.difference.kind == "base" and same_image for change in self._changes())
-
-    def _evidence(self, cell: str) -> ranking.Evidence:
-        """The profiled launch is the side's warm-up too."""
-        trial = self.trials.side(cell, "profile")
-        profile = self.current.folder.profile(trial) or Profile()
-        if trial.outcome.ending != "done":
-            trial, profile = self.trials.side(cell, "warmup"), Profile(missing="the profiled launch failed")
-        if profile.missing and trial.outcome.ending == "done":
-            self.notices.append(
-                f"There is no profile of {cell} ({profile.missing}), so the search had fewer leads."
-            )
-        return ranking.Evidence(self.current.preparation.surveys[cell], profile, trial.outcome)
-
-    def _standing(self) -> Standing:
-        trials = [t for t in self.current.launcher.trials if t.purpose in ("warmup", "sample")]
-        return Standing(
-            self.current.plan, self.current.plan.matrix.scenarios[0].name, [self.fast, self.slow], trials
+def _explain(trials: MixTrials) -> Explanation:
+    preparation, (fast, slow) = trials.session.preparation, trials.sides
+    if not preparation.failed and _are_identical(trials):
+        return Explanation(
+            outcome="no_gap", reason=f"{fast.name} and {slow.name} are identical: nothing to search."
         )
+    preparation.build()
+    if preparation.failed:
+        return _unexplained(f"{preparation.failed[0].name} did not build, so there was no search.")
 
-    def _refusal(self) -> Explanation | None:
-        if failed := self._standing().failed:
-            return self.stopped(f"The script fails in {' and in '.join(failed)}, so there was no search.")
-        last = {t.cell: t for t in self.current.launcher.trials if t.outcome.ending == "done"}
-        if work := unequal_work(self._standing().paired(self.slow) or [(last[self.fast], last[self.slow])]):
-            return self.stopped(
-                f"The sides did different amounts of work, {work[0]:g} units in {self.fast} and"
-                f" {work[1]:g} in {self.slow}, so there was no search. Make them do the same."
-            )
-        return None
-
-    def _measure_gap(self) -> Explanation | None:
-        """The answer, where there is no gap to explain."""
-        plan = self.current.plan
-
-        def launch(mix: Mix, purpose: Purpose) -> float | None:
-            return self.trials.cost(self.trials.side(self.slow if mix else self.fast, purpose))
-
-        gap = self.gap = establish_gap(launch, Mix({"everything"}), min_gap=plan.min_gap, seed=plan.seed)
-        if gap.status == "gap" and (comparison := self._comparison()):
-            self.progress.say(describe(comparison))
-            return None
-        if gap.status == "reversed":
-            reason = "The sides are the wrong way round. Swap `--fast` and `--slow`."
-            return Explanation(outcome="no_gap", reason=reason)
-        if gap.status == "no_gap":
-            reason = f"A gap of {format_ratio(plan.min_gap)} is ruled out, so there is nothing to explain."
-            return Explanation(outcome="no_gap", reason=reason)
-        return self._refusal() or self.stopped(gap.reason)
-
-    def _comparison(self) -> Comparison | None:
-        if not self.gap or not self.gap.verdict:
-            return None
-        standing = self._standing()
-        return Comparison(
-            scenario=standing.scenario,
-            metric=self.current.plan.metric,
-            baseline=self.fast,
-            candidate=self.slow,
-            verdict=self.gap.verdict,
-            notes=notes(standing.paired(self.slow)),
+    evidence = _profile(trials, fast), _profile(trials, slow)
+    gap = _establish_gap(trials)
+    if refusal := _refusal(trials, trials.session.trials):
+        return _unexplained(refusal)
+    if gap.status == "gap":
+        return causes.explain(trials, gap, evidence)
+    if gap.status == "open":
+        leads = ranking.rank(_changes(trials), *evidence)
+        return _unexplained("The run was cut short before a gap was shown or ruled out.").but(
+            gap=gap.verdict,
+            suspects=tuple(lead.difference for lead in leads),
+            leads=tuple(lead for lead in leads if lead.reasons),
         )
+    least = f"{trials.session.plan.min_gap:g}x"
+    reason = {
+        "reversed": "The sides are the wrong way round. Swap `--fast` and `--slow`.",
+        "no_gap": f"A gap of {least} is ruled out. `--min-gap` looks for a smaller one.",
+        "too_noisy": f"The launches vary too much to show a gap or to rule out one of {least}.",
+    }[gap.status]
+    return Explanation(
+        outcome="inconclusive" if gap.status == "too_noisy" else "no_gap", reason=reason, gap=gap.verdict
+    )
+
+
+def _unexplained(reason: str) -> Explanation:
+    return Explanation(outcome="inconclusive", reason=reason)
+
+
+def _changes(trials: MixTrials) -> list[Change]:
+    return changes(*trials.locked)
+
+
+def _are_identical(trials: MixTrials) -> bool:
+    ready = trials.session.preparation.ready
+    contents = {each.place.content for each in ready.values()}
+    same_image = len(ready) == 2 and len(contents) == 1 and None not in contents
+    return all(change.difference.key == "base" and same_image for change in _changes(trials))
+
+
+def _profile(trials: MixTrials, side: Side) -> ranking.Evidence:
+    """The profiled launch is the side's warm-up too."""
+    session = trials.session
+    trial = session.trial(side, "profile")
+    assert trial
+    profile = session.folder.profile(trial) or Profile()
+    if trial.outcome.ending != "done":
+        trial, profile = session.trial(side, "warmup"), Profile(missing="the profiled launch failed")
+        assert trial
+    if profile.missing and trial.outcome.ending == "done":
+        trials.notices.append(
+            f"There is no profile of {side.name} ({profile.missing}), so the search had fewer leads."
+        )
+    return ranking.Evidence(session.preparation.surveys[side.name], profile, trial.outcome)
+
+
+def _establish_gap(trials: MixTrials) -> Gap:
+    session = trials.session
+
+    def gap(so_far: Sequence[Trial]) -> Gap:
+        return judge_gap(trials.pairs(trials.sides, so_far), session.plan.min_gap)
+
+    def wanted(so_far: Sequence[Trial]) -> Iterator[Sequence[Side]]:
+        if not _refusal(trials, so_far) and gap(so_far).status == "open":
+            yield trials.sides
+
+    session.rounds(wanted)
+    return gap(session.trials)
+
+
+def _refusal(trials: MixTrials, so_far: Sequence[Trial]) -> str:
+    """Why the two sides cannot be searched, if they cannot."""
+    standing, (fast, slow) = trials.standing(trials.sides, so_far), (side.name for side in trials.sides)
+    if standing.failed:
+        return f"The script fails in {' and in '.join(standing.failed)}, so there was no search."
+    if unequal := standing.unequal(slow):
+        return unequal.reason
+    paired, plan = standing.paired(slow), standing.plan
+    if len(paired) > len(standing.pairs(slow, plan.metric)):
+        return f"The launches gave no {plan.metric} to compare."
+    if not work.is_vouched_for(plan, standing.scenario) and (amounts := work.reported_work(paired)):
+        return (
+            f"The sides did different amounts of work, {amounts[0]:g} units in {fast} and"
+            f" {amounts[1]:g} in {slow}, so there was no search. Make them do the same, or add `--same-work`"
+            " to go by the cost of a unit."
+        )
+    return ""
+
+
+def _store(trials: MixTrials, explanation: Explanation) -> Finished:
+    session, (fast, slow) = trials.session, trials.sides
+    result = results.of_session(session, {fast.code.name: [fast.name, slow.name]})
+    explanation = captures.with_hosts(explanation, *session.plan.matrix.cells).but(
+        differences=explanation.differences or len(result.differences.get(slow.name, ())),
+        mixes=tuple(trials.tried.values()),
+    )
+    comparisons = tuple(each.but(verdict=explanation.gap) for each in result.comparisons if explanation.gap)
+    notices = (*result.notices, *trials.notices)
+    return results.store(
+        session, result.but(explanation=explanation, comparisons=comparisons, notices=notices)
+    )

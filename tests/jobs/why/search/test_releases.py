@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import machines
 from benchmarks.hunts import Machine, calm
-from envlag.jobs.why.search import first_slow, speed_of
+from envlag.jobs.why.search.releases import first_slow, speed_of
 
 
 def bisect(costs, *, noise=calm, seed=0, budget=300, slow=5):

@@ -1,21 +1,21 @@
-"""One difference at which cost steps up, between a faster mix and a slower one."""
+"""Finds one difference at which cost steps up between two mixes, or that the gap is spread over many."""
 
 import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from random import Random
 from typing import NamedTuple
 
-from envlag.jobs.why.search.answers import Mix
-from envlag.jobs.why.search.ledger import Ledger
-from envlag.jobs.why.search.mixes import Mixes
-from envlag.jobs.why.search.staircase import rises
+from envlag.jobs.why.search.ledger import FAST, Launchable, Ledger, Mix
+from envlag.stats.staircase import rises
 
 _TRUST = 0.6  # the weight of the ranking. The rest is even, so a bad one costs about one launch more
 _EXPECTED_STEPS = 1.5
+_SHUFFLES = 2
 _LIKELY = 0.9  # the confirmation decides, so this only trades repeats against setbacks
 
 
-class Lead(NamedTuple):
+class Pair(NamedTuple):
     """Two mixes that run, of which the larger seemed slower. They differ in one key unless none can be."""
 
     low: Mix
@@ -27,7 +27,7 @@ class Lead(NamedTuple):
 
 
 class Locator:
-    def __init__(self, ledger: Ledger, mixes: Mixes, ranked: Sequence[str]) -> None:
+    def __init__(self, ledger: Ledger, mixes: Launchable, ranked: Sequence[str]) -> None:
         self._ledger, self._mixes = ledger, mixes
         zipf = [rank**-1.5 for rank in range(1, len(ranked) + 1)]
         total = sum(zipf)
@@ -42,11 +42,11 @@ class Locator:
         self._prior[key] /= 4
         self.belief[key] = self._prior[key]
 
-    def locate(self, low: Mix, high: Mix) -> Lead | None:
+    def locate(self, low: Mix, high: Mix) -> Pair | None:
         """None where no single step stands out."""
         order = self._mixes.ordered(high - low)
         prior = self._prior_among(order)
-        inseparable: set[Lead] = set()
+        inseparable: set[Pair] = set()
         for patience in reversed(range(25 + 3 * len(order).bit_length())):
             leads = self._links(low, order)
             weights = [math.fsum(prior[key] for key in lead.keys) for lead in leads]
@@ -78,14 +78,14 @@ class Locator:
         total = math.fsum(blend.values())
         return {key: _EXPECTED_STEPS * weight / total for key, weight in blend.items()}
 
-    def _links(self, low: Mix, order: Sequence[str]) -> list[Lead]:
+    def _links(self, low: Mix, order: Sequence[str]) -> list[Pair]:
         """Neighbours among the launched mixes that are `low` plus a prefix of the order."""
         inner = [
             mix
             for mix, readings in self._ledger.readings.items()
             if readings and 0 < (size := len(mix) - len(low)) < len(order) and mix == low.union(order[:size])
         ]
-        return [Lead(*pair) for pair in pairwise([low, *sorted(inner, key=len), low.union(order)])]
+        return [Pair(*pair) for pair in pairwise([low, *sorted(inner, key=len), low.union(order)])]
 
     def _worth_repeating(self, mix: Mix) -> float:
         return self._ledger.level(mix).doubt / len(self._ledger.readings[mix])
@@ -95,3 +95,23 @@ def _halfway(weights: Sequence[float]) -> int:
     """How many of the weights come closest to half of their sum, leaving some on each side."""
     sums = list(accumulate(weights))
     return min(range(1, len(sums)), key=lambda count: abs(sums[count - 1] - sums[-1] / 2))
+
+
+def is_spread(ledger: Ledger, mixes: Launchable, random: Random) -> bool:
+    """Whether each quarter of the shuffled differences adds cost, which three causes cannot bring about."""
+    gap = ledger.ratio(ledger.everything)
+    keys = mixes.ordered(ledger.everything)
+    if gap < 1.1 or len(keys) < 8:
+        return False
+    # Half of what the last quarter adds where costs add up, which is the least that an even spread shows.
+    least = math.sqrt(gap / (1 + 0.75 * (gap - 1)))
+    for _ in range(_SHUFFLES):
+        random.shuffle(keys)
+        inner = [mixes.closure(keys[: len(keys) * quarter // 4]) for quarter in (1, 2, 3)]
+        for low, high in pairwise([FAST, *inner, ledger.everything]):
+            if not (ledger.runs(high) and ledger.exceeds(high, low, least)):
+                return False
+            # One large cause among many small ones is still worth naming.
+            if ledger.ratio(high) - ledger.ratio(low) > (gap - 1) / 2 and ledger.ratio(high, low) > gap**0.5:
+                return False
+    return True

@@ -1,17 +1,31 @@
 """The release of a package at which it became slow, and whether another release is fast."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from random import Random
+from typing import NamedTuple
 
-from envlag.jobs.why.search.answers import Boundary, LaunchRelease, OutOfBudget, Speed
-from envlag.jobs.why.search.noise import BEYOND_SPELLS, Noise, ticks
+from envlag.model.errors import OutOfBudget
+from envlag.stats import causes
+from envlag.stats.noise import Noise, ticks
+from envlag.stats.releases import Span, Speed
 
-_LIKELY = 0.75  # enough to bisect on: the verification catches a wrong turn
-_SURE = 0.998
-_MOST_REPEATS = 12
+LaunchRelease = Callable[[str], float | None]
+"""One fresh trial's cost with a release, or None where it does not install or run."""
+
 _MOST_SKIPPED = 16
-_MIDDLE = 0.1  # of the log gap, on each side of halfway, where a release is neither fast nor slow
+_MOST_ROUNDS = 6
+
+
+class Boundary(NamedTuple):
+    last_fast: str
+    first_slow: str
+    unusable: tuple[str, ...]
+    """Releases between the two that do not install or run."""
+    exact: bool
+    """False where usable releases may lie between the two: the bracket is sure, but wider."""
+    path: tuple[tuple[str, float | None], ...]
+    """Every launch, as (release, cost)."""
 
 
 def first_slow(
@@ -54,6 +68,25 @@ def speed_of(launch: LaunchRelease, release: str, fast_cost: float, slow_cost: f
     return scale.speed(release, sure=True)
 
 
+def as_fast(
+    launch: LaunchRelease, release: str, fast: str, ratio: float, *, seed: int
+) -> tuple[bool | None, float]:
+    """Whether a release costs under `ratio` times the fast one, where that was settled, and how many times.
+
+    Speed may change in several steps, so one on the fast side of the middle need not be fast.
+    """
+    readings: dict[str, list[int]] = {fast: [], release: []}
+    random, answer, times = Random(seed), None, 1.0
+    while answer is None and len(readings[fast]) < _MOST_ROUNDS:
+        for each in random.sample([fast, release], 2):
+            if (cost := launch(each)) is None:
+                return None, times
+            readings[each].append(ticks(cost))
+        base, level = map(Noise(readings.values()).level, readings.values())
+        answer, times = causes.is_as_fast(base, level, ratio, len(readings[fast])), level.over(base)
+    return answer, times
+
+
 class _Scale:
     """Places releases between the fast cost and the slow one."""
 
@@ -62,7 +95,7 @@ class _Scale:
         self.readings: dict[str, list[int]] = {}
         self.unusable: set[str] = set()
         self._launch = launch
-        self._fast, self._slow = ticks(fast_cost), ticks(slow_cost)
+        self._span = Span(ticks(fast_cost), ticks(slow_cost))
         self._noise = Noise([])
 
     def sample(self, release: str) -> None:
@@ -79,26 +112,8 @@ class _Scale:
     def speed(self, release: str, *, sure: bool = False) -> Speed:
         if release in self.unusable or not self.readings.get(release):
             return "unknown"
-        level = self._noise.level(self.readings[release])
-        low, high = self._middle
-        if low <= level.likeliest <= high:
-            return "unknown"
-        below, needed = level.below((low + high) / 2), _SURE if sure else _LIKELY
-        count = len(self.readings[release])
-        if below >= needed and (count >= 2 or not sure):
-            return "fast"
-        if 1 - below >= needed and (count >= self._slow_readings or not sure):
-            return "slow"
-        return "unknown"
-
-    @property
-    def _middle(self) -> tuple[float, float]:
-        halfway, reach = (self._fast + self._slow) / 2, _MIDDLE * abs(self._slow - self._fast)
-        return halfway - reach, halfway + reach
-
-    @property
-    def _slow_readings(self) -> int:
-        return 2 if self._slow - self._fast >= ticks(BEYOND_SPELLS) else 4
+        readings = self.readings[release]
+        return self._span.speed(self._noise.level(readings), len(readings), sure=sure)
 
     def settled(self, release: str) -> bool:
         return self.given_up(release) or self.speed(release, sure=True) != "unknown"
@@ -108,10 +123,7 @@ class _Scale:
         if release in self.unusable:
             return True
         readings = self.readings.get(release, ())
-        if len(readings) < 3 or self.speed(release, sure=True) != "unknown":
-            return False
-        level, (low, high) = self._noise.level(readings), self._middle
-        return len(readings) >= _MOST_REPEATS or level.below(high) - level.below(low) > 0.95
+        return bool(readings) and self._span.is_hopeless(self._noise.level(readings), len(readings))
 
     def recalibrate(self, fast: str, slow: str) -> bool:
         """Starts over from fresh launches of the ends, since the host's speed may have changed."""
@@ -123,7 +135,7 @@ class _Scale:
             if release in self.unusable:
                 return False
         low, high = (self._noise.level(self.readings[release]) for release in (fast, slow))
-        self._fast, self._slow = low.likeliest, high.likeliest
+        self._span = Span(low.likeliest, high.likeliest)
         return high.exceeds(low, 1.05) > 0.9
 
 

@@ -1,16 +1,19 @@
-"""The measuring loop, on a simulated machine."""
+"""The session, on a simulated machine."""
 
 from collections import Counter
 from datetime import UTC, datetime
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
-from envlag.jobs.concluding import conclude
-from envlag.measure import launcher as launcher_module
-from envlag.measure.launcher import Launcher
-from envlag.measure.rounds import Rounds
+from envlag.jobs.compare.stages import measure
+from envlag.jobs.results import of_trials
+from envlag.measure import session as session_module
+from envlag.measure.options import Options
+from envlag.measure.session import Session
 from envlag.model.environment import Environment
+from envlag.model.errors import OutOfBudget
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.model.run import Plan
@@ -26,7 +29,7 @@ class Machine:
 
     def __init__(self, tmp_path, monkeypatch, costs, scenarios=("a",), phases=True, metric="time", load=0.0):
         self.costs, self.load, self.clock, self.random, self.stop_at = costs, load, 0.0, Random(1), None
-        monkeypatch.setattr(launcher_module, "time", self)
+        monkeypatch.setattr(session_module, "time", self)
         matrix = Matrix(
             name="m",
             cells=tuple(Cell(name=name, environment=Environment()) for name in costs),
@@ -64,14 +67,16 @@ class Machine:
 
         return type("Ready", (), {"launch": staticmethod(launch)})
 
+    def session(self, budget=1e9):
+        preparation = SimpleNamespace(progress=Progress(), ready={c: self.ready(c) for c in self.costs})
+        self.last = Session(self.plan, self.folder, preparation, Options(budget=budget), 0)
+        return self.last
+
     def measure(self, budget=1e9):
         cells = {scenario.name: list(self.costs) for scenario in self.plan.matrix.scenarios}
-        launcher = Launcher(self.folder, budget, Progress())
-        Rounds(
-            self.plan, {cell: self.ready(cell) for cell in self.costs}, cells, launcher, Progress()
-        ).measure()
+        measure(self.session(budget), cells)
         self.trials = self.folder.trials()
-        self.result = conclude(self.plan, {}, cells, self.trials)
+        self.result = of_trials(self.plan, {}, cells, self.trials)
         return {(c.scenario, c.candidate): c.verdict.word for c in self.result.comparisons}
 
 
@@ -98,7 +103,7 @@ def test_a_tight_budget_decides_every_large_gap_before_any_near_equal(machine):
     verdicts = it.measure(budget=330)
     assert [verdicts[name, "slow"] for name in "abc"] == ["slower"] * 3
     assert [verdicts[name, "twin"] for name in "abc"] == ["inconclusive"] * 3
-    assert it.clock <= 330
+    assert it.clock <= 330 and it.last.out_of_budget
 
 
 def test_a_begun_comparison_gets_the_two_rounds_that_an_interval_needs(machine):
@@ -141,8 +146,8 @@ def test_a_resumed_run_launches_exactly_what_an_unbroken_one_would(machine, stop
     whole.measure()
     broken = machine(costs, phases=False)
     broken.stop_at = stop_at
-    with pytest.raises(KeyboardInterrupt):
-        broken.measure()
+    broken.measure()
+    assert broken.last.interrupted and len(broken.trials) == stop_at // 10
     broken.measure()
     assert [(t.cell, t.round, t.outcome) for t in broken.trials] == [
         (t.cell, t.round, t.outcome) for t in whole.trials
@@ -154,3 +159,16 @@ def test_a_busy_host_is_noted_beside_the_verdict(machine, load, noted):
     it = machine({"base": 1, "slow": 3}, load=load)
     it.measure()
     assert any("host was busy" in note for note in it.result.comparisons[0].notes) == noted
+
+
+def test_single_trials_are_replayed_before_the_budget_is_asked(machine):
+    it = machine({"base": 1}, phases=False)
+    first = it.session()
+    side = first.side("base", it.plan.matrix.scenarios[0])
+    launched = [first.trial(side, "search") for _ in range(3)]
+    assert [trial.purpose for trial in first.trials] == ["warmup", "search", "search", "search"]
+    resumed = it.session(budget=45)
+    assert [resumed.trial(side, "search") for _ in range(3)] == launched and it.clock == 40
+    with pytest.raises(OutOfBudget):
+        resumed.trial(side, "search", keep=5)
+    assert resumed.out_of_budget and resumed.trial(side, "search").number == 5

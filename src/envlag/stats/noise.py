@@ -5,6 +5,7 @@ settles more than one high reading does, which is what saves launches over a t t
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate, product
@@ -49,6 +50,18 @@ class Level:
 
     def over(self, other: "Level") -> float:
         return math.exp((self.likeliest - other.likeliest) * TICK)
+
+    def interval(self, other: "Level", confidence: float) -> tuple[float, float]:
+        """Of this cost over the other. It always holds `over`."""
+        best, tail = self.likeliest - other.likeliest, (1 - confidence) / 2
+        steps = range(_BELOW + _ABOVE)
+        up = bisect_left(
+            steps, True, key=lambda n: self.exceeds(other, math.exp((best + n + 0.5) * TICK)) <= tail
+        )
+        down = bisect_left(
+            steps, True, key=lambda n: other.exceeds(self, math.exp((n + 0.5 - best) * TICK)) <= tail
+        )
+        return math.exp((best - down) * TICK), math.exp((best + up) * TICK)
 
     @property
     def doubt(self) -> float:

@@ -1,24 +1,30 @@
 """The stages before measuring: lock each cell, then build and check it."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from envlag.differences import captures
 from envlag.locking import cuda_builds
 from envlag.locking.locks import lock_for
-from envlag.measure import fitting
-from envlag.model.environment import Environment
+from envlag.locking.specs import BLAS_PACKAGES, spec_name
+from envlag.model.environment import Environment, Limits
 from envlag.model.errors import BadInput, BuildFailed, CannotRunHere, EnvlagError, Unsolvable
 from envlag.model.lock import Lock
 from envlag.model.matrix import Cell, Matrix
+from envlag.model.pasted import Pasted, PastedPackage
 from envlag.model.progress import Progress
+from envlag.model.quantities import exact_size
 from envlag.model.run import Problem
 from envlag.model.scenario import Scenario
 from envlag.model.survey import Survey
 from envlag.runtimes import disk, gpus, surveys
 from envlag.runtimes.choice import Runtimes
+from envlag.runtimes.runtime import Runtime
 from envlag.runtimes.trials import Ready
+
+_PIN = re.compile(r"([\w.-]+)==?([^=\s]+)(?:=(\S+))?")
 
 
 def locks_beside(matrix: Matrix) -> Path | None:
@@ -103,9 +109,15 @@ class Preparation:
             except BuildFailed as error:
                 self._fail(cell, error)
 
-    def cells_for(self, scenario: Scenario) -> list[str]:
-        names = (cell.name for cell in self.matrix.cells if cell.name in self.ready)
-        return [name for name in names if not _lacks(scenario, self.locks[name])]
+    def runnable(self) -> dict[str, list[str]]:
+        """Scenario -> the cells that are built, are meant for it and hold what it needs."""
+        built = [cell.name for cell in self.matrix.cells if cell.name in self.ready]
+        return {
+            each.name: [
+                c for c in built if self.matrix.pairs_up(each.name, c) and not _lacks(each, self.locks[c])
+            ]
+            for each in self.matrix.scenarios
+        }
 
     def _admit(self, environment: Environment) -> None:
         if not self.launching:
@@ -145,8 +157,8 @@ class Preparation:
         def holding(environment: Environment) -> Cell:
             return cell.model_copy(update={"environment": environment})
 
-        limited = fitting.within_limits(cell.environment, self.runtimes.of(cell.environment))
-        fitted = holding(fitting.solvable(limited, lambda each: self._lock(holding(each), None, False)))
+        limited = _within_limits(cell.environment, self.runtimes.of(cell.environment))
+        fitted = holding(_solvable(limited, lambda each: self._lock(holding(each), None, False)))
         cells = tuple(fitted if each is cell else each for each in self.matrix.cells)
         self.matrix = self.matrix.model_copy(update={"cells": cells})
         for notice in captures.notices((fitted,)):
@@ -182,3 +194,55 @@ def _problem(cell: Cell, error: EnvlagError) -> Problem:
 
 def _lacks(scenario: Scenario, lock: Lock) -> str:
     return ", ".join(name for name in scenario.needs if name not in lock.distributions)
+
+
+def _within_limits(environment: Environment, runtime: Runtime) -> Environment:
+    """A capture describes another machine, so what this one cannot give is left out and said, not refused."""
+    for name, value in environment.limits.model_dump(exclude_defaults=True).items():
+        try:
+            runtime.admit(Environment(limits=Limits(**{name: value})))
+        except CannotRunHere:
+            limits = environment.limits.model_copy(update={name: getattr(Limits(), name)})
+            spelled = exact_size(value) if name in ("memory", "shm") else f"{value:g}"
+            note = (
+                f"the limit `{name}: {spelled}`, which the {runtime.name} runtime cannot apply on this host"
+            )
+            environment = _changed(environment, note, limits=limits)
+    return environment
+
+
+def _solvable(environment: Environment, lock: Callable[[Environment], Lock]) -> Environment:
+    """Itself where its pins can be met. Otherwise it is locked as a paste is, with a note for each change."""
+    try:
+        lock(environment)
+        return environment
+    except (Unsolvable, CannotRunHere):
+        pasted = Pasted(
+            trusted=True,  # as any environment file is
+            forms=(captures.FORM,),
+            python=environment.python,
+            blas=environment.blas,
+            cuda=environment.cuda,
+            packages=tuple(_pins(environment)),
+        )
+    conda = tuple(package.spec for package in pasted.packages if package.conda and package.spec)
+    note = "whatever its lock's notes list, since its pins do not solve as written"
+    return _changed(environment, note, paste=pasted, conda=conda)
+
+
+def _pins(environment: Environment) -> Iterator[PastedPackage]:
+    for spec in environment.conda:
+        pin = _PIN.fullmatch(spec)
+        name, version, build = pin.groups("") if pin else (spec_name(spec), "", "")
+        by_key = environment.blas and BLAS_PACKAGES.fullmatch(name)
+        loose = "" if by_key else f"{name}=={version}" if pin else spec
+        yield PastedPackage(name=name, version=version or None, spec=loose, conda=True, build=build)
+    for spec in environment.pip:
+        if pin := _PIN.fullmatch(spec):
+            yield PastedPackage(name=pin[1], version=pin[2], spec=spec)
+
+
+def _changed(environment: Environment, note: str, **update: object) -> Environment:
+    assert environment.host
+    host = environment.host.model_copy(update={"left_out": (*environment.host.left_out, note)})
+    return environment.model_copy(update=update | {"host": host})

@@ -1,16 +1,27 @@
 """The hunt: locate a step, set it aside, look at what is left of the gap, and confirm."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from random import Random
+from typing import Literal
 
-from envlag.jobs.why.search.answers import Gap, Hunt, Launch, Mix, Obstacle, OutOfBudget
-from envlag.jobs.why.search.arms import Arms
-from envlag.jobs.why.search.confirm import confirm
-from envlag.jobs.why.search.ledger import FAST, Exhausted, Ledger, StoppedRunning
-from envlag.jobs.why.search.locate import Lead, Locator
-from envlag.jobs.why.search.mixes import Mixes
-from envlag.jobs.why.search.shares import apportion
-from envlag.jobs.why.search.spread import is_spread
+from envlag.jobs.why.search.confirm import Arms, Confirmed, apportion, confirm
+from envlag.jobs.why.search.ledger import (
+    FAST,
+    Exhausted,
+    Launchable,
+    LaunchMix,
+    Ledger,
+    Mix,
+    Reading,
+    StoppedRunning,
+)
+from envlag.jobs.why.search.locate import Locator, Pair, is_spread
+from envlag.model.errors import OutOfBudget
+from envlag.stats.gap import Pairs
+
+Obstacle = Literal["budget", "spread", "unknown_mixes", "unconfirmed"]
+Requires = Mapping[str, frozenset[str]]
 
 _FEW, _MOST_CAUSES = 3, 6
 _MOST_SETBACKS = 4
@@ -19,19 +30,61 @@ _REASONS: dict[Obstacle, str] = {
     "budget": "The run was cut short before a cause was confirmed.",
     "spread": "The gap is spread over many differences, and no few of them explain it.",
     "unknown_mixes": "The mixes that would tell the suspects apart do not install or run.",
-    "overlap": "Several differences are each slow alone and hide one another, so undoing one does not help.",
     "unconfirmed": "No suspect held up on fresh trials.",
 }
 _GONE = "The gap did not show again: the slow side is slow only at times, or the host has changed."
 
 
+@dataclass(frozen=True)
+class Hunt:
+    confirmed: Confirmed | None = None
+    suspects: tuple[str, ...] = ()
+    """Not confirmed and not cleared, likeliest first. Beside causes, they may hold the rest of the gap."""
+    obstacle: Obstacle | None = None
+    reason: str = ""
+    """The obstacle as a sentence. Both are set only where no cause is confirmed."""
+    opposed: tuple[tuple[str, float], ...] = ()
+    """Keys that make the slow side faster, each with how many times."""
+    path: tuple[Reading, ...] = ()
+    """Every launch of the hunt, in order. The gap's launches are not in it."""
+
+
 def hunt(
-    launch: Launch, gap: Gap, ranked: Sequence[str], requires: Mapping[str, frozenset[str]], *, seed: int
+    launch: LaunchMix,
+    pairs: Pairs,
+    ranked: Sequence[str],
+    requires: Requires,
+    *,
+    seed: int,
+    margin: float = 0.1,
 ) -> Hunt:
-    """The confirmed causes of the gap, or the suspects that remain and what stood in the way."""
+    """The confirmed causes of the gap in `pairs`, or the suspects that remain and what stood in the way."""
+    found = _hunt(launch, pairs, ranked, requires, seed, margin)
+    confirmed = found.confirmed
+    if not (confirmed and confirmed.remainder and confirmed.remainder.word == "faster"):
+        return found
+    # The fixed side beats the fast one. Seen from there, what it is faster by has causes like any gap.
+    fixed = next(arm.mix for arm in confirmed.arms if arm.role == "slow_without")
+    needed_by = {key: Mix(other for other in fixed if key in requires.get(other, ())) for key in fixed}
+    keys = [key for key in ranked if key in fixed]
+    back = _hunt(lambda undone, purpose: launch(fixed - undone, purpose), (), keys, needed_by, seed, margin)
+    opposed = tuple(
+        (cause.key, whole.ratio / rest.ratio)
+        for cause in (back.confirmed.causes if back.confirmed else ())
+        if back.confirmed
+        and (whole := back.confirmed.arm("fast_with"))
+        and (rest := back.confirmed.arm("left_out", cause.key))
+    )
+    path = (*found.path, *(each._replace(mix=fixed - each.mix) for each in back.path))
+    return replace(found, opposed=opposed, path=path)
+
+
+def _hunt(
+    launch: LaunchMix, pairs: Pairs, ranked: Sequence[str], requires: Requires, seed: int, margin: float
+) -> Hunt:
     if not ranked:
-        return Hunt(outcome="inconclusive", obstacle="unconfirmed", reason="There is no difference to try.")
-    search = _Search(Ledger(launch, Mix(ranked), gap.pairs), ranked, requires, Random(seed))
+        return Hunt(obstacle="unconfirmed", reason="There is no difference to try.")
+    search = _Search(Ledger(launch, Mix(ranked), pairs), ranked, requires, Random(seed), margin)
     try:
         search.run()
     except OutOfBudget:
@@ -49,15 +102,15 @@ class _Spread(Exception):
 
 class _Search:
     def __init__(
-        self, ledger: Ledger, ranked: Sequence[str], requires: Mapping[str, frozenset[str]], random: Random
+        self, ledger: Ledger, ranked: Sequence[str], requires: Requires, random: Random, margin: float
     ) -> None:
         self.obstacle: Obstacle = "unconfirmed"
-        self._ledger, self._ranked, self._random = ledger, ranked, random
-        self._mixes = Mixes(ranked, requires, ledger.runs)
+        self._ledger, self._ranked, self._random, self._margin = ledger, ranked, random, margin
+        self._mixes = Launchable(ranked, requires, ledger.runs)
         self._locator = Locator(ledger, self._mixes, ranked)
-        self._leads: dict[str, Lead] = {}
+        self._leads: dict[str, Pair] = {}
         self._arms = Arms(self._mixes, self._leads)
-        self._confirmed: Hunt | None = None
+        self._confirmed: Confirmed | None = None
         self._complete = False
         self._gone = False
         self._least_gap = 1.0
@@ -93,22 +146,22 @@ class _Search:
         while self._leads and self._gap_stands():
             result = confirm(self._ledger, self._arms, self._random)
             if result.failure is None:
-                self._confirmed = apportion(self._ledger, self._arms, result.fresh)
+                self._confirmed = apportion(self._ledger, self._arms, result.fresh, self._margin)
                 # The fresh trials may show a remainder that the search's few launches missed.
                 self._complete = thorough and not self._stuck and self._remainder() is None
                 return self._complete or (before == self.obstacle if self._stuck else not thorough)
             if result.key is None:
                 break
+            if result.failure == "hidden":
+                self._arms.hidden.add(result.key)
+                continue
             lead = self._leads.pop(result.key)
-            if result.failure == "innocent":
-                self._locator.doubt(result.key)
-                if setbacks < 2:
-                    self._ledger.forget(mix for mix in lead if mix not in result.fresh)
-                    return False
-                break
-            # What hides it may still explain enough of the gap.
-            self.obstacle = "overlap"
-            self._stuck.append(result.key)
+            self._arms.hidden.clear()
+            self._locator.doubt(result.key)
+            if setbacks < 2:
+                self._ledger.forget(mix for mix in lead if mix not in result.fresh)
+                return False
+            break
         # Noise can mimic any obstacle, so it is believed the second time in a row.
         if self.obstacle == before != "unconfirmed":
             return True
@@ -138,19 +191,19 @@ class _Search:
             self._leads[min(lead.keys)] = lead
         return True
 
-    def _remainder(self) -> Lead | None:
+    def _remainder(self) -> Pair | None:
         """Two mixes between which more of the gap lies."""
         ledger = self._ledger
         if not self._leads:
-            return Lead(FAST, ledger.everything)
+            return Pair(FAST, ledger.everything)
         gap = max(ledger.ratio(ledger.everything) - 1, 0.1)
-        # A tenth of the gap, yet above the noise, below what fails a confirmation, and any 1.5x.
-        worth = min(max(gap / 10, 0.1), gap / 5, 0.5)
+        # A tenth of the gap, yet above the noise, below what fails a confirmation, and any 1.25x.
+        worth = min(max(gap / 10, 0.1), gap / 5, 0.25)
         # Without the known causes first: a small one stands out there, and would drown beside them.
         if ledger.exceeds(self._arms.slow_without, FAST, 1 + worth):
-            remainder, side = Lead(FAST, self._arms.slow_without), FAST
-        elif ledger.exceeds(ledger.everything, self._arms.fast_with, 1 + min(worth, 0.25)):
-            remainder, side = Lead(self._arms.fast_with, ledger.everything), ledger.everything
+            remainder, side = Pair(FAST, self._arms.slow_without), FAST
+        elif ledger.exceeds(ledger.everything, self._arms.fast_with, 1 + worth):
+            remainder, side = Pair(self._arms.fast_with, ledger.everything), ledger.everything
         else:
             return None
         # The sides were measured first, so a host that has changed since looks just like a remainder.
@@ -175,7 +228,6 @@ class _Search:
         if not self._confirmed:
             obstacle, suspects = self.obstacle, self._suspects(self._uncleared())
             return Hunt(
-                outcome="inconclusive",
                 suspects=suspects,
                 obstacle=obstacle,
                 reason=_GONE if self._gone and obstacle == "unconfirmed" else _REASONS[obstacle],
@@ -184,7 +236,7 @@ class _Search:
         named = {cause.key for cause in self._confirmed.causes}
         rest = () if self._complete else self._suspects(self._ledger.everything)
         suspects = tuple(key for key in rest if key not in named)
-        return self._confirmed.model_copy(update={"suspects": suspects, "path": path})
+        return Hunt(self._confirmed, suspects, path=path)
 
     def _suspects(self, uncleared: Mix) -> tuple[str, ...]:
         others = [] if self._stuck else [key for key in self._ranked if key in uncleared]

@@ -6,7 +6,7 @@ from itertools import accumulate
 from operator import mul
 from typing import NamedTuple
 
-from envlag.jobs.why.search.noise import Level, ticks
+from envlag.stats.noise import Level, ticks
 
 LEAST_STEP = 1.07
 _LEAST_SHARE = 1 / 8  # of the chain's whole rise in log cost

@@ -1,0 +1,156 @@
+"""From a run's trials to its stored result."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from envlag import findings
+from envlag.differences import captures
+from envlag.differences.kinds import differences, unasked
+from envlag.differences.slots import Locked
+from envlag.findings import facts
+from envlag.jobs.reports import Finished, rendered
+from envlag.measure.session import Session
+from envlag.measure.standing import Standing
+from envlag.model.errors import EnvlagError
+from envlag.model.finding import Finding
+from envlag.model.lock import Lock
+from envlag.model.run import Plan, Problem, Result
+from envlag.model.trial import Outcome, Trial
+from envlag.runtimes import probes
+from envlag.runtimes.trials import Ready
+from envlag.store.runs import RunFolder
+
+
+def of_trials(
+    plan: Plan, locks: Mapping[str, Lock], cells: Mapping[str, Sequence[str]], trials: Sequence[Trial]
+) -> Result:
+    """What the trials alone say. `cells` maps each scenario to those that could run it."""
+    standings = [Standing(plan, name, names, trials) for name, names in cells.items()]
+    trials = [trial for standing in standings for trial in standing.trials]
+    # A thread's rounds pair the cells that its claims name, and have no one baseline.
+    against_baseline = [] if plan.thread else standings
+    compared = [
+        comparison
+        for standing in against_baseline
+        for metric in (plan.metric, *standing.other_metrics())
+        for cell in standing.candidates
+        if (comparison := standing.comparison(cell, metric))
+    ]
+    unequal = (standing.unequal(cell) for standing in against_baseline for cell in standing.candidates)
+    sides = {
+        cell.name: Locked(cell.environment, locks[cell.name])
+        for cell in plan.matrix.cells
+        if cell.name in locks
+    }
+    baseline = sides.pop(plan.matrix.cells[0].name, None)
+    others = sides.items() if baseline else ()
+    return Result(
+        comparisons=tuple(comparison for comparison in compared if comparison.metric == plan.metric),
+        also_compared=tuple(comparison for comparison in compared if comparison.metric != plan.metric),
+        differences={name: differences(baseline, side) for name, side in others if baseline},
+        also_changed={
+            name: found
+            for name, side in others
+            if baseline and plan.task == "run" and (found := unasked(baseline, side))
+        },
+        failed=tuple(_failure(trial) for standing in standings for trial in standing.failed.values()),
+        unequal=tuple(filter(None, unequal)),
+        notices=(
+            *_stand_ins(plan, against_baseline),
+            *_other_blas(locks, trials),
+            *captures.notices(plan.matrix.cells),
+        ),
+        findings=_found_in_trials(trials),
+    )
+
+
+def of_session(session: Session, cells: Mapping[str, Sequence[str]]) -> Result:
+    """The same, with what locking, building and a probe of each environment showed."""
+    preparation = session.preparation
+    result = of_trials(session.plan, preparation.locks, cells, session.trials)
+    probed = () if session.interrupted else _found_in_environments(preparation.ready)
+    return result.but(
+        complete=not session.interrupted,
+        out_of_budget=session.out_of_budget and not session.interrupted,
+        findings=(*probed, *result.findings),
+        skipped=(*preparation.skipped, *result.skipped),
+        failed=(*preparation.failed, *result.failed),
+        notices=(*preparation.runtimes.notices, *result.notices),
+    )
+
+
+def store(session: Session, result: Result) -> Finished:
+    result = result.but(seconds=session.seconds)
+    session.folder.write_result(result)
+    return rendered(session.folder, result)
+
+
+def render_again(folder: RunFolder) -> Finished:
+    """A run that was killed outright has trials and no result."""
+    if result := folder.result():
+        return rendered(folder, result)
+    plan, trials = folder.plan(), folder.trials()
+    locks, launched = folder.locks(plan), {(trial.scenario, trial.cell) for trial in trials}
+    cells = {s.name: [cell for cell in locks if (s.name, cell) in launched] for s in plan.matrix.scenarios}
+    result = of_trials(plan, locks, cells, trials).but(complete=False, seconds=sum(t.elapsed for t in trials))
+    if plan.thread:
+        from envlag.jobs.repro.claims import judged
+
+        result = judged(plan.thread, trials, result)
+    if plan.task == "advise":
+        from envlag.jobs.advise.advising import advised  # it loads numpy
+
+        result = advised(plan, folder, trials, result)
+    return rendered(folder, result)
+
+
+def _failure(trial: Trial) -> Problem:
+    first, _, tail = trial.outcome.reason.partition("\n")
+    return Problem(
+        name=f"{trial.scenario} in {trial.cell}",
+        reason=f"{first} Log: trials/{trial.number:04}.log\n{tail}".rstrip(),
+        cell=trial.cell,
+        scenario=trial.scenario,
+    )
+
+
+def _stand_ins(plan: Plan, standings: Sequence[Standing]) -> Iterator[str]:
+    asked = plan.matrix.cells[0].name
+    for standing in standings:
+        if standing.candidates and standing.baseline != asked:
+            yield f"{asked} did not run {standing.scenario}, so {standing.baseline} is the baseline there."
+
+
+def _other_blas(locks: Mapping[str, Lock], trials: Sequence[Trial]) -> list[str]:
+    found = (
+        f"In {trial.scenario}, numpy in {trial.cell} called {process.blas}, not {expected}:"
+        " a library that was loaded first took its calls."
+        for trial in trials
+        if trial.cell in locks and (expected := locks[trial.cell].blas)
+        for process in trial.outcome.processes
+        if process.blas != expected
+    )
+    return list(dict.fromkeys(found))
+
+
+def _found_in_environments(ready: Mapping[str, Ready]) -> tuple[Finding, ...]:
+    seen: list[tuple[str, str | None, Finding]] = []
+    # The measuring is done, and hints are not worth losing its result for.
+    with suppress(KeyboardInterrupt):
+        for cell, each in ready.items():
+            with suppress(EnvlagError):
+                found = findings.of_environment(facts.observed(probes.remembered(each)))
+                seen += [(cell, None, finding) for finding in found]
+    return findings.merged(seen)
+
+
+def _found_in_trials(trials: Sequence[Trial]) -> tuple[Finding, ...]:
+    samples: dict[tuple[str, str], list[Outcome]] = {}
+    for trial in trials:
+        if trial.purpose == "sample" and trial.outcome.ending == "done":
+            samples.setdefault((trial.cell, trial.scenario), []).append(trial.outcome)
+    return findings.merged(
+        (cell, scenario, finding)
+        for (cell, scenario), outcomes in sorted(samples.items())
+        for finding in findings.of_trials(outcomes)
+    )

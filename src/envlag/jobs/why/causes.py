@@ -1,0 +1,228 @@
+"""From a gap to its causes: rank the differences, search their mixes, find the release, write the fix."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import geometric_mean
+
+from envlag.config.environments import dump_environment
+from envlag.differences.kinds import describe
+from envlag.jobs.why import coupling, fix, ranking, replicas
+from envlag.jobs.why.releases import ReleaseSearch
+from envlag.jobs.why.search.confirm import Confirmed
+from envlag.jobs.why.search.hunt import hunt
+from envlag.jobs.why.search.ledger import FAST, Mix
+from envlag.jobs.why.trials import MixTrials
+from envlag.measure.session import Side
+from envlag.model.difference import Difference
+from envlag.model.errors import BuildFailed, Unsolvable
+from envlag.model.explanation import Cause, Check, Explanation, Opposed
+from envlag.model.trial import Trial
+from envlag.stats.causes import explained
+from envlag.stats.gap import Gap, Pairs, best_estimate, judge_gap, kept_by_copies
+
+FIX_FILE = "fix.yaml"
+_ELSEWHERE = "so it lies in something that cannot be swapped."
+
+
+@dataclass(frozen=True)
+class _Space:
+    """The mixes between the two sides, or between rebuilt copies of them."""
+
+    trials: MixTrials
+    swaps: replicas.Swaps
+    groups: coupling.Groups
+
+    @property
+    def ends(self) -> tuple[Side, Side]:
+        return self.side(FAST), self.side(Mix(self.groups.members))
+
+    def side(self, groups: Mix) -> Side:
+        if not self.swaps.rebuilt and len(groups) in (0, len(self.groups.members)):
+            return self.trials.sides[bool(groups)]
+        taken = self.groups.expand(groups)
+        return self.trials.mix(taken, partial(self.swaps.mixes.mix, taken))
+
+    def differences(self, groups: Iterable[str]) -> tuple[Difference, ...]:
+        return self.swaps.shown(key for group in groups for key in self.groups.members[group])
+
+
+def explain(trials: MixTrials, gap: Gap, evidence: tuple[ranking.Evidence, ranking.Evidence]) -> Explanation:
+    session, plan = trials.session, trials.session.plan
+    assert gap.verdict
+    shown = gap.verdict
+    if comparison := trials.standing(trials.sides, session.trials).comparison(
+        trials.sides[1].name, plan.metric
+    ):
+        session.progress.decided(
+            comparison.but(verdict=best_estimate(shown, trials.pairs(trials.sides, session.trials)))
+        )
+    try:
+        swaps = _swaps(trials, evidence)
+        leads = ranking.rank(list(swaps.mixes.changes.values()), *evidence)
+        with session.progress.step("Reading what each package needs", quiet=True):
+            edges = coupling.edges(swaps.mixes, (evidence[0].survey, evidence[1].survey))
+    except (Unsolvable, BuildFailed) as error:
+        return Explanation(outcome="inconclusive", reason=f"No mix could be made. {error.what}", gap=shown)
+    space = _Space(trials, swaps, coupling.group([lead.difference.key for lead in leads], edges))
+
+    kept = _kept_by_copies(space) if swaps.rebuilt else 1.0
+    known = Explanation(
+        outcome="inconclusive",
+        gap=best_estimate(shown, trials.pairs(trials.sides, session.trials)),
+        differences=len(leads),
+        unswappable=swaps.unswappable,
+        leads=tuple(lead for lead in leads if lead.reasons),
+    )
+    if isinstance(kept, str):
+        return known.but(reason=kept)
+
+    session.progress.say(f"Searching {len(leads):,} difference{'s' * (len(leads) != 1)} ...")
+    pairs = trials.pairs(space.ends, session.trials)
+    found = hunt(
+        lambda mix, purpose: trials.cost(space.side(mix), purpose),
+        pairs,
+        list(space.groups.members),
+        space.groups.requires,
+        seed=plan.seed,
+        margin=plan.margin,
+    )
+    known = known.but(suspects=space.differences(found.suspects), reason=found.reason)
+    if not (confirmed := found.confirmed):
+        return known
+    if artefacts := [swaps.mixes.changes[c.key] for c in confirmed.causes if not swaps.shown([c.key])]:
+        return known.but(
+            reason=f"In the rebuilt copies the gap comes from {describe(artefacts[0].difference)}."
+            " The originals take that library from their system, which cannot be swapped."
+        )
+    searched = best_estimate(shown, [*pairs, *confirmed.pairs])
+    share, ends = explained(searched, confirmed.remainder)
+    opposed = (
+        Opposed(difference=each, ratio=ratio) for key, ratio in found.opposed for each in swaps.shown([key])
+    )
+    known = known.but(
+        outcome="found",
+        gap=known.gap if swaps.rebuilt else searched,
+        explained=kept * share,
+        # How much the copies lose is only known roughly, so there an interval would claim too much.
+        explained_interval=ends if kept == 1 else None,
+        remainder=confirmed.remainder if kept == 1 else None,
+        opposed=tuple(opposed),
+    )
+    return _with_causes(known, space, confirmed, pairs, has_conda=bool(evidence[1].survey.conda))
+
+
+def _swaps(trials: MixTrials, evidence: tuple[ranking.Evidence, ranking.Evidence]) -> replicas.Swaps:
+    fast, slow = trials.locked
+    for side in (fast, slow):
+        if not side.environment.existing:
+            trials.mixer.start_from(side.lock, side.environment)
+    originals = [
+        replicas.Original(
+            side.name,
+            locked,
+            seen.survey,
+            seen.profile,
+            trials.session.preparation.ready[side.name].place.variables,
+        )
+        for side, locked, seen in zip(trials.sides, (fast, slow), evidence, strict=True)
+    ]
+    return replicas.swaps(originals[0], originals[1], trials.session.progress)
+
+
+def _kept_by_copies(space: _Space) -> float | str:
+    """The share of the gap that the copies show, or why they cannot be searched."""
+    trials, session = space.trials, space.trials.session
+    if not space.swaps.mixes.changes:
+        return f"Their package lists give identical copies, yet there is a gap, {_ELSEWHERE}"
+    copies, rebuilt = (
+        [replace(side, cold=True) for side in space.ends],
+        "The sides were rebuilt from their package lists.",
+    )
+    if not all(side.ready() for side in copies):
+        return f"{rebuilt} {next(mix.problem for mix in trials.tried.values() if mix.problem)}"
+
+    def state(so_far: Sequence[Trial]) -> tuple[Gap, float | None]:
+        """The originals are launched in the copies' rounds, so that both gaps meet the same noise."""
+        numbers = {trial.round for trial in so_far if trial.cell == copies[0].name}
+        beside = [trial for trial in so_far if trial.round in numbers]
+        pairs = trials.pairs(copies, beside)
+        return judge_gap(pairs, session.plan.min_gap), kept_by_copies(
+            trials.pairs(trials.sides, beside), pairs
+        )
+
+    def obstacle(so_far: Sequence[Trial]) -> str:
+        standing = trials.standing([*copies, *trials.sides], so_far)
+        if standing.failed:
+            return f"The script fails in {' and in '.join(standing.failed)}."
+        whole = [next(iter(standing.samples[side.name].values())) for side in trials.sides]
+        firsts = (trial for side in copies for trial in list(standing.samples[side.name].values())[:1])
+        evidence = next(filter(None, (session.less_work(trial, whole) for trial in firsts)), "")
+        if unequal := standing.unequal(copies[1].name):
+            return unequal.reason
+        return evidence and f"A copy did not do the work: {evidence}."
+
+    def wanted(so_far: Sequence[Trial]) -> Iterator[Sequence[Side]]:
+        gap, kept = state(so_far)
+        if not obstacle(so_far) and (kept is None or gap.status == "open"):
+            yield [*copies, *trials.sides] if kept is None else copies
+
+    session.rounds(wanted)
+    gap, kept = state(session.trials)
+    if problem := obstacle(session.trials):
+        return f"{rebuilt} {problem}"
+    if gap.status == "gap":
+        return 1.0 if kept is None else kept
+    if gap.status in ("no_gap", "reversed") and kept is not None and kept < 1:
+        return f"Rebuilt from their package lists the two sides lose the gap, {_ELSEWHERE}"
+    cut_short = gap.status == "open"
+    ending = "The run was cut short before it was" if cut_short else "The launches vary too much for it to be"
+    return f"{rebuilt} {ending} clear whether the copies show the gap."
+
+
+def _with_causes(
+    known: Explanation, space: _Space, confirmed: Confirmed, pairs: Pairs, has_conda: bool
+) -> Explanation:
+    trials, swaps, groups = space.trials, space.swaps, space.groups
+    kept = next(arm.mix for arm in confirmed.arms if arm.role == "slow_without")
+    undone = [key for group, keys in groups.members.items() if group not in kept for key in keys]
+    releases = ReleaseSearch(
+        trials, swaps.mixes, groups, space.side, geometric_mean(fast for fast, _ in pairs), kept
+    )
+    ends = known.explained_interval
+    causes = tuple(
+        Cause(
+            difference=swaps.shown([cause.key])[0],
+            share=cause.weight * known.explained,
+            # The split between several causes has an error of its own, which is not known.
+            share_interval=ends if len(confirmed.causes) == 1 else None,
+            coupled=swaps.shown(groups.members[cause.key][1:]),
+            carried=space.differences(cause.carries),
+            only_with=swaps.shown(cause.only_with),
+            undo_with=swaps.shown(cause.undo_with),
+            releases=releases.of(confirmed, cause.key),
+        )
+        for cause in confirmed.causes
+    )
+    checks = tuple(
+        Check(
+            role=arm.role,
+            cause=swaps.shown([arm.key])[0] if arm.key else None,
+            cell=space.side(arm.mix).name,
+            ratio=arm.ratio,
+            interval=arm.interval,
+            rounds=arm.rounds,
+        )
+        for arm in confirmed.arms
+    )
+    session, written = trials.session, None
+    remedy = swaps.mixes.fix(undone, releases.fixed, has_conda)
+    with session.interruptible(), session.progress.step("Writing the fix", quiet=True):
+        environment, faithful = fix.environment(remedy, session.plan.matrix.cells[1].environment)
+        session.folder.write_text(FIX_FILE, dump_environment(environment))
+        written = FIX_FILE
+        if not faithful:
+            trials.notices.append(
+                f"{FIX_FILE} does not resolve to exactly the confirmed mix. Check it with `compare`."
+            )
+    return known.but(causes=causes, checks=checks, commands=fix.commands(remedy), fix=written)

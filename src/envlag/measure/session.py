@@ -1,0 +1,300 @@
+"""The one thing that launches scenarios. It owns the budget, warm-up, resuming and progress.
+
+A job asks it for rounds, which pair sides for a verdict, or for single trials, which steer a search.
+"""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from random import Random
+from statistics import fmean
+
+from envlag.measure import work
+from envlag.measure.code import ANEW, check_unchanged, code_digest
+from envlag.measure.options import Options
+from envlag.measure.preparation import Preparation
+from envlag.measure.turn import host_turn
+from envlag.model.errors import BadInput, HostFault, OutOfBudget
+from envlag.model.matrix import Matrix
+from envlag.model.progress import Progress
+from envlag.model.quantities import format_duration
+from envlag.model.run import Plan, Task
+from envlag.model.scenario import Scenario
+from envlag.model.shell import quoted
+from envlag.model.trial import Outcome, Purpose, Trial
+from envlag.runtimes import leftovers
+from envlag.runtimes.choice import Runtimes
+from envlag.runtimes.trials import Ready
+from envlag.store import room
+from envlag.store.runs import RunFolder
+
+_SHORTEST_DEADLINE = 60.0
+_NOTES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Side:
+    """What is launched: some code, in an environment, on a host."""
+
+    name: str
+    """Its trials carry it as their cell."""
+    code: Scenario
+    ready: Callable[[], Ready | None]
+    """The environment on its host, or None if it cannot be built. Not called while stored trials serve."""
+    cold: bool = True
+    """Its first launch reads its files from the disk, so that one is only a warm-up."""
+
+    def impatient(self, seconds: float) -> "Side":
+        """The same, taken to hang after this long."""
+        patience = max(_SHORTEST_DEADLINE, seconds)
+        return replace(self, code=self.code.but(deadline=min(patience, self.code.deadline or patience)))
+
+
+Wanted = Callable[[Sequence[Trial]], Iterable[Sequence[Side]]]
+"""The trials so far -> the rounds that could come next, the most useful first. A round has one scenario.
+
+It must be pure, so that a resumed run carries on as the first would have.
+"""
+
+
+def spent(trials: Iterable[Trial]) -> float:
+    """A cell that hangs or crashes does not take the others' time."""
+    return sum(trial.elapsed for trial in trials if trial.outcome.ending == "done")
+
+
+def deadline_of(scenario: Scenario, budget: float) -> float:
+    return scenario.deadline or max(budget, _SHORTEST_DEADLINE + (scenario.duration or 0))
+
+
+class Session:
+    def __init__(
+        self, plan: Plan, folder: RunFolder, preparation: Preparation, options: Options, began: float
+    ) -> None:
+        self.plan, self.folder, self.preparation = plan, folder, preparation
+        self.progress = preparation.progress
+        self.budget = options.budget or plan.budget
+        self.trials = folder.trials()
+        self.interrupted = False
+        self.out_of_budget = False
+        """Something was asked for that the budget could not pay."""
+        self._script_flags, self._began = options.script_flags, began
+        self._stored: dict[tuple[str, str, Purpose], deque[Trial]] = defaultdict(deque)
+        for trial in self.trials:
+            if not trial.round:
+                self._stored[trial.scenario, trial.cell, trial.purpose].append(trial)
+
+    @property
+    def left(self) -> float:
+        return self.budget - spent(self.trials)
+
+    @property
+    def seconds(self) -> float:
+        """Wall time, as if the run had never been interrupted."""
+        return time.monotonic() - self._began
+
+    def side(self, cell: str, scenario: Scenario) -> Side:
+        return Side(cell, scenario, lambda: self.preparation.ready[cell])
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Ctrl-C ends the block and all further launches. What is known by then is still reported."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            if not self.interrupted:
+                self.progress.say("Interrupted. Every finished trial is kept.")
+            self.interrupted = True
+
+    def rounds(self, wanted: Wanted, after: Callable[[Sequence[Side]], None] = lambda sides: None) -> None:
+        """Launches rounds, each in shuffled order, until none is wanted or none that is can be paid for."""
+        with self.interruptible():
+            if not self.interrupted:
+                self._finish_round(wanted)
+            while not self.interrupted and (sides := self._affordable(wanted(self.trials))):
+                self._round(sides, self.trials)
+                after(sides)
+
+    def trial(self, side: Side, purpose: Purpose, *, keep: float = 0.0) -> Trial | None:
+        """One more trial of a side, or None if it cannot be built. A resumed run gets its stored ones first.
+
+        Raises OutOfBudget where no more than `keep` seconds are left, and after Ctrl-C.
+        """
+        if stored := self._stored[side.code.name, side.name, purpose]:
+            return stored.popleft()
+        warms_up = purpose in ("profile", "warmup")
+        if not warms_up and self.left <= keep:
+            self.out_of_budget = True
+        elif not self.interrupted:
+            with self.interruptible():
+                failure = None if warms_up else self._warm_up(side)
+                return failure or self._launch(side, purpose)
+        raise OutOfBudget
+
+    def forgive(self, side: Side) -> None:
+        """Its stored failures are not handed out again, so that a resumed run gives it another go."""
+        for key, stored in self._stored.items():
+            if key[:2] == (side.code.name, side.name):
+                self._stored[key] = deque(trial for trial in stored if trial.outcome.ending == "done")
+
+    def less_work(self, trial: Trial, others: Sequence[Trial]) -> str:
+        """What shows that a trial did less than each of the others, if anything does."""
+        if work.is_vouched_for(self.plan, trial.scenario):
+            return work.other_units(trial, others[0])
+        return work.less_than_all(trial, others)
+
+    def _affordable(self, rounds: Iterable[Sequence[Side]]) -> Sequence[Side]:
+        """One round gives no interval. So a run's first round, and any side's second, are never refused."""
+        left, wanted = self.left, False
+        times: dict[tuple[str, str], list[float]] = defaultdict(list)
+        for trial in self.trials:
+            if trial.round and trial.outcome.ending == "done":
+                times[trial.scenario, trial.cell].append(trial.elapsed)
+        for sides in rounds:
+            known, wanted = [times.get((side.code.name, side.name), []) for side in sides], True
+            if not times or 1 in map(len, known) or left > sum(map(fmean, filter(None, known))):
+                return sides
+        self.out_of_budget |= wanted
+        return ()
+
+    def _finish_round(self, wanted: Wanted) -> None:
+        """What an interruption left of the last one."""
+        if not self.trials or not (last := self.trials[-1]).round:
+            return
+        begun = [
+            trial for trial in self.trials if (trial.scenario, trial.round) == (last.scenario, last.round)
+        ]
+        before, launched = self.trials[: -len(begun)], {trial.cell for trial in begun}
+        for sides in wanted(before):
+            if sides[0].code.name == last.scenario and launched <= {side.name for side in sides}:
+                self._round(sides, before, launched)
+                return
+
+    def _round(self, sides: Sequence[Side], before: Sequence[Trial], done: Iterable[str] = ()) -> None:
+        scenario = sides[0].code.name
+        number = 1 + max((trial.round or 0 for trial in before if trial.scenario == scenario), default=0)
+        shuffled = Random(f"{self.plan.seed} {scenario} {number}").sample(sides, len(sides))
+        waiting = [side for side in shuffled if side.name not in done]
+        failures = [failure for side in waiting if (failure := self._warm_up(side))]
+        # After a failed warm-up the round is planned again, without that side.
+        for side in () if failures else waiting:
+            trial = self._launch(side, "sample", number)
+            assert trial, "a side in a round is one that was built"
+            failures += [trial] * (trial.outcome.ending != "done")
+        for trial in failures:
+            self.progress.say(f"{scenario} failed in {trial.cell}. {trial.outcome.reason.splitlines()[0]}")
+
+    def _warm_up(self, side: Side) -> Trial | None:
+        """Gives the warm-up launch, if there was one and it failed."""
+        own = (t for t in reversed(self.trials) if (t.cell, t.scenario) == (side.name, side.code.name))
+        if not side.cold or side.code.phases or any(trial.outcome.ending == "done" for trial in own):
+            return None
+        trial = self._launch(side, "warmup")
+        return trial if trial and trial.outcome.ending != "done" else None
+
+    def _launch(self, side: Side, purpose: Purpose, round: int | None = None) -> Trial | None:
+        if not (ready := side.ready()):
+            return None
+        scenario, number = side.code, self.trials[-1].number + 1 if self.trials else 1
+        stage = f"round {round}" if round else purpose.replace("warmup", "warm-up")
+        left = format_duration(max(0, self.left))
+        with self.progress.step(
+            f"Launch {number}: {scenario.name} in {side.name}, {stage}; {left} left", quiet=True
+        ):
+            started, clock = datetime.now(UTC), time.perf_counter()
+            launched = ready.launch(
+                scenario, deadline_of(scenario, self.budget), profile=purpose == "profile"
+            )
+            elapsed = time.perf_counter() - clock
+        if (digest := self.plan.sources.get(scenario.name)) and code_digest(scenario) != digest:
+            raise BadInput(
+                f"The code of {scenario.name} changed during the run, so its samples cannot be pooled.",
+                f"Undo the change and continue with `--resume {quoted(str(self.folder.path))}`,"
+                " or start a new run.",
+            )
+        trial = Trial(
+            number=number,
+            scenario=scenario.name,
+            cell=side.name,
+            purpose=purpose,
+            round=round,
+            started=started,
+            elapsed=elapsed,
+            outcome=launched.outcome if self._script_flags else _naming_keys(launched.outcome),
+            printed=work.printed(launched.log),
+        )
+        self.folder.write_trial(trial, launched.log, launched.profile)
+        self.trials.append(trial)
+        return trial
+
+
+def _naming_keys(outcome: Outcome) -> Outcome:
+    """Only the first line is envlag's advice. The rest is the script's output."""
+    advice, *rest = outcome.reason.partition("\n")
+    advice = advice.replace("`--deadline`", "the scenario's key `deadline`")
+    advice = advice.replace("`--until` or `--for`", "its key `until` or `for`")
+    return outcome.but(reason="".join([advice, *rest]))
+
+
+@contextmanager
+def opened(
+    task: Task, subject: Matrix | RunFolder, options: Options, progress: Progress
+) -> Iterator[Session]:
+    """A session on a new run of a matrix, or on a stored run. Bad input stops before a folder is made."""
+    stored = subject.plan() if isinstance(subject, RunFolder) else None
+    matrix = subject if isinstance(subject, Matrix) else subject.plan().matrix
+    runtimes = Runtimes(stored.runtime if stored else options.runtime, [c.environment for c in matrix.cells])
+    for notice in runtimes.notices:
+        progress.say(notice)
+    preparation = Preparation(matrix, runtimes, progress, needs_all=task in ("compare", "why", "advise"))
+    with host_turn(progress), ExitStack() as stack:
+        began = time.monotonic()
+        runtimes.remove_leftovers()
+        if isinstance(subject, RunFolder):
+            folder, plan = subject, subject.plan()
+            stack.enter_context(_held(folder, task, progress))
+            _check_resumable(task, folder, plan, runtimes)
+            preparation.lock(folder.locks(plan))
+            preparation.check_needs()
+            before = folder.result()
+            began -= before.seconds if before else sum(trial.elapsed for trial in folder.trials())
+            folder.drop_result()
+            if options.same_work and not plan.same_work:
+                folder.begin(plan := plan.but(same_work=True), folder.host())
+        else:
+            preparation.lock(refresh=options.refresh)
+            preparation.check_needs()
+            plan = options.plan(task, preparation.matrix, runtimes.name)
+            folder = RunFolder.create(plan, runtimes.host())
+            stack.enter_context(_held(folder, task, progress))
+        for cell, lock in preparation.locks.items():
+            folder.write_lock(plan, cell, lock)
+            for note in lock.notes[:_NOTES_SHOWN]:
+                progress.say(f"{cell}: {note}")
+            if (more := len(lock.notes) - _NOTES_SHOWN) > 0:
+                progress.say(f"{cell}: {more} more notes are in the report.")
+        yield Session(plan, folder, preparation, options, began)
+
+
+@contextmanager
+def _held(folder: RunFolder, task: Task, progress: Progress) -> Iterator[None]:
+    try:
+        with folder.held(progress), room.explained():
+            leftovers.sweep()  # the one that held the run may have been killed
+            yield
+    except HostFault as error:
+        error.resume = f"{task} --resume {quoted(str(folder.path))}"
+        raise
+
+
+def _check_resumable(task: Task, folder: RunFolder, plan: Plan, runtimes: Runtimes) -> None:
+    if plan.task != task:
+        raise BadInput(f"{folder.path} was made by `{plan.task}`.", f"Use `envlag {plan.task} --resume`.")
+    if folder.host().id != runtimes.host().id:
+        raise BadInput(f"{folder.path} was measured on another host.", ANEW)
+    unlocked = {cell.name for cell in plan.matrix.cells} - folder.locks(plan).keys()
+    if lost := sorted(unlocked & {trial.cell for trial in folder.trials()}):
+        raise BadInput(f"{folder.path} has lost the lock that {lost[0]} was measured with.", ANEW)
+    check_unchanged(plan)
