@@ -91,6 +91,11 @@ def test_it_measures_a_bundled_matrix(ran):
     assert "numpy-kernels" in Path(ran.answer["report"]).read_text()
 
 
+def test_an_instrumented_script_runs_alone_and_gets_no_hook(ran):
+    script = "import sys, envlag_trial as t\nwith t.phase('a', 1): print(sys.modules.get('sitecustomize'))"
+    assert "envlag" not in subprocess.check_output([ran.install / "bin/python", "-IBc", script], text=True)
+
+
 def test_it_writes_only_to_its_results_and_its_cache(ran):
     assert any(path.is_relative_to(ran.cache) for path in ran.changed)
     assert not [p for p in ran.changed if not (p.is_relative_to(ran.results) or p.is_relative_to(ran.cache))]

@@ -9,9 +9,22 @@ TYPE_CHECKING = False  # importing `typing` would add to every process's start-u
 if TYPE_CHECKING:
     from typing import Any
 
+_HERE = os.path.dirname(os.path.abspath(__file__))
+
 
 def _part(name: str) -> Any:
     return __import__("envlag_trial." + name, fromlist=["*"])
+
+
+class _OwnTrial:
+    """This folder ends up last on the path, and the environment may hold an envlag of any version."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != "envlag_trial":
+            return None
+        from importlib.machinery import PathFinder
+
+        return PathFinder.find_spec(name, [_HERE])
 
 
 class _AfterNumpy:
@@ -35,9 +48,8 @@ class _AfterNumpy:
 
 def _run_the_hidden_one() -> None:
     """The environment may have a `sitecustomize` of its own, which this one shadows."""
-    here = os.path.dirname(os.path.abspath(__file__))
     path, ours = list(sys.path), sys.modules.pop("sitecustomize")
-    sys.path[:] = [entry for entry in path if os.path.abspath(entry) != here]
+    sys.path[:] = [entry for entry in path if os.path.abspath(entry) != _HERE]
     try:
         __import__("sitecustomize")
     except ImportError as error:
@@ -45,10 +57,11 @@ def _run_the_hidden_one() -> None:
             raise
     finally:
         sys.modules.setdefault("sitecustomize", ours)
-        sys.path.append(here)
+        sys.path.append(_HERE)
 
 
 if __name__ == "sitecustomize":
+    sys.meta_path.insert(0, _OwnTrial())
     _run_the_hidden_one()
     sys.meta_path.insert(0, _AfterNumpy())
     work = __import__("envlag_work") if os.environ.get("ENVLAG_SUPERVISOR") == str(os.getppid()) else None
