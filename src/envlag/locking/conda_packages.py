@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from envlag.locking import channels as conda_channels
@@ -113,7 +114,8 @@ def _link(packages: Sequence[CondaPackage], folder: Path, prefix: str, platform:
         alternative_target_prefix=prefix,
     )
     try:
-        asyncio.run(linking)
+        with ThreadPoolExecutor(1) as apart:  # the caller may be a notebook, whose own loop is running
+            apart.submit(asyncio.run, linking).result()
     except (InstallerError, IoError, LinkError, TransactionError) as error:
         room.check(folder.parent)
         room.check_said(str(error), cache.folder("unpacked"))
