@@ -114,7 +114,7 @@ def run(
     scenarios. The other keywords are the flags of `envlag run`. The verdicts are in `.comparisons`.
     """
     from envlag.jobs.compare import stages
-    from envlag.jobs.compare.answer import RunAnswer
+    from envlag.jobs.compare.answer import ClusterAnswer, RunAnswer
     from envlag.jobs.flags import Flags
 
     given = Flags.of(matrix=matrix, only=only, scenario=scenario, margin=margin, cluster=cluster, **flags)
@@ -123,7 +123,7 @@ def run(
         from envlag.jobs.compare.cluster import run_on
 
         gathered = run_on(given.cluster, subject, options, _watcher.get())
-        return RunAnswer.of_cluster(gathered.whole, gathered.parts, given.cluster).failing_on(failing)
+        return ClusterAnswer.of_parts(gathered.whole, gathered.parts, given.cluster).failing_on(failing)
     return RunAnswer.of(stages.run("run", subject, options, _watcher.get())).failing_on(failing)
 
 

@@ -9,10 +9,11 @@ from rich.text import Text
 
 from envlag.cli import step_summary
 from envlag.cli.tables import table
-from envlag.cli.terminal import Terminal, nearby
+from envlag.cli.terminal import Terminal
 from envlag.jobs.history import stages as workflow
 from envlag.model.errors import BadInput
 from envlag.model.history import History, Point, Trend
+from envlag.model.shell import nearby
 from envlag.render import markdown
 from envlag.render.history import words
 from envlag.render.sharing import shared

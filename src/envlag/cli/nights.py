@@ -9,7 +9,7 @@ from rich.text import Text
 from envlag.cli import documents, step_summary
 from envlag.cli.documents import Document
 from envlag.cli.tables import table
-from envlag.cli.terminal import Terminal, nearby, program
+from envlag.cli.terminal import Terminal, program
 from envlag.jobs.answer import FAIL_ON_MET, FAILED, INTERRUPTED
 from envlag.jobs.nightly import accepting
 from envlag.jobs.nightly.night import Morning, Settings, render_again
@@ -17,7 +17,7 @@ from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
 from envlag.model.night import CellNight, Night, ScenarioNight, Status
 from envlag.model.run import Problem
-from envlag.model.shell import quoted
+from envlag.model.shell import nearby, quoted
 from envlag.model.verdict import Comparison
 from envlag.render import morning, morning_files
 from envlag.render.sentences import count, listed

@@ -3,7 +3,7 @@
 import os
 
 from envlag.model.progress import Progress
-from envlag.render.sharing import printable
+from envlag.render.redaction import printable
 
 _MOST_BYTES = 1024**2
 """GitHub drops the whole of a step's summary that is larger."""

@@ -16,13 +16,13 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Column
 
-from envlag.jobs.answer import INTERRUPTED, Answer, StoredAnswer
+from envlag.jobs.answer import INTERRUPTED, Answer
 from envlag.model.errors import EnvlagError
 from envlag.model.progress import Advance, Progress
 from envlag.model.quantities import format_duration, format_size
 from envlag.model.verdict import Comparison
+from envlag.render.redaction import printable
 from envlag.render.sentences import describe
-from envlag.render.sharing import printable
 from envlag.render.terminal import draw
 
 _LONGEST_SILENCE = 20  # seconds, in a log
@@ -46,10 +46,6 @@ def _console(stderr: bool) -> Console:
 def program() -> str:
     """What the user typed, for a command to paste. A checkout has no `envlag` on the PATH."""
     return "./inv" if Path(sys.argv[0]).name == "tasks.py" else "envlag"
-
-
-def nearby(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 class Terminal(Progress):
@@ -96,12 +92,7 @@ class Terminal(Progress):
         self.say(describe(comparison))
 
     def show(self, answer: Answer) -> None:
-        if isinstance(answer, StoredAnswer):
-            from envlag.cli import answers
-
-            answers.draw(self, answer)
-        else:
-            draw(self.out, answer.view(program()))
+        draw(self.out, answer.view(program()))
         if self.as_json:
             print(answer.to_json())
 

@@ -2,19 +2,13 @@
 
 import json
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, SerializerFunctionWrapHandler, model_serializer
 
-from envlag.model.finding import Finding
 from envlag.model.frozen import Frozen
-from envlag.model.host import RuntimeName
-from envlag.model.run import Problem
 from envlag.model.verdict import Comparison, Verdict, Word
 from envlag.render.blocks import Block
-
-if TYPE_CHECKING:
-    from envlag.jobs.reports import Finished
 
 FAILED, FAIL_ON_MET, INTERRUPTED = 3, 4, 130
 _WIDEST = 1e300  # JSON has no infinity
@@ -112,54 +106,3 @@ class ComparisonKeys(VerdictKeys):
         verdict = comparison.verdict
         named = comparison.model_dump(include={"scenario", "metric", "baseline", "candidate", "notes"})
         return cls.of_verdict(verdict, **named, confidence=verdict.confidence, rounds=verdict.rounds, **more)
-
-
-class StoredAnswer(Answer):
-    """Of a job that leaves a run's folder."""
-
-    answer: str
-    skipped: list[Problem]
-    failed: list[Problem]
-    unequal: list[Problem]
-    notices: list[str]
-    findings: list[Finding]
-    complete: bool
-    out_of_budget: bool
-    launches: int
-    seconds: float
-    runtime: RuntimeName
-    run_dir: str
-    report: str
-    _finished: "Finished"
-
-    @classmethod
-    def _of(cls, finished: "Finished", **own: object) -> Self:
-        from envlag.render.sentences import headline  # `show` has no use for the reports
-
-        run, result = finished.run, finished.run.result
-        copied = ("skipped", "failed", "unequal", "notices", "findings", "complete", "out_of_budget")
-        shared = {key: getattr(result, key) for key in copied} | {
-            "answer": headline(run),
-            "launches": len(run.trials),
-            "seconds": round(result.seconds, 1),
-            "runtime": run.plan.runtime,
-            "run_dir": str(finished.folder),
-            "report": str(finished.report),
-        }
-        answer = cls.model_validate(shared | own)
-        answer._finished = finished
-        return answer
-
-    def step_summary(self) -> str:
-        return (self._finished.folder / "report.md").read_text(encoding="utf-8")
-
-    def was_interrupted(self) -> bool:
-        return not self.complete
-
-    def has_failed(self) -> bool:
-        return bool(self.failed)
-
-
-def headline_keys(comparisons: Sequence[Comparison], *keys: str) -> dict[str, object]:
-    """Those of a run's one comparison that stand at the top of its answer. Null where there is none."""
-    return {key: getattr(ComparisonKeys.of(comparisons[0]), key) if comparisons else None for key in keys}

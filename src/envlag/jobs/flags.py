@@ -10,7 +10,7 @@ from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, Self, TypeVar, get_args
+from typing import Any, Self, TypeVar, get_args
 
 from envlag.config import thread_inputs
 from envlag.config.environments import environment_name, load_environment
@@ -19,6 +19,7 @@ from envlag.config.scenarios import ScriptFlags, apply_flags, scenario_from_flag
 from envlag.config.searchables import read_wishes
 from envlag.config.selection import select
 from envlag.config.threads import load_thread
+from envlag.measure.options import Options
 from envlag.model.advice import Wishes
 from envlag.model.errors import BadInput
 from envlag.model.host import RuntimeName
@@ -29,9 +30,6 @@ from envlag.model.scenario import Scenario
 from envlag.store import bundled
 from envlag.store.runs import RunFolder, without_credentials
 from envlag.store.spread import SpreadFolder, open_run
-
-if TYPE_CHECKING:
-    from envlag.measure.options import Options
 
 _Choice = TypeVar("_Choice", bound=str)
 _RESUME_ALONE = "Give `--resume` alone, with `--budget` if you like, or start a new run."
@@ -88,9 +86,7 @@ class Flags:
         }
         return cls(**given)
 
-    def options(self) -> "Options":
-        from envlag.measure.options import Options  # `show` has no use for the runtimes that it loads
-
+    def options(self) -> Options:
         given: dict[str, Any] = {}
         if self.budget:
             try:
@@ -180,7 +176,7 @@ class Flags:
             raise BadInput(f"{text} was run on one host.", "Leave out `--cluster`, or start a new run.")
         return folder
 
-    def thread(self, text: str, full: bool, inputs: Sequence[str]) -> tuple[Matrix | RunFolder, "Options"]:
+    def thread(self, text: str, full: bool, inputs: Sequence[str]) -> tuple[Matrix | RunFolder, Options]:
         """What `repro` measures or resumes. A new run's thread is in the options."""
         options = self.options()
         if not self.resume:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from envlag.jobs.answer import Answer, Keys
+from envlag.jobs.view import problems
 from envlag.locking.locks import save
 from envlag.measure.options import DEFAULT_BUDGET, Options
 from envlag.measure.preparation import Preparation, locks_beside
@@ -16,9 +17,9 @@ from envlag.model.lock import Lock, Package
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.model.quantities import format_duration, format_size
-from envlag.model.run import Problem
+from envlag.model.run import Problem, Result
 from envlag.model.shell import nearby
-from envlag.render.blocks import Block, Items, Log, Paragraph, Section, Table, Tone
+from envlag.render.blocks import Block, Items, Table
 from envlag.render.sentences import listed
 from envlag.runtimes.choice import Runtimes
 from envlag.runtimes.contents.assembly import to_download
@@ -52,8 +53,8 @@ class StepAnswer(Answer):
             | {key: values.get(name) for key, values in columns.items()}
             for name, lock in preparation.locks.items()
         ]
-        problems = {"skipped": preparation.skipped, "failed": preparation.failed}
-        answer = cls(cells=cells, runtime=preparation.runtimes.name, **problems, **own)
+        unable = {"skipped": preparation.skipped, "failed": preparation.failed}
+        answer = cls(cells=cells, runtime=preparation.runtimes.name, **unable, **own)
         answer._locks = preparation.locks
         return answer
 
@@ -74,17 +75,11 @@ class StepAnswer(Answer):
         return [
             Table(("environment", "Python", "BLAS", "packages", "size", "built as", "built"), rows, (3, 4)),
             Items([*(f"{listed(names)}: {note}" for note, names in noted.items()), *self._lines()]),
-            *(_problem("Skipped", "notice", each) for each in self.skipped),
-            *(_problem("Failed", "failed", each) for each in self.failed),
+            problems(Result(skipped=self.skipped, failed=self.failed)),
         ]
 
     def _lines(self) -> list[str]:
         return []
-
-
-def _problem(label: str, tone: Tone, problem: Problem) -> Block:
-    first, _, rest = problem.reason.partition("\n")
-    return Section("", [Paragraph(f"{problem.name}. {first}", tone, label), Log(rest)])
 
 
 class LockAnswer(StepAnswer):

@@ -2,8 +2,9 @@
 
 from typing import Literal, Self
 
-from envlag.jobs.answer import ComparisonKeys, Interval, Keys, StoredAnswer, headline_keys
+from envlag.jobs.answer import ComparisonKeys, Interval, Keys
 from envlag.jobs.reports import Finished
+from envlag.jobs.stored_answer import StoredAnswer, headline_keys
 from envlag.model.advice import Change
 from envlag.model.verdict import Word
 

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
-from envlag.jobs.answer import ComparisonKeys, Interval, StoredAnswer
+from envlag.jobs import reports
+from envlag.jobs.answer import ComparisonKeys, Interval
 from envlag.jobs.reports import Finished
+from envlag.jobs.stored_answer import StoredAnswer
 from envlag.model.difference import Difference
 from envlag.model.spread import Measured
 from envlag.model.verdict import Word
-from envlag.render import spread
+from envlag.render.blocks import Block
 
 
 class RunAnswer(StoredAnswer):
@@ -18,8 +20,6 @@ class RunAnswer(StoredAnswer):
     also_changed: dict[str, list[Difference]]
     hosts: list[str] | None = None
     """On a cluster."""
-    _parts: Sequence[Measured]
-    _address: str
 
     @classmethod
     def of(cls, finished: Finished, **own: object) -> Self:
@@ -30,28 +30,6 @@ class RunAnswer(StoredAnswer):
             "also_changed": result.also_changed,
         }
         return cls._of(finished, **keys | own)
-
-    @classmethod
-    def of_cluster(cls, whole: Finished, parts: Sequence[Measured], address: str = "ADDRESS") -> Self:
-        def compared(key: str) -> list[ComparisonKeys]:
-            return [
-                ComparisonKeys.of(comparison, host=each.part.host, run_dir=str(whole.folder / each.folder))
-                for each in parts
-                for comparison in getattr(each.run.result, key)
-            ]
-
-        runtimes = {each.run.plan.runtime for each in parts}
-        answer = cls.of(
-            whole,
-            answer=" ".join(spread.headline(whole.run, parts)),
-            comparisons=compared("comparisons"),
-            also_compared=compared("also_compared"),
-            launches=sum(len(each.run.trials) for each in parts),
-            runtime=runtimes.pop() if len(runtimes) == 1 else whole.run.plan.runtime,
-            hosts=sorted({each.part.host for each in parts}),
-        )
-        answer._parts, answer._address = parts, address
-        return answer
 
     def meets(self) -> set[str]:
         words: set[str] = {each.verdict for each in self.comparisons}
@@ -67,6 +45,36 @@ class RunAnswer(StoredAnswer):
             if judged[name] < len(able) - 1:
                 return True
         return False
+
+
+class ClusterAnswer(RunAnswer):
+    _parts: Sequence[Measured]
+    _address: str
+
+    @classmethod
+    def of_parts(cls, whole: Finished, parts: Sequence[Measured], address: str = "ADDRESS") -> Self:
+        def compared(key: str) -> list[ComparisonKeys]:
+            return [
+                ComparisonKeys.of(comparison, host=each.part.host, run_dir=str(whole.folder / each.folder))
+                for each in parts
+                for comparison in getattr(each.run.result, key)
+            ]
+
+        runtimes = {each.run.plan.runtime for each in parts}
+        answer = cls.of(
+            whole,
+            answer=reports.cluster_headline(whole.run, parts),
+            comparisons=compared("comparisons"),
+            also_compared=compared("also_compared"),
+            launches=sum(len(each.run.trials) for each in parts),
+            runtime=runtimes.pop() if len(runtimes) == 1 else whole.run.plan.runtime,
+            hosts=sorted({each.part.host for each in parts}),
+        )
+        answer._parts, answer._address = parts, address
+        return answer
+
+    def view(self, program: str) -> Sequence[Block]:
+        return reports.cluster_view(self._finished, self._parts, program, self._address)
 
 
 class CompareAnswer(RunAnswer):

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-from envlag.jobs.answer import Answer, Interval, Keys, StoredAnswer
+from envlag.jobs.answer import Answer, Interval, Keys
 from envlag.jobs.reports import Finished
+from envlag.jobs.repro.view import measured
+from envlag.jobs.stored_answer import StoredAnswer
 from envlag.model.shell import nearby, quoted
 from envlag.model.thread import Judgement, Role, Status
-from envlag.render import claims
 from envlag.render.blocks import Block, Items
+from envlag.stats.verdict import direction
 
 FAILING = ("not_reproduced", "inconclusive", "skipped", "slower", "faster")
 
@@ -36,7 +38,7 @@ class ClaimKeys(Keys):
             **judgement.model_dump(
                 include={"status", "reason", "value", "interval", "unit", "rounds", "notes"}
             ),
-            measured=claims.row(judgement).measured or None,
+            measured=measured(judgement) or None,
             expected=claim.experiment and claim.experiment.expected.model_dump(exclude_none=True),
         )
 
@@ -98,6 +100,4 @@ def _direction(judgement: Judgement, margin: float) -> str | None:
         return None
     if (experiment.figure.metric, experiment.against.metric) != ("time", "time"):
         return None
-    if interval[0] > 1 and ratio > 1 + margin:
-        return "slower"
-    return "faster" if interval[1] < 1 and ratio < 1 / (1 + margin) else None
+    return direction(ratio, interval, margin)

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal, Self
 
-from envlag.jobs.answer import Interval, Keys, StoredAnswer, VerdictKeys, headline_keys
+from envlag.jobs.answer import Interval, Keys, VerdictKeys
 from envlag.jobs.reports import Finished
+from envlag.jobs.stored_answer import StoredAnswer, headline_keys
 from envlag.model.difference import Difference, KindName
 from envlag.model.explanation import Cause, Explanation
 from envlag.model.verdict import Word
