@@ -15,8 +15,8 @@ import psutil
 
 from benchmarks.program import INV
 from benchmarks.rows import Row
-from envlag.jobs.stored import engine_or_none, image_tags
 from envlag.model.quantities import format_duration
+from envlag.runtimes.choice import answering
 
 _VERDICT = re.compile(r" is .*(slower than|faster than|the same speed as) ")
 
@@ -63,7 +63,7 @@ def within(what: str, seconds: float | None, limit: float, counts: bool = True) 
 
 
 def measure() -> Iterator[Row]:
-    bare = not image_tags(engine_or_none())
+    bare = not any(runtime.built() for runtime in answering())
     start = "from nothing" if bare else "with images left (`./inv clean` first for the target)"
     with tempfile.TemporaryDirectory(prefix="envlag-bench-") as cache:
         quick = timed("run", cache=cache)

@@ -17,7 +17,7 @@ from scipy import stats
 from benchmarks.rows import Row
 from envlag.model.environment import Environment, Existing, Limits
 from envlag.model.scenario import Scenario
-from envlag.runtimes import gpu_load, gpus
+from envlag.runtimes import gpu_traces, gpus
 from envlag.runtimes.local import LocalRuntime
 from envlag.runtimes.trials import Ready
 from tests import stub_nvml
@@ -96,7 +96,7 @@ def _pairs(folder: Path) -> dict[str, object]:
 
 def _gpu_share(seconds: float = 5) -> float:
     before = time.process_time()
-    with gpu_load.watched(gpus.given(1)):
+    with gpu_traces.watched(gpus.given(1)):
         time.sleep(seconds)
     return (time.process_time() - before) / seconds
 

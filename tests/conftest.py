@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from envlag.jobs.stored import engine_or_none
 from envlag.model.errors import BadInput
+from envlag.runtimes.choice import answering
 from envlag.store import bundled
 from tests.cli import forked
 from tests.cli.conftest import shell
@@ -16,7 +16,7 @@ pytest_plugins = ["tests.running"]
 # Before any fixture, so that no test's command writes to the summary of the job that runs the tests.
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
 
-engine_answers = functools.cache(lambda: engine_or_none() is not None)
+engine_answers = functools.cache(lambda: any(runtime.name == "docker" for runtime in answering()))
 
 
 def pytest_runtest_setup(item):

@@ -1,21 +1,24 @@
 import io
 import os
-import tracemalloc
+import random
 
 import pytest
 
 from envlag.guest.output import Output
+from envlag.model.scenario import Scenario
+from envlag.runtimes.outcomes import read_numbers
 
 
-def test_a_flood_of_numbers_takes_bounded_memory_and_keeps_its_median(tmp_path, monkeypatch):
-    monkeypatch.setattr("envlag.guest.output._MOST_NUMBERS", 2000)
+def test_a_flood_of_numbers_takes_bounded_room_and_keeps_its_mean(tmp_path, monkeypatch):
+    monkeypatch.setattr("envlag.guest.output._ALL_KEPT", 10_000)
+    monkeypatch.setattr(random, "random", random.Random(1).random)
     (tmp_path / "out").write_text("".join(f"{number}\n" for number in range(60_000)))
-    output = Output(io.BytesIO(), r"\d+", None, 0, lambda: None)
+    request, kept = {"number": r"\d+", "nearly": None, "until": None, "marks": [r"\d+"]}, io.BytesIO()
     descriptor = os.open(tmp_path / "out", os.O_RDONLY)
-    tracemalloc.start()
-    output.read(descriptor)
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
+    Output(io.BytesIO(), kept, request, lambda is_last: None).read(descriptor)
     os.close(descriptor)
-    assert held < 1_000_000
-    assert output.number() == pytest.approx(30_000, rel=0.15)
+    assert kept.tell() < 100_000
+    printed = read_numbers(
+        Scenario(name="it", folder=tmp_path, cost=r"\d+"), kept.getvalue().decode(), "", str
+    )
+    assert (printed.cost, printed.matches) == pytest.approx((30_000, 60_000), rel=0.05)

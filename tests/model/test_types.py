@@ -35,3 +35,18 @@ def test_a_difference_reads_as_a_change(kind, name, before, after, key, text):
 
 def test_a_digest_follows_content_and_not_key_order():
     assert digest({"a": 1, "b": 2}) == digest({"b": 2, "a": 1}) != digest({"a": 1, "b": 3})
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "comparable"),
+    [
+        ({"unit": "s"}, {"unit": "s/step"}, False),
+        ({"dimension": "time"}, {"dimension": ""}, False),
+        ({"dimension": "time"}, {"dimension": None}, True),
+        ({"comma": "decimal"}, {"comma": "guessed"}, False),
+        ({"comma": "decimal"}, {"comma": None}, True),
+    ],
+)
+def test_only_costs_in_one_unit_may_be_divided(one, other, comparable):
+    first, second = Outcome(ending="done", **one), Outcome(ending="done", **other)
+    assert first.comparable(second) == second.comparable(first) == comparable

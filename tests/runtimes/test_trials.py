@@ -165,7 +165,15 @@ def test_an_endless_script_is_ended_at_the_nth_line_and_its_first_number_is_warm
             time.sleep(0.01)
     """
     outcome = launch(code, rate=r"^(\S+) steps/s", until="steps", count=4).outcome
-    assert (outcome.ending, outcome.unit, outcome.cost) == ("done", "1/rate", 1 / 2000)
+    assert (outcome.ending, outcome.unit) == ("done", "1/rate")
+    assert outcome.cost == pytest.approx((1 / 1000 + 1 / 2000 + 1 / 4000) / 3)
+
+
+def test_a_line_that_cannot_be_read_is_quoted_without_its_secrets(launch):
+    code = "import os; print('took 1.2.3 with', os.environ['API_TOKEN'])"
+    outcome = launch(code, Environment(env={"API_TOKEN": "hunter2hunter2"}), cost=r"took (\S+)").outcome
+    assert outcome.ending == "failed" and "It printed `took 1.2.3 with" in outcome.reason
+    assert "hunter2" not in outcome.reason
 
 
 def test_for_ends_a_script_and_keeps_what_it_had_not_flushed(launch):

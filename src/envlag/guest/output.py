@@ -1,37 +1,54 @@
-"""Reads the script's output: keeps a log of bounded size, and watches for its numbers and its end."""
+"""Reads the script's output: keeps a log of bounded size, and watches for its numbers, marks and end."""
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from contextlib import suppress
-from typing import BinaryIO, Callable
+from typing import Any, BinaryIO, Callable
 
 _HEAD = _TAIL = 512 * 1024
 _LONGEST_LINE = 64 * 1024
-_MOST_NUMBERS = 100_000
+_ALL_KEPT = 2 * 1024**2
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _RAY_PREFIX = re.compile(r"^\([^()]*pid=\d+[^()]*\) ")
 _FRAME = re.compile(r' +File ".*", line \d')
 _WARNING = re.compile(r":\d+: \w*Warning: ")
-_NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+
+
+class _Kept:
+    """Lines for the host to read. Of a flood, a fair sample, in which each says how many it stands for."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._size = file, 0
+
+    def add(self, line: str) -> None:
+        weight = 2 ** (self._size // _ALL_KEPT)
+        if weight > 1:
+            from random import random  # here, since it is slow to load
+
+            if random() * weight >= 1:
+                return
+        with suppress(OSError):
+            self._size += self._file.write(f"{weight} {line}\n".encode())
 
 
 class Output:
     def __init__(
-        self, log: BinaryIO, number: str | None, until: str | None, count: int, enough: Callable[[], None]
+        self, log: BinaryIO, numbers: BinaryIO, request: dict[str, Any], mark: Callable[[bool], None]
     ) -> None:
-        self._log, self._enough = log, enough
-        self._number = re.compile(number) if number else None
-        self._until = re.compile(until) if until else None
+        """`mark` is called at each line that marks progress, with whether it is the last one wanted."""
+        self._log, self._mark = log, mark
+        self._number, self._nearly, self._until = (
+            re.compile(request[key]) if request[key] else None for key in ("number", "nearly", "until")
+        )
+        self._marks = [re.compile(pattern) for pattern in request["marks"]]
+        self._matched, self._nearly_matched = _Kept(numbers), _Kept(numbers)
         self._size = 0
         self._quoting = ""
         self._tail = bytearray()
-        self._watching = bool(number or until)
-        self.lines_wanted = count if until else 0
-        self._numbers: list[float] = []
-        self.matches = 0
+        self._watching = bool(self._marks)
+        self.lines_wanted = request["count"] if self._until else 0
 
     def read(self, descriptor: int) -> None:
         """Until the last writer is gone."""
@@ -83,33 +100,14 @@ class Output:
     def _watch(self, line: str) -> None:
         if self._is_quoted(line):
             return
-        for match in self._number.finditer(line) if self._number else ():
-            text = match.group(1 if match.re.groups else 0) or ""
-            found = _NUMBER.search(text)
-            if found and math.isfinite(float(found.group().replace(",", ""))):
-                self._count(float(found.group().replace(",", "")))
+        if self._number and self._number.search(line):
+            self._matched.add(line)
+        elif self._nearly and self._nearly.search(line):
+            self._nearly_matched.add(line)
         if self._until and self._until.search(line):
             self.lines_wanted -= 1
-            if not self.lines_wanted:
-                self._watching = False  # what follows depends on how fast the script can be ended
-                self._enough()
-
-    def _count(self, number: float) -> None:
-        """Of a flood, the first and a fair sample of the rest are kept."""
-        if self.matches < _MOST_NUMBERS:
-            self._numbers.append(number)
-        else:
-            import random
-
-            place = 1 + int(random.random() * self.matches)
-            if place < _MOST_NUMBERS:
-                self._numbers[place] = number
-        self.matches += 1
-
-    def number(self) -> float | None:
-        """The first of several is warm-up."""
-        if not self._numbers:
-            return None
-        import statistics  # here, since most trials have no use for it and it is slow to load
-
-        return statistics.median(self._numbers[1:] or self._numbers)
+            self._watching = self.lines_wanted != 0  # what follows depends on how fast it can be ended
+        for pattern in self._marks:
+            if pattern.search(line):
+                self._mark(not self._watching)
+                break

@@ -9,21 +9,24 @@ import ctypes
 import json
 import os
 import shutil
+import signal
+import struct
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO
 
 from . import limits
 from .activation import activated, finding_cuda
+from .course import ABANDONED, Course
 from .mirror import mirror
 from .output import Output
 from .profiler import Profiler
 from .ray_demands import unplaced
 from .text import read
-from .tree import Tree, host_busy_seconds, kill_all, still_running
+from .tree import signal_all, still_running
 
 _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 _SAMPLE_EVERY = 0.1
@@ -34,8 +37,10 @@ def main(out: str) -> None:
     with open(f"{out}/request.json") as file:
         request = json.load(file)
     mirror(request["source"], request["folder"])
-    with open(f"{out}/log", "wb", buffering=0) as log:
-        record = _Launch(request, out).run(log)
+    with open(f"{out}/log", "wb", buffering=0) as log, open(f"{out}/numbers", "wb") as numbers:
+        record = _Supervisor(request, out).run(log, numbers)
+    if record["ended_by"] == "abandoned":
+        sys.exit(ABANDONED)
     with suppress(OSError):  # the script may have removed the folder
         record["room"] = shutil.disk_usage(os.path.dirname(request["folder"])).free
     with open(f"{out}/record.json", "w") as file:
@@ -62,35 +67,58 @@ def _variables(request: dict[str, Any], out: str) -> dict[str, str]:
     return variables
 
 
-class _Launch:
+def _confine() -> None:
+    if sys.platform == "linux":
+        # Orphans then stay in our tree, where they are counted and ended.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        # Here and not through Docker, so that it holds in every runtime.
+        ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        # If the host's memory runs out, the kernel then ends the trial and not the user's other work.
+        with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")
+
+
+def _terminal() -> tuple[int, int]:
+    import fcntl
+    import termios
+
+    reader, writer = os.openpty()
+    fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))  # without a size, tqdm hides
+    return reader, writer
+
+
+def _named_pipe(path: str) -> int:
+    os.mkfifo(path)
+    return os.open(path, os.O_RDWR)
+
+
+def _started(function: Any, *arguments: Any) -> threading.Thread:
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+class _Supervisor:
     def __init__(self, request: dict[str, Any], out: str) -> None:
         self._request, self._out = request, out
-        self._over = threading.Event()
-        self._first = threading.Lock()
         self._profiler: Profiler | None = None
         self._unplaced = ""
-        self._parent = os.getppid()
 
-    def run(self, log: Any) -> dict[str, Any]:
+    def run(self, log: BinaryIO, numbers: BinaryIO) -> dict[str, Any]:
         request = self._request
-        if sys.platform == "linux":
-            # Orphans then stay in our tree, where they are counted and ended.
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-            # Here and not through Docker, so that it holds in both runtimes.
-            ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
-            # If the host's memory runs out, the kernel then ends the trial and not the user's other work.
-            with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
-                score.write("1000")
+        _confine()
         variables = _variables(request, self._out)
-        # A script that we end would lose what it had buffered for a pipe. On a terminal it buffers lines.
-        reader, writer = os.openpty() if request["until"] or request["duration"] else os.pipe()
-        output = Output(
-            log, request["number"], request["until"], request["count"], lambda: self._end("until")
-        )
-        throttled = limits.throttled()
-        self._busy, own_cpu = host_busy_seconds(), time.process_time()
-        began, self._start = time.time(), time.perf_counter()
-        self._script = subprocess.Popen(
+        # Beside the script's folder, since a named pipe does not work in every mount.
+        pipes = variables["ENVLAG_MARKS"] = os.path.join(os.path.dirname(request["folder"]), ".marks")
+        phases = _named_pipe(pipes)
+        turns = _named_pipe(f"{pipes}.turn") if request["turns"] else None
+        # Unless it has a terminal, a script buffers its lines: they come late, or never if we end it.
+        is_timely = request["until"] or request["duration"] or (request["turns"] and request["marks"])
+        reader, writer = _terminal() if is_timely else os.pipe()
+        output = Output(log, numbers, request, lambda is_last: course.mark(None, is_last))
+        throttled, own_cpu = limits.throttled(), time.process_time()
+        course = self._course = Course(request["turns"])
+        script = self._script = subprocess.Popen(
             [sys.executable, *request["arguments"]],
             cwd=request["folder"],
             env=variables,
@@ -100,38 +128,40 @@ class _Launch:
             start_new_session=True,
         )
         os.close(writer)
-        tree = Tree(self._start)
         if request["profile"]:
-            self._profiler = Profiler(request["profiler"], self._script.pid, self._out)
-        reading = threading.Thread(target=output.read, args=(reader,), daemon=True)
-        sampling = threading.Thread(target=self._sample, args=(tree,), daemon=True)
-        reading.start()
-        sampling.start()
+            self._profiler = Profiler(request["profiler"], script.pid, self._out)
+        spare = self._profiler.pid if self._profiler else None
+        course.follow(script.pid, spare)
+        reading, sampling = _started(output.read, reader), _started(self._sample)
+        marking = _started(self._mark_phases, phases, turns)
         exit_code = self._wait()
-        self._end("exit")
+        course.end("exit")
         sampling.join()
         own_cpu = time.process_time() - own_cpu
-        by_itself = self._ended_by == "exit"
-        left = still_running(self._profiler.pid if self._profiler else None) if by_itself else []
+        by_itself = course.ended_by == "exit"
+        left = still_running(spare) if by_itself else []
         self._clear_up()
-        exit_at, *missing = (read(f"{self._out}/channel.{self._script.pid}") or "?\0").split("\0")[:-1]
+        os.write(phases, b"\n")
         reading.join(5)
+        marking.join(5)
         output.close()
+        course.send_marks()
+        exit_at, *missing = (read(f"{self._out}/channel.{script.pid}") or "?\0").split("\0")[:-1]
+        tree = course.tree
         return {
-            "ended_by": self._ended_by,
+            "ended_by": course.ended_by,
             "exit_code": exit_code,
-            "began": began,
-            "wall": self._wall,
-            "pid": self._script.pid,
-            "number": output.number(),
-            "matches": output.matches,
+            "began": course.began,
+            "wall": course.running(),
+            "pauses": course.pauses,
+            "pid": script.pid,
             "exit_at": "" if not by_itself else None if exit_at == "?" else exit_at,
             "missing_imports": missing,
             "left_running": left,
             "unplaced": self._unplaced,
             "lines_wanted": output.lines_wanted,
             "cpu": tree.cpu(),
-            "others_cpu": None if self._busy is None else max(0, self._busy - tree.cpu() - own_cpu),
+            "others_cpu": None if course.busy is None else max(0, course.busy - tree.cpu() - own_cpu),
             "throttled": None if throttled is None else (limits.throttled() or throttled) - throttled,
             "peak_memory": tree.peak_memory(),
             "usage": tree.usage(),
@@ -144,35 +174,30 @@ class _Launch:
             if pid == self._script.pid:
                 return os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)
 
-    def _end(self, why: str) -> None:
-        now = time.perf_counter()
-        if not self._first.acquire(blocking=False):
-            return
-        self._ended_by, self._wall = why, now - self._start
-        busy = host_busy_seconds()
-        self._busy = None if busy is None or self._busy is None else busy - self._busy
-        self._over.set()
-        if why != "exit":
-            kill_all(self._script.pid, spare=self._profiler.pid if self._profiler else None)
+    def _mark_phases(self, phases: int, turns: int | None) -> None:
+        """Until an empty line. In turns the script waits for an answer, so no pause falls inside a phase."""
+        with open(phases, "rb", closefd=False) as lines:
+            for work in iter(lines.readline, b"\n"):
+                self._course.mark(float(work))
+                if turns:
+                    os.write(turns, b".")
 
-    def _sample(self, tree: Tree) -> None:
-        request = self._request
+    def _sample(self) -> None:
+        request, course = self._request, self._course
         limit, why = min((request["deadline"], "deadline"), (request["duration"] or float("inf"), "for"))
         pause = _SAMPLE_EVERY
-        while not self._over.wait(max(0, min(pause, self._start + limit - time.perf_counter()))):
+        while course.rest(max(0, min(pause, limit - course.running()))):
             before = time.process_time()
-            processes = tree.sample()
+            processes = course.tree.sample()
             if self._profiler:
                 self._profiler.look_at(processes)
             pause = max(_SAMPLE_EVERY, min(2, (time.process_time() - before) / _SAMPLING_SHARE))
-            if request["memory"] and tree.memory > request["memory"]:
-                self._end("memory")
-            if os.getppid() != self._parent:  # envlag was killed, and no namespace ends the trial with it
-                self._end("deadline")
-            if time.perf_counter() - self._start >= limit:
+            if request["memory"] and course.tree.memory > request["memory"]:
+                course.end("memory")
+            if course.running() >= limit:
                 if why == "deadline":
                     self._unplaced = unplaced(process.pid for process in processes)
-                self._end(why)
+                course.end(why)
 
     def _clear_up(self) -> None:
         if self._profiler:
@@ -180,7 +205,7 @@ class _Launch:
         give_up = time.monotonic() + 10
         with suppress(ChildProcessError):
             while time.monotonic() < give_up:
-                kill_all(self._script.pid)
+                signal_all(signal.SIGKILL, self._script.pid)
                 while os.waitpid(-1, os.WNOHANG)[0]:
                     pass
                 time.sleep(0.005)

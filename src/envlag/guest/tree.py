@@ -1,21 +1,24 @@
-"""CPU and memory of every process below this one, from /proc. Elsewhere only totals are known."""
+"""The processes below this one: their CPU and memory, and signals to all of them.
+
+Without /proc only totals are known, and a signal reaches only the script's process group.
+"""
 
 from __future__ import annotations
 
 import os
 import re
 import resource
-import signal
 import sys
 import time
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from .text import read
 
 _TICK = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _MOST_POINTS = 240
+_MOST_SWEEPS = 10
 _GRACE = 0.3
 # These do none of the script's work, and some take seconds to notice that it has gone.
 _HELPERS = re.compile(
@@ -48,13 +51,24 @@ def descendants() -> list[Process]:
     return found
 
 
-def kill_all(group: int, spare: int | None = None) -> None:
+def signal_all(number: int, group: int, spare: int | None = None) -> set[int]:
+    """Returns those that it reached. A process may start another just before the signal arrives."""
     with suppress(OSError):
-        os.killpg(group, signal.SIGKILL)
-    for process in descendants():
-        if process.pid != spare:
-            with suppress(OSError):
-                os.kill(process.pid, signal.SIGKILL)
+        os.killpg(group, number)
+    reached: set[int] = set()
+    for _ in range(_MOST_SWEEPS):
+        new = {process.pid for process in descendants() if process.pid != spare} - reached
+        if not new:
+            break
+        signal_each(number, new)
+        reached |= new
+    return reached
+
+
+def signal_each(number: int, pids: set[int]) -> None:
+    for pid in pids:
+        with suppress(OSError):
+            os.kill(pid, number)
 
 
 def still_running(spare: int | None) -> list[str]:
@@ -99,8 +113,9 @@ _ROLLUP = os.path.exists("/proc/self/smaps_rollup")
 
 
 class Tree:
-    def __init__(self, start: float) -> None:
-        self._start = start
+    def __init__(self, script: int, running: Callable[[], float]) -> None:
+        self._running = running
+        self._alive, self._exact, self._gone = {script}, {script: 0.0}, 0.0
         self._cpu: dict[tuple[int, int], float] = {}
         self._points = [(0.0, 0.0, 0)]
         self.memory = 0
@@ -108,10 +123,22 @@ class Tree:
     def sample(self) -> list[Process]:
         processes = descendants()
         if processes:
+            self._alive = {process.pid for process in processes}
             self._cpu.update(((process.pid, process.born), process.cpu) for process in processes)
             self.memory = sum(map(_share, processes)) if len(processes) > 1 else processes[0].resident
-            self._points.append((time.perf_counter() - self._start, sum(self._cpu.values()), self.memory))
+            self._points.append((self._running(), sum(self._cpu.values()), self.memory))
         return processes
+
+    def cpu_so_far(self, pids: set[int] | None = None) -> float | None:
+        """Of `pids`, or of the processes last sampled. Their clocks are exact, and quicker than /proc."""
+        if sys.platform != "linux":
+            return None
+        for pid in self._exact.keys() | (pids or self._alive):
+            try:
+                self._exact[pid] = time.clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid(3)
+            except OSError:
+                self._gone += self._exact.pop(pid, 0)
+        return self._gone + sum(self._exact.values())
 
     def cpu(self) -> float:
         """The kernel's total misses children whose parent never waits, and samples miss the last moments."""
@@ -130,6 +157,6 @@ class Tree:
         for first in range(0, len(self._points) - 1, step):
             points = self._points[first : first + step + 1]
             (began, cpu_before, _), (at, cpu, _) = points[0], points[-1]
-            cores = round((cpu - cpu_before) / (at - began), 2)
+            cores = round((cpu - cpu_before) / max(at - began, 1 / _TICK), 2)
             usage.append({"at": round(at, 3), "cores": cores, "memory": max(p[2] for p in points[1:])})
         return usage

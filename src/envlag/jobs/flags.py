@@ -22,11 +22,11 @@ from envlag.config.threads import load_thread
 from envlag.measure.options import Options
 from envlag.model.advice import Wishes
 from envlag.model.errors import BadInput
-from envlag.model.host import RuntimeName
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.quantities import parse_duration
 from envlag.model.run import Metric
 from envlag.model.scenario import Scenario
+from envlag.runtimes.choice import RUNTIMES
 from envlag.store import bundled
 from envlag.store.runs import RunFolder, without_credentials
 from envlag.store.spread import SpreadFolder, open_run
@@ -94,7 +94,7 @@ class Flags:
             except ValueError as error:
                 raise BadInput(f"`--budget`: {error}.") from error
         if self.runtime:
-            given["runtime"] = _choice("runtime", self.runtime, get_args(RuntimeName))
+            given["runtime"] = _choice("runtime", self.runtime, tuple(RUNTIMES))
         if self.metric:
             given["metric"] = _choice("metric", self.metric, get_args(Metric))
         if self.margin:

@@ -15,15 +15,14 @@ from envlag.jobs.repro.answer import ReproAnswer
 from envlag.jobs.results import render_again
 from envlag.jobs.why.answer import WhyAnswer
 from envlag.measure.turn import host_turn
-from envlag.model.errors import BadInput, EngineLost
+from envlag.model.errors import BadInput
 from envlag.model.progress import Progress
 from envlag.model.quantities import format_size
 from envlag.model.shell import nearby
 from envlag.render.blocks import Block, Items, Paragraph, Table
 from envlag.render.morning import title
 from envlag.render.sentences import count
-from envlag.runtimes.docker.containers import remove_leftovers
-from envlag.runtimes.docker.engine import REPOSITORY, Engine
+from envlag.runtimes.choice import answering
 from envlag.store import bundled, cache
 from envlag.store.night_folders import NightFolder, all_nights
 from envlag.store.runs import RunFolder, results_folder
@@ -93,7 +92,7 @@ def list_all() -> ListAnswer:
         scenarios={name: load_scenario(name, Path.cwd()).description for name in bundled.scenario_names()},
         threads={name: load_thread(name)[0].source for name in bundled.thread_names()},
         runs=dict(sorted((runs | nights).items())) if nights else runs,
-        images=image_tags(engine_or_none()),
+        images=[name for runtime in answering() for name in runtime.built()],
         cache=str(cache.root()),
         cache_bytes=size_of(cache.own_folders()),
     )
@@ -138,19 +137,6 @@ def report(run: str) -> Answer:
     return (CompareAnswer if plan.task == "compare" else RunAnswer).of(finished)
 
 
-def engine_or_none() -> Engine | None:
-    try:
-        return Engine()
-    except EngineLost:
-        return None
-
-
-def image_tags(engine: Engine | None) -> list[str]:
-    """Newest first."""
-    tags = (tag for image in (engine.own_images() if engine else ()) for tag in image["RepoTags"] or ())
-    return [tag for tag in tags if tag.startswith(f"{REPOSITORY}:")]
-
-
 def size_of(folders: list[Path]) -> int:
     """A file with several names counts once."""
     sizes = {}
@@ -166,7 +152,7 @@ def size_of(folders: list[Path]) -> int:
 
 
 def clean(progress: Progress, *, downloads: bool, runs: bool, dry: bool) -> CleanAnswer:
-    engine = engine_or_none()
+    runtimes = answering()
     with host_turn(progress):
         folders = [
             folder
@@ -178,16 +164,17 @@ def clean(progress: Progress, *, downloads: bool, runs: bool, dry: bool) -> Clea
             own = (r for r in every_run() if isinstance(r, SpreadFolder) or (r.path / "host.json").exists())
             folders += [run.path for run in own]
             folders += [night.path for night in all_nights() if not night.is_held()]
-        tags, freed = image_tags(engine), size_of(folders)
+        tags, freed = {tag: runtime for runtime in runtimes for tag in runtime.built()}, size_of(folders)
         containers, in_use = 0, []
         if not dry:
-            containers = remove_leftovers(engine) if engine else 0
+            containers = sum(runtime.remove_leftovers() for runtime in runtimes)
             with progress.step("Removing", quiet=True):
-                in_use = [tag for tag in tags if engine and not engine.remove(tag)]
+                in_use = [tag for tag, runtime in tags.items() if not runtime.remove(tag)]
                 for folder in folders:
                     shutil.rmtree(folder, ignore_errors=True)
+    answered = any(runtime.engine_name for runtime in runtimes)
     removed = [tag for tag in tags if tag not in in_use]
     answer = CleanAnswer(images=removed, in_use=in_use, folders=list(map(str, folders)), bytes=freed)
-    answer._dry, answer._containers, answer._engine_answered = dry, containers, engine is not None
+    answer._dry, answer._containers, answer._engine_answered = dry, containers, answered
     answer._kept = [flag for flag, given in (("downloads", downloads), ("runs", runs)) if not given]
     return answer

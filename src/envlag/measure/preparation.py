@@ -91,8 +91,7 @@ class Preparation:
         ]
         missing = [cell for cell in cells if not builder.is_built(self.locks[cell.name], cell.environment)]
         if missing:
-            engine_folder = self.runtimes.docker.folder if builder.name == "docker" else None
-            disk.check_room([self.locks[cell.name] for cell in missing], engine_folder)
+            disk.check_room([self.locks[cell.name] for cell in missing], builder.folder)
         for cell in cells:
             lock, environment = self.locks[cell.name], cell.environment
             siblings = [

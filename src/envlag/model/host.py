@@ -4,7 +4,8 @@ from typing import Literal
 
 from envlag.model.frozen import Frozen
 
-RuntimeName = Literal["docker", "local"]
+RuntimeName = str
+"""A key of the table in `runtimes/choice.py`."""
 
 
 class Gpu(Frozen):

@@ -5,7 +5,8 @@ from typing import Literal
 
 from envlag.model.frozen import Frozen
 
-Ending = Literal["done", "failed", "timed_out", "out_of_memory"]
+Ending = Literal["done", "failed", "timed_out", "out_of_memory", "stopped"]
+"""`stopped` is a launch that envlag ended early, since it had seen enough. It has no cost."""
 Purpose = Literal["warmup", "sample", "profile", "search", "confirm", "release"]
 
 BUSY_CORES = 0.5
@@ -83,6 +84,17 @@ class SeenLimits(Frozen):
     shm: int | None = None
 
 
+class Sample(Frozen):
+    """A launch's work from one progress mark to the next. The first begins at the launch."""
+
+    seconds: float
+    """Without those in which it was paused."""
+    cpu: float | None
+    """CPU seconds of the process tree. None where the system does not show them."""
+    work: float | None = None
+    """That of the steady phase that has ended. None for a line of output."""
+
+
 class Outcome(Frozen):
     """What one launch measured."""
 
@@ -91,16 +103,20 @@ class Outcome(Frozen):
     """Why it is not `done`, with the end of its log."""
     exit_code: int | None = None
     wall: float = 0.0
-    """The script's seconds, timed inside."""
+    """The script's seconds, timed inside. Like every time here, without those in which it was paused."""
+    paused: float = 0.0
+    """Seconds for which it was held still. The script's own clocks ran on."""
     cost: float | None = None
     """Lower is better: seconds, steady seconds per unit of work, the script's number, or 1 over its rate."""
     unit: str = "s"
     """The unit of `cost`, such as `s` or `s/step`; `cost` or `1/rate` for the script's own number."""
     dimension: str | None = None
-    """What the script's own number is, by the unit printed beside it: `s` if it was brought to seconds,
-    "" for a bare number. None where that is not known."""
+    """What the script's own number is, by the unit printed beside it: `time`, `time per step`, `size`,
+    `rate`, or "" for a bare number. None where that is not known."""
+    comma: Literal["decimal", "guessed"] | None = None
+    """Its numbers had decimal commas, or ones as in `1,234` that were only taken for thousands."""
     matches: int | None = None
-    """How many numbers `cost` or `rate` read."""
+    """How many numbers `cost` or `rate` read. A progress bar counts by its steps, not its drawings."""
     exit_at: str | None = None
     """`FILE:LINE` in the user's files from which the script left by an exit; "" if it ran to its end or
     envlag ended it. None where that is not known."""
@@ -142,8 +158,18 @@ class Outcome(Frozen):
 
     def comparable(self, other: "Outcome") -> bool:
         """Whether one's cost may be divided by the other's."""
-        dimensions = {self.dimension, other.dimension} - {None}
-        return self.unit == other.unit and len(dimensions) < 2
+        return not self.mismatch(other)
+
+    def mismatch(self, other: "Outcome") -> str:
+        """Why not, with this one first."""
+        if self.unit != other.unit:
+            return f"one's cost is in {self.unit} and the other's in {other.unit}"
+        if self.dimension is not None and other.dimension not in (None, self.dimension):
+            first, second = (f"a {each.dimension or 'number without a unit'}" for each in (self, other))
+            return f"one prints {first} and the other {second}"
+        if {self.comma, other.comma} == {"decimal", "guessed"}:
+            return "one prints decimal commas, and the other's could be those or mark thousands, as in 1,234"
+        return ""
 
     def value(self, metric: str) -> float | None:
         """The sample for `time`, `memory`, `startup` or `phase:NAME`. A failed launch has none."""

@@ -1,18 +1,22 @@
-"""Which runtime serves which environment."""
+"""The table of runtimes, and which one serves which environment."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from pkgutil import resolve_name
 
 from envlag.model.environment import Environment
 from envlag.model.errors import BadInput, EngineLost
 from envlag.model.host import Host, RuntimeName
 from envlag.runtimes import hardware
-from envlag.runtimes.local import LocalRuntime
 from envlag.runtimes.runtime import Runtime
 
-if TYPE_CHECKING:
-    from envlag.runtimes.docker.runtime import DockerRuntime
+RUNTIMES = {
+    "docker": "envlag.runtimes.docker.runtime:DockerRuntime",
+    "local": "envlag.runtimes.local:LocalRuntime",
+}
+"""By name, since each is slow to import. A class raises EngineLost where its engine does not answer."""
+DEFAULT, ON_THE_HOST = "docker", "local"
+_OPENED_BY = {"image": DEFAULT, "python": ON_THE_HOST}
 
 _BESIDE_AN_INTERPRETER = (
     "A `python:` runs on this host, so the rest does too, and can see your files."
@@ -20,49 +24,56 @@ _BESIDE_AN_INTERPRETER = (
 )
 
 
+def connect(name: RuntimeName) -> Runtime:
+    if name not in RUNTIMES:
+        raise BadInput(f"This envlag has no runtime `{name}`.", f"Use one of {', '.join(RUNTIMES)}.")
+    runtime: Runtime = resolve_name(RUNTIMES[name])()
+    return runtime
+
+
+def answering() -> list[Runtime]:
+    found = []
+    for name in RUNTIMES:
+        with suppress(EngineLost):
+            found.append(connect(name))
+    return found
+
+
 class Runtimes:
-    """An existing image needs Docker and an existing interpreter the host, whatever builds the rest."""
+    """An existing image needs an engine and an existing interpreter the host, whatever builds the rest."""
 
     def __init__(self, asked: RuntimeName | None, environments: Sequence[Environment]) -> None:
         self._notices: list[str] = []
+        self._connected: dict[RuntimeName, Runtime] = {}
         kinds = {environment.existing.kind for environment in environments if environment.existing}
-        self.name: RuntimeName = asked or ("local" if kinds == {"python"} else "docker")
-        if kinds == {"python"} and all(environment.existing for environment in environments):
-            self.name = "local"
+        self.name: RuntimeName = asked or DEFAULT
+        if len(kinds) == 1 and all(environment.existing for environment in environments):
+            self.name = _OPENED_BY[min(kinds)]
         elif kinds == {"python"} and not asked:
+            self.name = ON_THE_HOST
             self._notices.append(_BESIDE_AN_INTERPRETER)
         try:
-            if self.name == "docker" or "image" in kinds:
-                _ = self.docker
+            for name in (self.name, *(_OPENED_BY[kind] for kind in kinds)):
+                self._named(name)
         except EngineLost as error:
-            if asked == "docker" or "image" in kinds:
+            if asked or "image" in kinds:
                 fix = "Start one: an `image:` needs it." if "image" in kinds else error.fix
                 raise BadInput(error.what, fix) from error
-            self.name = "local"
+            self.name = ON_THE_HOST
             self._notices.append(f"{error.what} Using the local runtime, which builds folders on this host.")
-        if kinds == {"image"} and all(environment.existing for environment in environments):
-            self.name = "docker"
-        self._used = {self.of(environment).name: self.of(environment) for environment in environments}
+        self._used = {runtime.name: runtime for runtime in map(self.of, environments)}
 
-    @cached_property
-    def docker(self) -> "DockerRuntime":
-        from envlag.runtimes.docker.engine import Engine
-        from envlag.runtimes.docker.runtime import DockerRuntime
-
-        return DockerRuntime(Engine())
-
-    @cached_property
-    def local(self) -> LocalRuntime:
-        return LocalRuntime()
+    def _named(self, name: RuntimeName) -> Runtime:
+        if name not in self._connected:
+            self._connected[name] = connect(name)
+        return self._connected[name]
 
     @property
     def builder(self) -> Runtime:
-        return self.docker if self.name == "docker" else self.local
+        return self._named(self.name)
 
     def of(self, environment: Environment) -> Runtime:
-        if environment.existing:
-            return self.docker if environment.existing.kind == "image" else self.local
-        return self.builder
+        return self._named(_OPENED_BY[environment.existing.kind]) if environment.existing else self.builder
 
     @property
     def notices(self) -> list[str]:
@@ -75,10 +86,8 @@ class Runtimes:
 
     def remove_leftovers(self) -> None:
         """A trial whose envlag was killed would otherwise run on beside ours."""
-        if "docker" in self._used:
-            from envlag.runtimes.docker.containers import remove_leftovers
-
-            remove_leftovers(self.docker.engine)
+        for runtime in self._used.values():
+            runtime.remove_leftovers()
 
     def host(self) -> Host:
-        return hardware.describe(self.docker.description if "docker" in self._used else None)
+        return hardware.describe(next(filter(None, (each.description for each in self._used.values())), None))

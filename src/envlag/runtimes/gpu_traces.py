@@ -1,4 +1,4 @@
-"""From the readings of a trial's GPUs to its figures, and to whether it ran on the CPU instead.
+"""Reads a trial's GPUs from the host, and tells whether it used them. What is unknown is None.
 
 The driver numbers processes as the host does or as the container does, by its version. So the trial's
 own are told from others by time alone: they come after the launch, and are gone at the end.
@@ -6,17 +6,28 @@ own are told from others by time alone: they come after the launch, and are gone
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from envlag.model.environment import Environment
+from envlag.model.host import Gpu
 from envlag.model.trial import GpuTrace, GpuUsage, Outcome
-from envlag.runtimes.gpu_load import Reading, Watch
+from envlag.runtimes.gpus import asked, nvml
+from envlag.runtimes.outcomes import Record
 
 Value = TypeVar("Value")
 
+_EVERY = 0.1  # faster than the driver's own period, so that a short-lived process is seen
+_SAMPLING_SHARE = 0.005  # of one core, at most
+_PATIENCE = 5  # a driver that has lost a card may never answer
+# NVML's bits. The others say that the card is idle, or runs at the clocks that it was set to.
+_SLOWDOWNS = {"power": 0x04 | 0x80, "heat": 0x20 | 0x40, "hardware": 0x08}
 _MOST_POINTS = 240
 _PERIOD = 1.0  # the driver's figure for use looks back over at most this many seconds
 _LONGEST_GAP = 1.0
@@ -24,15 +35,98 @@ _LEAST_CONTEXT = 16 * 1024**2  # far less than a CUDA context takes
 _FIX = "To keep GPUs visible but unused, set `params: {gpus: 0}` in its environment."
 
 
+@dataclass(frozen=True)
+class Reading:
+    usage: GpuUsage
+    """Its `at` is the clock's time."""
+    processes: frozenset[int] | None
+
+
+@dataclass
+class Watch:
+    gpu: Gpu
+    readings: list[Reading] = field(default_factory=list)
+    """From before the launch until after the end."""
+
+    def without_pauses(self, record: Record) -> "Watch":
+        """On the script's own clock. In a pause the card is idle, or another side's."""
+        timed = ((each, *record.running(each.usage.at)) for each in list(self.readings))
+        kept = [
+            Reading(each.usage.but(at=record.began + seconds), each.processes)
+            for each, seconds, is_paused in timed
+            if not is_paused
+        ]
+        return Watch(self.gpu, kept)
+
+
+@contextmanager
+def watched(gpus: Sequence[Gpu]) -> Iterator[list[Watch]]:
+    watches = [Watch(gpu) for gpu in gpus]
+    if not watches:
+        yield watches
+        return
+    begun, over = threading.Event(), threading.Event()
+    watcher = threading.Thread(target=_watch, args=(watches, begun, over), daemon=True)
+    watcher.start()
+    try:
+        begun.wait(_PATIENCE)
+        yield watches
+    finally:
+        over.set()
+        watcher.join(_PATIENCE)
+
+
+def _watch(watches: Sequence[Watch], begun: threading.Event, over: threading.Event) -> None:
+    import pynvml
+
+    with suppress(pynvml.NVMLError), nvml():
+        devices = [asked(pynvml.nvmlDeviceGetHandleByUUID, watch.gpu.uuid) for watch in watches]
+        while True:
+            is_last, before = over.is_set(), time.thread_time()
+            for watch, device in zip(watches, devices, strict=True):
+                if device is not None:
+                    watch.readings.append(_read(device))
+            begun.set()
+            if is_last:
+                break
+            over.wait(max(_EVERY, min(2, (time.thread_time() - before) / _SAMPLING_SHARE)))
+    begun.set()
+
+
+def _read(device: Any) -> Reading:
+    import pynvml
+
+    rates = asked(pynvml.nvmlDeviceGetUtilizationRates, device)
+    memory = asked(pynvml.nvmlDeviceGetMemoryInfo, device)
+    milliwatts = asked(pynvml.nvmlDeviceGetPowerUsage, device)
+    processes = asked(pynvml.nvmlDeviceGetComputeRunningProcesses, device)
+    usage = GpuUsage(
+        at=time.time(),
+        busy=None if rates is None else rates.gpu / 100,
+        memory=None if memory is None else memory.used,
+        power=None if milliwatts is None else milliwatts / 1000,
+        throttled=_slowdowns(device),
+    )
+    return Reading(usage, None if processes is None else frozenset(each.pid for each in processes))
+
+
+def _slowdowns(device: Any) -> tuple[str, ...] | None:
+    """Old drivers have only the second name, and new bindings may drop it."""
+    import pynvml
+
+    for name in ("nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons"):
+        if hasattr(pynvml, name) and (bits := asked(getattr(pynvml, name), device)) is not None:
+            return tuple(reason for reason, mask in _SLOWDOWNS.items() if bits & mask)
+    return None
+
+
 def with_gpus(outcome: Outcome, watches: Sequence[Watch], began: float) -> Outcome:
     start, end = outcome.steady_span or (0, outcome.wall)
     steady = (_during(watch.readings, began, start, end) for watch in watches)
     means = (_mean(reading.usage.busy for reading in readings) for readings in steady)
-    return outcome.model_copy(
-        update={
-            "gpus": tuple(_trace(watch, outcome, began) for watch in watches),
-            "gpu_busy": max(_known(means), default=None),
-        }
+    return outcome.but(
+        gpus=tuple(_trace(watch, outcome, began) for watch in watches),
+        gpu_busy=max(_known(means), default=None),
     )
 
 
@@ -52,7 +146,7 @@ def failed_if_on_cpu(outcome: Outcome, watches: Sequence[Watch], began: float) -
     else:
         return outcome
     reason = f"It was given a GPU and ran on the CPU: {evidence}. Check that `cuda` is set. {_FIX}"
-    return outcome.model_copy(update={"ending": "failed", "reason": reason, "cost": None})
+    return outcome.but(ending="failed", reason=reason, cost=None)
 
 
 def _is_untouched(readings: Sequence[Reading], began: float, wall: float) -> bool:

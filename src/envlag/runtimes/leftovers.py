@@ -13,7 +13,7 @@ def sweep() -> None:
     if not notes:
         return
     # Containers first, since they use the rest.
-    gone = _sweep_engine([note.name for note in notes if note.kind == "image"])
+    gone = _sweep_engines([note.name for note in notes if note.kind == "image"])
     for note in notes:
         note.close(settled=note.name in gone if note.kind == "image" else _sweep_files(note))
 
@@ -37,11 +37,12 @@ def _sweep_files(note: temporaries.Note) -> bool:
     return True
 
 
-def _sweep_engine(tags: list[str]) -> set[str]:
-    from envlag.runtimes.docker.containers import remove_leftovers
-    from envlag.runtimes.docker.engine import Engine
+def _sweep_engines(tags: list[str]) -> set[str]:
+    from envlag.runtimes.choice import answering
 
-    with suppress(EngineLost, BuildFailed):
-        remove_leftovers(engine := Engine())
-        return {tag for tag in tags if engine.remove(tag)}
-    return set()
+    gone: set[str] = set()
+    for runtime in answering():
+        with suppress(EngineLost, BuildFailed):
+            runtime.remove_leftovers()
+            gone |= {tag for tag in tags if tag not in gone and runtime.remove(tag)}
+    return gone

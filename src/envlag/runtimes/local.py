@@ -3,18 +3,16 @@
 import json
 import os
 import platform
+import shutil
 import site
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-
-import psutil
 
 from envlag.locking.platforms import conda_platform
 from envlag.model.environment import Environment, Existing
@@ -23,12 +21,13 @@ from envlag.model.frozen import digest
 from envlag.model.host import RuntimeName
 from envlag.model.lock import Lock
 from envlag.model.progress import Progress
-from envlag.runtimes import hardware
+from envlag.runtimes import gpus, hardware
 from envlag.runtimes.contents.assembly import Assembly, keyed
 from envlag.runtimes.contents.workshop import workshop
 from envlag.runtimes.outcomes import log_tail
+from envlag.runtimes.processes import running, spawned, wait
 from envlag.runtimes.profiles import profiler
-from envlag.runtimes.runtime import DEFAULT_SHM, Exit, Mixer, Paths, Place, guest_call
+from envlag.runtimes.runtime import DEFAULT_SHM, Guest, Mixer, Paths, Place, guest_call
 from envlag.store import bundled, cache, temporaries
 
 _GUEST_PARENT = str(bundled.GUEST.parent)
@@ -38,6 +37,9 @@ _TOOL_DEADLINE = 2 * 3600
 class LocalRuntime:
     name: RuntimeName = "local"
     enforces_memory = False
+    engine_name: str | None = None
+    description: str | None = None
+    folder: Path | None = None
 
     def __init__(self) -> None:
         self.platform = conda_platform(platform.system(), platform.machine())
@@ -128,15 +130,12 @@ class LocalRuntime:
             profiler=str(program) if program else None,
         )
 
-    def supervise(
-        self,
-        place: Place,
-        environment: Environment,
-        scratch: Path,
-        source: Path,
-        timeout: float,
-        profile: bool,
-    ) -> Exit:
+    def confining(self, environment: Environment) -> Mapping[str, str]:
+        return gpus.confining(environment.limits.gpus, environment.env)
+
+    def start(
+        self, place: Place, environment: Environment, scratch: Path, source: Path, profile: bool
+    ) -> AbstractContextManager[Guest]:
         command = [place.python, "-I", "-S", *guest_call(_GUEST_PARENT, "supervise", f"{scratch}/out")]
         if self.isolates:
             # A folder of ours is made of links into the cache, which a trial must not change.
@@ -147,8 +146,25 @@ class LocalRuntime:
             variables["PYTHONUSERBASE"] = site.getuserbase()
             # Nothing is written into it, and one that lies in the script's read-only folder is not penalised.
             variables["PYTHONPYCACHEPREFIX"] = str(cache.folder("bytecode"))
-        code, output = _run(command, variables, scratch, timeout)
-        return Exit(output, hung=code is None)
+        return spawned(command, variables, scratch)
+
+    def built(self) -> list[str]:
+        return []
+
+    def remove(self, name: str) -> bool:
+        folder = Path(name)
+        if folder.resolve().parent != cache.folder("folders").resolve():
+            return False
+        # Under another name first, so that half a folder never passes for a built one.
+        with suppress(FileNotFoundError):
+            shutil.rmtree(
+                folder.rename(folder.with_name(f".{folder.name}-{os.getpid()}")), ignore_errors=True
+            )
+        return True
+
+    def remove_leftovers(self) -> int:
+        """A local trial ends with its envlag."""
+        return 0
 
 
 @dataclass
@@ -220,35 +236,9 @@ def _run(
     """The exit code, or None if it had to be ended, and its output."""
     with tempfile.TemporaryFile() as output:
         try:
-            process = subprocess.Popen(
-                command,
-                env=variables,
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+            with running(command, variables, folder, subprocess.DEVNULL, output.fileno()) as process:
+                code = wait(process, timeout)
         except OSError as error:
             return 127, f"{command[0]}: {error.strerror}"
-        try:
-            # With a time-out, `wait` polls, and notices the end up to 50 ms late.
-            waiting = threading.Thread(target=process.wait, daemon=True)
-            waiting.start()
-            waiting.join(min(timeout, threading.TIMEOUT_MAX))
-            code = process.returncode
-        finally:
-            _end(process)
         output.seek(0)
         return code, output.read().decode(errors="replace")
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    if process.poll() is None:
-        with suppress(psutil.Error):
-            for child in psutil.Process(process.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    child.kill()
-        with suppress(OSError):
-            os.kill(process.pid, 9)
-    process.wait()

@@ -3,8 +3,11 @@
 import json
 import re
 import signal
-from collections.abc import Sequence
+from bisect import bisect
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
+from itertools import accumulate
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -13,6 +16,7 @@ from envlag.model.frozen import Frozen
 from envlag.model.quantities import format_duration
 from envlag.model.scenario import Scenario
 from envlag.model.trial import Ending, Outcome, Phase, ProcessFacts, SeenLimits, Usage
+from envlag.runtimes.numbers import Pattern, Printed, Unreadable
 from envlag.runtimes.runtime import Exit
 
 Message = dict[str, Any]
@@ -23,13 +27,13 @@ _SHORTEST_FOR_LOAD = 0.3  # the kernel counts the host's load in ticks of 10 ms
 
 
 class Record(Frozen):
-    ended_by: Literal["exit", "until", "for", "deadline", "memory"]
+    ended_by: Literal["exit", "until", "for", "deadline", "memory", "asked"]
     exit_code: int
     began: float
     wall: float
     pid: int
-    number: float | None
-    matches: int
+    pauses: tuple[tuple[float, float], ...]
+    """Each one's start, in seconds since `began`, and its length."""
     exit_at: str | None
     missing_imports: tuple[str, ...]
     left_running: tuple[str, ...]
@@ -44,6 +48,18 @@ class Record(Frozen):
     unplaced: str = ""
     room: int | None = None
     """Bytes left on the disk of the script's folder."""
+
+    @cached_property
+    def _paused_before(self) -> list[float]:
+        return [0, *accumulate(length for _, length in self.pauses)]
+
+    def running(self, moment: float) -> tuple[float, bool]:
+        """The seconds that the script had run by that time of day, and whether it was paused then."""
+        since = moment - self.began
+        if not (begun := bisect(self.pauses, (since,))):
+            return since, False
+        start, length = self.pauses[begun - 1]
+        return since - self._paused_before[begun - 1] - min(since - start, length), since < start + length
 
     @staticmethod
     def parse(text: str) -> "Record | None":
@@ -62,14 +78,38 @@ def messages(channel: str) -> list[Message]:
     return found
 
 
+def pattern_of(scenario: Scenario) -> Pattern | None:
+    text = scenario.cost or scenario.rate
+    return Pattern(text, is_rate=not scenario.cost) if text else None
+
+
+def read_numbers(scenario: Scenario, kept: str, log: str, mask: Callable[[str], str]) -> Printed | str | None:
+    """The script's own number, or why it has none that can be used. None where none was asked for."""
+    pattern = pattern_of(scenario)
+    lines = [
+        (int(weight), line) for weight, line in re.findall(r"^([1-9]\d{0,8}) (.*)\n", kept, re.MULTILINE)
+    ]
+    try:
+        return pattern.read(lines, log) if pattern else None
+    except Unreadable as error:
+        quoted = " and ".join(f"`{mask(line).strip()[:200]}`" for line in error.lines[:3])
+        return error.what + (f" It printed {quoted}." if quoted else "")
+
+
 def log_tail(log: str) -> str:
     lines = [line.rstrip()[:300] for line in re.split(r"[\r\n]+", log[-20_000:]) if line.strip()]
     return "".join(f"\n{line}" for line in lines[-_LAST_LINES:])
 
 
 def interpret(
-    scenario: Scenario, record: Record | None, sent: Sequence[Message], ended: Exit, log: str
+    scenario: Scenario,
+    record: Record | None,
+    sent: Sequence[Message],
+    ended: Exit,
+    log: str,
+    printed: Printed | str | None,
 ) -> Outcome:
+    """`printed` is what `read_numbers` gave."""
     if record is None:
         tail = log_tail(log + "\n" + ended.output)
         if ended.out_of_memory:
@@ -80,30 +120,35 @@ def interpret(
             return Outcome(ending="timed_out", reason=f"It did not end at its deadline.{tail}")
         return Outcome(ending="failed", reason=f"Python could not launch the script.{tail}")
     reported = [message for message in sent if message["kind"] == "phase"]
-    phases = tuple(
-        Phase(
-            name=str(m["name"]), start=max(0, m["start"] - record.began), seconds=m["seconds"], work=m["work"]
-        )
-        for m in reported
-    )
+    phases = tuple(_phase(message, record) for message in reported)
     work_unit = next((m["unit"] for m in reported if m["work"]), "step")
-    cost, unit = _cost(scenario, record, phases, work_unit)
-    ending, reason = _ending(scenario, record, ended, log, cost)
-    load = None if record.others_cpu is None else round(record.others_cpu / record.wall, 2)
+    number = printed if isinstance(printed, Printed) else None
+    cost, unit = _cost(scenario, record, phases, work_unit, number)
+    ending, reason = _ending(scenario, record, ended, log)
+    if ending == "done" and isinstance(printed, str):
+        ending, reason = "failed", printed
+    elif ending == "done" and cost is None and record.ended_by != "for":
+        ending = "failed"
+        reason = "It reported no phase with work done, though its scenario file says `phases: true`."
+    is_short = record.wall < _SHORTEST_FOR_LOAD
+    load = None if record.others_cpu is None or is_short else round(record.others_cpu / record.wall, 2)
     return Outcome(
         ending=ending,
-        reason=reason and reason + log_tail(log),
+        reason=reason + log_tail(log) if ending not in ("done", "stopped") else reason,
         exit_code=record.exit_code if record.ended_by == "exit" else None,
         wall=record.wall,
         cost=cost if ending == "done" else None,
         unit=unit,
-        matches=record.matches if scenario.cost or scenario.rate else None,
+        paused=sum(length for _, length in record.pauses),
+        dimension=number.dimension if number else None,
+        comma=number.comma if number else None,
+        matches=number.matches if number else None,
         exit_at=record.exit_at,
         missing_imports=record.missing_imports,
         left_running=record.left_running,
         cpu=record.cpu,
         peak_memory=record.peak_memory,
-        other_load=load if record.wall >= _SHORTEST_FOR_LOAD else None,
+        other_load=load,
         throttled=record.throttled,
         phases=phases,
         usage=record.usage,
@@ -113,23 +158,29 @@ def interpret(
     )
 
 
-def _cost(scenario: Scenario, record: Record, phases: Sequence[Phase], unit: str) -> tuple[float | None, str]:
-    number = record.number if record.number and record.number > 0 else None
-    if scenario.cost:
-        return number, "cost"
-    if scenario.rate:
-        return number and 1 / number, "1/rate"
+def _phase(message: Message, record: Record) -> Phase:
+    start, end = (record.running(message["start"] + after)[0] for after in (0, message["seconds"]))
+    # The time of day is coarser than the script's own clock, so it serves only where a pause fell inside.
+    seconds = end - start if message["seconds"] - (end - start) > 1e-5 else message["seconds"]
+    return Phase(name=str(message["name"]), start=max(0, start), seconds=seconds, work=message["work"])
+
+
+def _cost(
+    scenario: Scenario, record: Record, phases: Sequence[Phase], unit: str, number: Printed | None
+) -> tuple[float | None, str]:
+    if scenario.cost or scenario.rate:
+        return number.cost if number else None, "cost" if scenario.cost else "1/rate"
     if steady := [phase for phase in phases if phase.work and phase.work > 0]:
         return sum(phase.seconds for phase in steady) / sum(phase.work or 0 for phase in steady), f"s/{unit}"
     return (None if scenario.phases or record.ended_by == "for" else record.wall), "s"
 
 
-def _ending(
-    scenario: Scenario, record: Record, ended: Exit, log: str, cost: float | None
-) -> tuple[Ending, str]:
+def _ending(scenario: Scenario, record: Record, ended: Exit, log: str) -> tuple[Ending, str]:
     crashed = record.ended_by == "exit" and record.exit_code != 0
     if ended.out_of_memory or record.ended_by == "memory" or (crashed and _OUT_OF_MEMORY.search(log[-3000:])):
         return "out_of_memory", "It ran out of memory."
+    if record.ended_by == "asked":
+        return "stopped", f"envlag ended it early, after {format_duration(record.wall)}."
     if record.ended_by == "deadline" and record.unplaced:
         return "timed_out", (
             f"It had not ended after {format_duration(record.wall)},"
@@ -151,12 +202,6 @@ def _ending(
     if record.ended_by == "exit" and record.lines_wanted > 0:
         seen = scenario.count - record.lines_wanted
         return "failed", f"It ended after {seen} of the {scenario.count} lines that match `{scenario.until}`."
-    if cost is None and (pattern := scenario.cost or scenario.rate):
-        if record.number is None:
-            return "failed", f"Nothing in its output matches `{pattern}` with a number."
-        return "failed", f"`{pattern}` read {record.number:g}, and a ratio needs a number above zero."
-    if cost is None and record.ended_by != "for":
-        return "failed", "It reported no phase with work done, though its scenario file says `phases: true`."
     return "done", ""
 
 

@@ -1,6 +1,6 @@
-"""What the two runtimes have in common."""
+"""What a runtime must offer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,17 +50,56 @@ class Paths:
 class Exit:
     """How the guest itself ended."""
 
-    output: str
+    output: str = ""
     out_of_memory: bool = False
     hung: bool = False
     refusal: str = ""
     """Why the runtime did not start it at all."""
 
 
+class Guest(Protocol):
+    """The process that supervises a trial, reached only through its input and output."""
+
+    def send(self, text: bytes) -> None:
+        """Lost if it has ended."""
+
+    def output(self) -> Iterator[bytes]:
+        """As it comes, with its errors, until it ends. Read in a thread of its own."""
+
+    def exit(self) -> Exit:
+        """Once its output has ended."""
+
+
+@dataclass(frozen=True)
+class Unstarted:
+    """The guest that a runtime could not start."""
+
+    why: Exit
+
+    def send(self, text: bytes) -> None:
+        pass
+
+    def output(self) -> Iterator[bytes]:
+        return iter(())
+
+    def exit(self) -> Exit:
+        return self.why
+
+
 class Runtime(Protocol):
     name: RuntimeName
     platform: str
     enforces_memory: bool
+    engine_name: str | None
+    """The service that holds its builds and trials on a disk of its own, as a message names it."""
+
+    @property
+    def description(self) -> str | None:
+        """Its engine's version, for the host's record."""
+
+    @property
+    def folder(self) -> Path | None:
+        """Where its builds take room outside the cache, if that is on this host."""
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -86,16 +125,22 @@ class Runtime(Protocol):
 
     def paths(self, scratch: Path, source: Path) -> Paths: ...
 
-    def supervise(
-        self,
-        place: Place,
-        environment: Environment,
-        scratch: Path,
-        source: Path,
-        timeout: float,
-        profile: bool,
-    ) -> Exit:
+    def confining(self, environment: Environment) -> Mapping[str, str]:
+        """The variables that keep a trial to its GPUs, where nothing else does."""
+
+    def start(
+        self, place: Place, environment: Environment, scratch: Path, source: Path, profile: bool
+    ) -> AbstractContextManager[Guest]:
         """Runs the guest on `scratch/out/request.json`, and leaves no process behind."""
+
+    def built(self) -> list[str]:
+        """The names of the places that it has built outside the cache, newest first."""
+
+    def remove(self, name: str) -> bool:
+        """Removes a place. False where it is still in use, or is not one that envlag built."""
+
+    def remove_leftovers(self) -> int:
+        """Ends the trials of an envlag that was killed, and counts them."""
 
 
 class Mixer(Protocol):

@@ -1,20 +1,30 @@
-"""Launches one trial, in either runtime."""
+"""Launches one trial, in any runtime, and hands out the handle by which it is followed."""
 
 import json
 import os
+import queue
 import stat
-from collections.abc import Callable
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
+from envlag.guest.course import PREFIX
 from envlag.model.environment import Environment
 from envlag.model.scenario import Scenario
 from envlag.model.secrets import Secrets
 from envlag.model.survey import Profile
-from envlag.model.trial import Outcome
-from envlag.runtimes import gpu_load, gpu_traces, gpus, outcomes, profiles
-from envlag.runtimes.runtime import GRACE, Paths, Place, Runtime
+from envlag.model.trial import Outcome, Sample
+from envlag.runtimes import gpu_traces, gpus, outcomes, profiles
+from envlag.runtimes.runtime import GRACE, Exit, Paths, Place, Runtime
 from envlag.store import room
+
+Arguments = Callable[[Paths], list[str]]
+_MOST_OUTPUT_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -34,68 +44,204 @@ class Ready:
     is_mix: bool = False
     """A mix may pair one side's GPU with the other's CPU build, and its cost is what the search asks for."""
 
+    def start(
+        self, scenario: Scenario, deadline: float, *, profile: bool = False, turns: bool = False
+    ) -> "Launch":
+        """It runs inside a `with` block. With `turns` it holds still at each mark until it is resumed."""
+        return Launch(self, scenario, deadline, profile, turns)
+
     def launch(
         self,
         scenario: Scenario,
         deadline: float,
         *,
         profile: bool = False,
-        arguments: Callable[[Paths], list[str]] | None = None,
+        arguments: Arguments | None = None,
     ) -> Launched:
         """`arguments` replaces the scenario's script."""
-        runtime, environment = self.runtime, self.environment
-        hiding = gpus.confining(environment.limits.gpus, environment.env) if runtime.name == "local" else {}
-        with runtime.scratch() as scratch:
-            paths = runtime.paths(scratch, scenario.folder)
-            request = {
-                "arguments": arguments(paths) if arguments else _arguments(scenario),
-                "adapter": paths.adapter,
-                "source": paths.source,
-                "folder": f"{paths.work}/{scenario.folder.name or 'root'}",
-                "variables": environment.env | hiding,
-                # The user's own environment is measured as it is.
-                "find_cuda": bool(environment.limits.gpus) and not environment.existing,
-                "params": scenario.params | environment.params,
-                "number": scenario.cost or scenario.rate,
-                "until": scenario.until,
-                "count": scenario.count,
-                "duration": scenario.duration,
-                "deadline": deadline,
-                "memory": None if runtime.enforces_memory else environment.limits.memory,
-                "profile": profile,
-                "profiler": paths.profiler,
-            }
-            out = _out_folder(scratch, json.dumps(request))
-            with gpu_load.watched(gpus.given(environment.limits.gpus)) as watches:
-                ended = runtime.supervise(
-                    self.place, environment, scratch, scenario.folder, deadline + GRACE, profile
+        with Launch(self, scenario, deadline, profile, arguments=arguments) as launch:
+            return launch.wait()
+
+
+@dataclass
+class Launch:
+    """One running trial, for use by one thread. Leaving its block ends it and removes all that it made."""
+
+    ready: Ready
+    scenario: Scenario
+    deadline: float
+    profile: bool = False
+    turns: bool = False
+    arguments: Arguments | None = None
+
+    def __enter__(self) -> Self:
+        runtime, environment = self.ready.runtime, self.ready.environment
+        self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._samples: deque[Sample] = deque()
+        self._output: deque[str] = deque(maxlen=_MOST_OUTPUT_LINES)
+        self._totals, self._patience = (0.0, 0.0), self.deadline + GRACE
+        self._seen = self._allowed = 0
+        self._is_paused = self._is_over = False
+        self._launched: Launched | None = None
+        with ExitStack() as stack:
+            self._scratch = stack.enter_context(runtime.scratch())
+            _make_out_folder(self._scratch, self._request(runtime.paths(self._scratch, self.scenario.folder)))
+            self._running = stack.enter_context(ExitStack())
+            self._watches = self._running.enter_context(
+                gpu_traces.watched(gpus.given(environment.limits.gpus))
+            )
+            self._guest = self._running.enter_context(
+                runtime.start(
+                    self.ready.place, environment, self._scratch, self.scenario.folder, self.profile
                 )
-            log, messages = _text(out / "log"), outcomes.messages(_text(out / "channel"))
-            record = outcomes.Record.parse(_text(out / "record.json"))
-            if not arguments:
-                # Before the log is cut into a reason, which could leave half of a secret.
-                secrets = Secrets.of([environment], [scenario])
-                log, messages = secrets.mask(log), [_masked(each, secrets) for each in messages]
-                ended = replace(ended, output=secrets.mask(ended.output))
-                names = [secrets.mask(name)[:60] for name in record.left_running] if record else []
-                record = record and record.but(left_running=tuple(dict.fromkeys(names)))
-            outcome = outcomes.interpret(scenario, record, messages, ended, log)
-            if outcome.ending != "done":
-                room.check(scratch.parent)
-                # A container works on the engine's disk, and has given its room back by now.
-                disk = "the Docker engine" if runtime.name == "docker" else scratch.parent
-                if record is None:
-                    room.check_said(ended.output, disk)
-                elif record.room is not None:
-                    room.check_left(record.room, disk)
-            if record and watches:
-                outcome = gpu_traces.with_gpus(outcome, watches, record.began)
-                if gpu_traces.is_meant_to_use_gpus(environment) and not arguments and not self.is_mix:
-                    outcome = gpu_traces.failed_if_on_cpu(outcome, watches, record.began)
-            if not profile or not record:
-                return Launched(outcome, log + ended.output)
-            stacks, complaint = _text(out / "stacks.txt"), _text(out / "profiler.log")
-            return Launched(outcome, log, profiles.read(messages, record.libraries, stacks, complaint))
+            )
+            threading.Thread(target=self._read, daemon=True).start()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *raised: Any) -> None:
+        self._stack.__exit__(*raised)
+
+    def samples(self) -> Iterator[Sample]:
+        """One at each progress mark, until the script ends. A later call goes on where this one was left."""
+        self._guest.send(b"watch\n")
+        while self._samples or not self._is_over:
+            if self._samples:
+                self._seen += 1
+                yield self._samples.popleft()
+            elif self._is_paused or (self.turns and self._seen > self._allowed):
+                raise RuntimeError("A launch that is held still gives no sample until it is resumed.")
+            else:
+                self._hear()
+
+    def pause(self) -> None:
+        """Returns once every process of the trial has been stopped."""
+        self._is_paused = True
+        self._guest.send(b"pause\n")
+        while not self._is_over and self._hear() != "paused":
+            pass
+
+    def resume(self) -> None:
+        """After a pause, or in turns after a sample."""
+        self._is_paused, self._allowed = False, self._seen
+        self._guest.send(b"resume %d\n" % self._seen)
+
+    def end(self) -> None:
+        """Unless the script has ended already, the outcome is `stopped`."""
+        self._is_paused = self.turns = False
+        self._guest.send(b"end\n")
+
+    def wait(self) -> Launched:
+        """Lets it run to its end, with no more pauses or turns."""
+        if self._launched is None:
+            if self._is_paused or self.turns:
+                self._is_paused = self.turns = False
+                self._guest.send(b"finish\n")
+            while not self._is_over:
+                self._hear()
+            with self._running:
+                ended = Exit(hung=True) if self._patience <= 0 else self._guest.exit()
+            self._launched = self._result(replace(ended, output=ended.output + "".join(self._output)))
+        return self._launched
+
+    def _read(self) -> None:
+        partial = b""
+        try:
+            for chunk in self._guest.output():
+                *lines, partial = (partial + chunk).split(b"\n")
+                for line in lines:
+                    self._lines.put(line.decode(errors="replace") + "\n")
+        finally:
+            self._lines.put(partial.decode(errors="replace"))
+            self._lines.put(None)
+
+    def _hear(self) -> str:
+        """Takes in the guest's next line. Only waiting uses up patience, so a pause does not."""
+        before = time.monotonic()
+        try:
+            line = self._lines.get(timeout=min(max(0, self._patience), threading.TIMEOUT_MAX))
+        except queue.Empty:
+            line, self._patience = None, 0
+        else:
+            self._patience = max(1, self._patience - (time.monotonic() - before))
+        if line is None:
+            self._is_over = True
+            return ""
+        if not line.startswith((f"{PREFIX}mark ", f"{PREFIX}paused\n")) or not line.endswith("\n"):
+            self._output.append(line)
+            return ""
+        event, *words = line.removeprefix(PREFIX).split()
+        if event == "mark":
+            seconds, cpu, work = (None if word == "None" else float(word) for word in words)
+            (seconds_before, cpu_before), self._totals = self._totals, (seconds or 0, cpu or 0)
+            used = None if cpu is None else cpu - cpu_before
+            self._samples.append(Sample(seconds=(seconds or 0) - seconds_before, cpu=used, work=work))
+        return event
+
+    def _request(self, paths: Paths) -> dict[str, Any]:
+        scenario, runtime, environment = self.scenario, self.ready.runtime, self.ready.environment
+        number = outcomes.pattern_of(scenario)
+        return {
+            "arguments": self.arguments(paths) if self.arguments else _arguments(scenario),
+            "adapter": paths.adapter,
+            "source": paths.source,
+            "folder": f"{paths.work}/{scenario.folder.name or 'root'}",
+            "variables": {**environment.env, **runtime.confining(environment)},
+            # The user's own environment is measured as it is.
+            "find_cuda": bool(environment.limits.gpus) and not environment.existing,
+            "params": scenario.params | environment.params,
+            "number": number and number.text,
+            "nearly": number and number.nearly,
+            "marks": _mark_patterns(scenario),
+            "turns": self.turns,
+            "until": scenario.until,
+            "count": scenario.count,
+            "duration": scenario.duration,
+            "deadline": self.deadline,
+            "memory": None if runtime.enforces_memory else environment.limits.memory,
+            "profile": self.profile,
+            "profiler": paths.profiler,
+        }
+
+    def _result(self, ended: Exit) -> Launched:
+        out, environment = self._scratch / "out", self.ready.environment
+        log, messages = _text(out / "log"), outcomes.messages(_text(out / "channel"))
+        record = outcomes.Record.parse(_text(out / "record.json"))
+        secrets = Secrets.of([environment], [self.scenario])
+        printed = outcomes.read_numbers(self.scenario, _text(out / "numbers"), log, secrets.mask)
+        if not self.arguments:
+            # Before the log is cut into a reason, which could leave half of a secret.
+            log, messages = secrets.mask(log), [_masked(each, secrets) for each in messages]
+            ended = replace(ended, output=secrets.mask(ended.output))
+        if record and record.left_running:
+            names = (secrets.mask(name)[:60] for name in record.left_running)
+            record = record.but(left_running=tuple(dict.fromkeys(names)))
+        outcome = outcomes.interpret(self.scenario, record, messages, ended, log, printed)
+        if outcome.ending not in ("done", "stopped"):
+            self._check_room(record, ended)
+        if record and self._watches:
+            watches = [watch.without_pauses(record) for watch in self._watches]
+            outcome = gpu_traces.with_gpus(outcome, watches, record.began)
+            if gpu_traces.is_meant_to_use_gpus(environment) and not self.arguments and not self.ready.is_mix:
+                outcome = gpu_traces.failed_if_on_cpu(outcome, watches, record.began)
+        if not self.profile or not record:
+            return Launched(outcome, log + ended.output)
+        stacks, complaint = _text(out / "stacks.txt"), _text(out / "profiler.log")
+        return Launched(outcome, log, profiles.read(messages, record.libraries, stacks, complaint))
+
+    def _check_room(self, record: outcomes.Record | None, ended: Exit) -> None:
+        room.check(self._scratch.parent)
+        # A container works on the engine's disk, and has given its room back by now.
+        disk = self.ready.runtime.engine_name or self._scratch.parent
+        if record is None:
+            room.check_said(ended.output, disk)
+        elif record.room is not None:
+            room.check_left(record.room, disk)
+
+
+def _mark_patterns(scenario: Scenario) -> Sequence[str]:
+    """A line that matches any of them marks progress."""
+    return [pattern for pattern in (scenario.until, scenario.cost, scenario.rate) if pattern]
 
 
 def _arguments(scenario: Scenario) -> list[str]:
@@ -109,15 +255,17 @@ def _masked(message: outcomes.Message, secrets: Secrets) -> outcomes.Message:
     return message | {key: secrets.mask(str(message[key])).encode(errors="replace").decode() for key in texts}
 
 
-def _out_folder(scratch: Path, request: str) -> Path:
+def _make_out_folder(scratch: Path, request: dict[str, Any]) -> None:
     """Open to whichever user an image runs as. The scratch folder around it is private."""
     out = scratch / "out"
     out.mkdir()
     out.chmod(0o777)
-    for name, text in (("request.json", request), ("channel", ""), ("log", ""), ("record.json", "")):
+    files = {"request.json": json.dumps(request)} | dict.fromkeys(
+        ("channel", "log", "numbers", "record.json"), ""
+    )
+    for name, text in files.items():
         (out / name).write_text(text)
         (out / name).chmod(0o666)
-    return out
 
 
 def _text(path: Path) -> str:

@@ -1,20 +1,17 @@
 """`--keep`: frees what older nights left. The state itself, and so the history, is never touched."""
 
-import os
 import shutil
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from envlag.jobs.stored import engine_or_none
 from envlag.measure.turn import host_turn
-from envlag.model.errors import BadInput, EnvlagError
+from envlag.model.errors import BadInput, EngineLost, EnvlagError
 from envlag.model.nightly import Image, NightPlan
 from envlag.model.progress import Progress
 from envlag.render.sentences import count
 from envlag.runtimes import hardware
-from envlag.runtimes.docker.engine import REPOSITORY
-from envlag.store import cache
+from envlag.runtimes.choice import connect
 from envlag.store.baselines import Baselines
 from envlag.store.night_folders import InUse, NightFolder, all_nights
 from envlag.store.nights import states
@@ -79,14 +76,7 @@ def _needed(root: Path) -> set[str]:
 
 
 def _remove(image: Image) -> bool:
-    """Whatever the state says, it must be where envlag keeps its own."""
-    if image.runtime == "docker":
-        engine = engine_or_none() if image.name.startswith(f"{REPOSITORY}:") else None
-        return engine is not None and engine.remove(image.name)
-    folder = Path(image.name)
-    if folder.resolve().parent != cache.folder("folders").resolve():
+    try:
+        return connect(image.runtime).remove(image.name)
+    except EngineLost:
         return False
-    # Under another name first, so that half a folder never passes for a built one.
-    with suppress(FileNotFoundError):
-        shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}-{os.getpid()}")), ignore_errors=True)
-    return True

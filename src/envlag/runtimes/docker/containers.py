@@ -1,64 +1,128 @@
-"""One container's life. None outlives the call that made it."""
+"""One container's life. None outlives the block that made it."""
 
 import os
 import platform
 import re
 import signal
+import socket
 import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import psutil
 import requests
 from docker.errors import APIError, DockerException, NotFound
+from docker.utils.socket import frames_iter
 
+from envlag.guest.course import ABANDONED
 from envlag.model.errors import CannotRunHere
 from envlag.runtimes.docker.engine import LABEL, Engine, check_room
-from envlag.runtimes.runtime import Exit
+from envlag.runtimes.runtime import GRACE, Exit, Guest, Unstarted
 
 CONTAINER_LABEL = f"{LABEL}.container"
-UNSTARTED = 127
 _NO_GPU = "Docker could not give it a GPU. Set up NVIDIA's container toolkit, or use `--runtime local`."
+
+
+@dataclass(frozen=True)
+class _Attached:
+    """A container's input and output, through the engine's own connection."""
+
+    engine: Engine
+    name: str
+    stream: Any
+    connection: socket.socket
+    """Beneath `stream`, which the SDK opens only for reading."""
+
+    def send(self, text: bytes) -> None:
+        with suppress(OSError):
+            self.connection.sendall(text)
+
+    def output(self) -> Iterator[bytes]:
+        with suppress(OSError, ValueError):  # `exit` tells a lost engine from an end
+            for _, data in frames_iter(self.stream, tty=False):  # type: ignore[no-untyped-call]
+                yield data
+
+    def exit(self) -> Exit:
+        with self.engine.talking():
+            if self.engine.api.wait(self.name, timeout=GRACE)["StatusCode"] == ABANDONED:
+                raise ConnectionError("the engine dropped the trial's input")
+            return Exit(out_of_memory=self.engine.api.inspect_container(self.name)["State"]["OOMKilled"])
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self.connection.shutdown(socket.SHUT_RDWR)
+        self.stream._response.close()
+
+
+@contextmanager
+def attached(
+    engine: Engine, image: str, command: Sequence[str], host: dict[str, Any], **options: Any
+) -> Iterator[Guest]:
+    """`host` and `options` are the SDK's. The container's input closes if envlag is killed."""
+    with ExitStack() as stack:
+        with engine.talking():
+            name = stack.enter_context(_created(engine, image, command, host, stdin_open=True, **options))
+            streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
+            stream = engine.api.attach_socket(name, streams)
+            guest = _Attached(engine, name, stream, getattr(stream, "_sock", stream))
+            stack.callback(guest.close)
+            refusal = _start(engine, name, host)
+        yield Unstarted(refusal) if refusal else guest
 
 
 def run(
     engine: Engine, image: str, command: Sequence[str], timeout: float, host: dict[str, Any], **options: Any
-) -> tuple[int, Exit]:
-    """`host` and `options` are the SDK's. Returns the exit code too."""
+) -> tuple[bool, str]:
+    """Whether it succeeded, and the end of its output."""
+    with engine.talking(), _created(engine, image, command, host, **options) as name:
+        if refusal := _start(engine, name, host):
+            return False, refusal.output
+        _wait(engine, name, timeout)
+        state = engine.api.inspect_container(name)["State"]
+        output = engine.api.logs(name, tail=60).decode(errors="replace")
+        return not state["ExitCode"] and not state["Running"], output
+
+
+@contextmanager
+def _created(
+    engine: Engine, image: str, command: Sequence[str], host: dict[str, Any], **options: Any
+) -> Iterator[str]:
     api = engine.api
     # Named beforehand, so that it can be removed even if Ctrl-C comes before Docker's reply.
     name = f"envlag-{uuid.uuid4().hex[:12]}"
-    with engine.talking():
-        try:
-            with _uninterrupted():
-                created = api.create_container(
-                    image,
-                    name=name,
-                    entrypoint=command[0],
-                    command=list(command[1:]),
-                    labels={CONTAINER_LABEL: f"{platform.node()} {os.getpid()}"},
-                    healthcheck={"test": ["NONE"]},
-                    use_config_proxy=False,
-                    host_config=api.create_host_config(init=True, log_config={"type": "json-file"}, **host),
-                    **options,
-                )
-            _refuse_dropped_limits(created.get("Warnings") or [])
-            try:
-                api.start(name)
-            except APIError as error:
-                check_room(said := str(error.explanation))
-                is_gpu = "device_requests" in host and re.search("gpu|nvidia", said, re.IGNORECASE)
-                return UNSTARTED, Exit(said, refusal=_NO_GPU if is_gpu else "")
-            _wait(engine, name, timeout)
-            state = api.inspect_container(name)["State"]
-            output = api.logs(name, tail=60).decode(errors="replace")
-            return state["ExitCode"], Exit(output, out_of_memory=state["OOMKilled"], hung=state["Running"])
-        finally:
-            with _uninterrupted(), suppress(NotFound):
-                api.remove_container(name, force=True, v=True)
+    try:
+        with _uninterrupted():
+            created = api.create_container(
+                image,
+                name=name,
+                entrypoint=command[0],
+                command=list(command[1:]),
+                labels={CONTAINER_LABEL: f"{platform.node()} {os.getpid()}"},
+                healthcheck={"test": ["NONE"]},
+                use_config_proxy=False,
+                host_config=api.create_host_config(init=True, log_config={"type": "json-file"}, **host),
+                **options,
+            )
+        _refuse_dropped_limits(created.get("Warnings") or [])
+        yield name
+    finally:
+        with engine.talking(), _uninterrupted(), suppress(NotFound):
+            api.remove_container(name, force=True, v=True)
+
+
+def _start(engine: Engine, name: str, host: dict[str, Any]) -> Exit | None:
+    """Why it did not start."""
+    try:
+        engine.api.start(name)
+    except APIError as error:
+        check_room(said := str(error.explanation))
+        is_gpu = "device_requests" in host and re.search("gpu|nvidia", said, re.IGNORECASE)
+        return Exit(said, refusal=_NO_GPU if is_gpu else "")
+    return None
 
 
 def _wait(engine: Engine, name: str, timeout: float) -> None:
@@ -66,7 +130,7 @@ def _wait(engine: Engine, name: str, timeout: float) -> None:
     try:
         engine.api.wait(name, timeout=timeout)
     except (requests.ConnectionError, requests.Timeout):
-        # A time-out and a dropped connection raise the same, and only the first says that the trial hangs.
+        # A time-out and a dropped connection raise the same, and only the first says that it hangs.
         if time.monotonic() < end:
             raise
 

@@ -19,6 +19,7 @@ from envlag.store import bundled, room
 
 REPOSITORY = "envlag"
 LABEL = "envlag"
+ENGINE_NAME = "the Docker engine"
 _CHUNK = 1024**2
 _PATIENCE = 3600  # some calls are silent until a layer of several GB is stored
 # The SDK reads a streamed reply beneath requests, so the lower layers' errors come through too.
@@ -111,7 +112,7 @@ class Engine:
 
 
 def check_room(said: str) -> None:
-    room.check_said(said, "the Docker engine")
+    room.check_said(said, ENGINE_NAME)
 
 
 def raise_errors(messages: Iterable[dict[str, Any]]) -> None:

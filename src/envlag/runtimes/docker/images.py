@@ -48,7 +48,7 @@ class _ContainerTools:
         mounts.append(Mount("/workshop", str(workshop), type="bind"))
         # What it writes must be the user's own. A rootless engine maps root to the user already.
         rootless = "rootless" in str(self.engine.info.get("SecurityOptions"))
-        code, ended = containers.run(
+        succeeded, output = containers.run(
             self.engine,
             bases.ensure_base(self.engine, self.platform, None, self.progress),
             [f"{PREFIX}/bin/python", "-I", *guest_call(GUEST_PARENT, module, argument)],
@@ -58,8 +58,8 @@ class _ContainerTools:
             working_dir="/workshop",
             environment={"HOME": "/tmp", "USER": "envlag", "PYTHONDONTWRITEBYTECODE": "1"},
         )
-        if code or ended.hung:
-            raise BuildFailed(f"Its log ends:{log_tail(ended.output)}")
+        if not succeeded:
+            raise BuildFailed(f"Its log ends:{log_tail(output)}")
 
 
 @dataclass(frozen=True)

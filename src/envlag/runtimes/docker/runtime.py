@@ -2,7 +2,7 @@
 
 import os
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,10 @@ from envlag.model.progress import Progress
 from envlag.runtimes import gpus, hardware
 from envlag.runtimes.contents.workshop import workshop
 from envlag.runtimes.docker import confinement, containers
-from envlag.runtimes.docker.engine import Engine
+from envlag.runtimes.docker.engine import ENGINE_NAME, REPOSITORY, Engine
 from envlag.runtimes.docker.images import GUEST_PARENT, ImageMixer, Images, guest_mount
 from envlag.runtimes.profiles import profiler
-from envlag.runtimes.runtime import DEFAULT_SHM, Exit, Mixer, Paths, Place, guest_call
+from envlag.runtimes.runtime import DEFAULT_SHM, Guest, Mixer, Paths, Place, Unstarted, guest_call
 from envlag.store import bundled
 
 _LEAST_MEMORY = 6 * 1024**2
@@ -32,9 +32,11 @@ class DockerRuntime:
     name: RuntimeName = "docker"
     notices: tuple[str, ...] = ()
     enforces_memory = True
+    engine_name: str | None = ENGINE_NAME
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self) -> None:
+        """Raises EngineLost where no engine answers."""
+        self.engine = engine = Engine()
         self.platform = conda_platform(engine.info["OSType"], engine.info["Architecture"])
         self._images = Images(engine, self.platform)
         same_platform = self.platform == conda_platform(platform.system(), platform.machine())
@@ -46,7 +48,6 @@ class DockerRuntime:
 
     @property
     def folder(self) -> Path | None:
-        """Where the images are, if that is on this host."""
         root = self.engine.info.get("DockerRootDir", "")
         return Path(root) if os.path.isdir(root) else None
 
@@ -108,15 +109,14 @@ class DockerRuntime:
             profiler=f"{GUEST_PARENT}/py-spy" if self._profiler else None,
         )
 
-    def supervise(
-        self,
-        place: Place,
-        environment: Environment,
-        scratch: Path,
-        source: Path,
-        timeout: float,
-        profile: bool,
-    ) -> Exit:
+    def confining(self, environment: Environment) -> Mapping[str, str]:
+        """A container sees only the GPUs that it is given."""
+        return {}
+
+    @contextmanager
+    def start(
+        self, place: Place, environment: Environment, scratch: Path, source: Path, profile: bool
+    ) -> Iterator[Guest]:
         paths = self.paths(scratch, source)
         readable = {paths.source: str(source), paths.adapter: str(bundled.ADAPTER)}
         readable |= {target: host for host, target in environment.mounts.items()}
@@ -129,23 +129,32 @@ class DockerRuntime:
             **confinement.capabilities(profile),
         }
         command = [place.python, "-I", "-S", *guest_call(paths.guest, "supervise", paths.out)]
-        for _ in range(_STARTS):
+        for tries_left in reversed(range(_STARTS)):
             covers = confinement.covers(source, paths.source)
-            code, ended = containers.run(
+            with containers.attached(
                 self.engine,
                 place.name,
                 command,
-                timeout,
                 host | {"mounts": [*mounts, *covers]},
                 # Ray looks its own host name up, and without a network only this one resolves.
                 hostname=None if environment.network else "localhost",
                 # An image may ask for all GPUs by this variable, and `none` would still bring the driver in.
                 environment={"NVIDIA_VISIBLE_DEVICES": ",".join(_uuids(environment.limits)) or "void"},
-            )
-            # It cannot start if a file to cover has just gone, as an editor's swap file does.
-            if code != containers.UNSTARTED or not covers:
-                break
-        return ended
+            ) as guest:
+                # It cannot start if a file to cover has just gone, as an editor's swap file does.
+                if not (isinstance(guest, Unstarted) and covers and tries_left):
+                    yield guest
+                    return
+
+    def built(self) -> list[str]:
+        tags = (tag for image in self.engine.own_images() for tag in image["RepoTags"] or ())
+        return [tag for tag in tags if tag.startswith(f"{REPOSITORY}:")]
+
+    def remove(self, name: str) -> bool:
+        return name.startswith(f"{REPOSITORY}:") and self.engine.remove(name)
+
+    def remove_leftovers(self) -> int:
+        return containers.remove_leftovers(self.engine)
 
 
 def _uuids(limits: Limits) -> list[str]:

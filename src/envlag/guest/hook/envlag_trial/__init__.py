@@ -6,7 +6,7 @@ import json
 import os
 import time
 
-from .channel import send
+from .channel import mark, send
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ class Phase:
         seconds = time.perf_counter() - self._clock
         work = None if kind or self.work is None else float(self.work)
         send("phase", name=self.name, start=self._start, seconds=seconds, work=work, unit=self.unit)
+        if work:
+            mark(work)
 
 
 def phase(name: str, work: float | None = None, unit: str = "step") -> Phase:

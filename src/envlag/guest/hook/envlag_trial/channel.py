@@ -1,4 +1,4 @@
-"""The file through which a trial's processes report, apart from the script's own output."""
+"""The files through which a trial's processes report, apart from the script's own output."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import os
 
 _PATH = os.environ.get("ENVLAG_CHANNEL")
+_MARKS = os.environ.get("ENVLAG_MARKS")
 MAX_BYTES = 16 * 1024**2
 
 
@@ -27,3 +28,16 @@ def send(kind: str, **fields: object) -> None:
         os.write(descriptor, line.encode())
     finally:
         os.close(descriptor)
+
+
+def mark(work: float) -> None:
+    """Says that a steady phase has ended. The second pipe exists only where sides take turns."""
+    if not _MARKS:
+        return
+    try:
+        with open(_MARKS, "r+b", buffering=0) as marks:
+            marks.write(b"%r\n" % work)
+        with open(_MARKS + ".turn", "r+b", buffering=0) as turns:
+            turns.read(1)
+    except OSError:
+        return

@@ -1,0 +1,146 @@
+"""A launch's course: its clock, its progress marks, and the pauses that the host asks for.
+
+The host writes a line for each command to the guest's input: `watch`, `pause`, `resume MARKS`, `finish` or
+`end`. The guest answers `envlag paused`, and once watched `envlag mark SECONDS CPU WORK` with running totals
+of the first two. When the input closes, envlag is gone and the trial ends.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+
+from .tree import Tree, host_busy_seconds, signal_all, signal_each
+
+PREFIX = "envlag "
+ABANDONED = 75
+"""The guest's exit code where its input closed."""
+_MOST_UNWATCHED = 10_000  # after those, the next watched mark covers the time, and its own work
+_NO_END = float("inf")
+
+
+class Course:
+    def __init__(self, turns: bool) -> None:
+        """Starts the clock. With `turns`, the script is held at each mark until the host has seen it."""
+        self._lock = threading.Condition()
+        self._marks, self._allowed = 0, 0 if turns else _NO_END
+        self._is_paused = self._is_watched = False
+        self._unsent: list[tuple[float, float | None, float | None]] = []
+        self._frozen: set[int] = set()
+        self._stopped_at: float | None = None
+        self._lost = 0.0
+        self.pauses: list[tuple[float, float]] = []
+        """Each one's start, in seconds since the launch, and its length."""
+        self.ended_by = ""
+        self.busy: float | None = 0.0
+        """The whole host's CPU seconds while the script ran."""
+        self._busy_since = host_busy_seconds()
+        self.began, self._start = time.time(), time.perf_counter()
+
+    def follow(self, script: int, spare: int | None) -> None:
+        self._script, self._spare = script, spare
+        self.tree = Tree(script, self.running)
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def running(self) -> float:
+        with self._lock:
+            return (self._stopped_at or time.perf_counter()) - self._start - self._lost
+
+    def rest(self, seconds: float) -> bool:
+        """Waits that long, and then until the script runs. False once it has ended."""
+        with self._lock:
+            self._lock.wait_for(lambda: self.ended_by, seconds)
+            self._lock.wait_for(lambda: self.ended_by or not self._stopped_at)
+            return not self.ended_by
+
+    def mark(self, work: float | None = None, is_last: bool = False) -> None:
+        """Returns when the script may go on."""
+        with self._lock:
+            self._marks = number = self._marks + 1
+            if number > self._allowed and not is_last:
+                self._settle()
+            if len(self._unsent) < _MOST_UNWATCHED:
+                self._unsent.append((self.running(), self.tree.cpu_so_far(self._frozen), work))
+            if is_last:
+                self.end("until")
+            if self._is_watched:
+                self.send_marks()
+            while number > self._allowed and not self.ended_by:
+                self._lock.wait()
+
+    def send_marks(self) -> None:
+        with self._lock:
+            _say("".join(f"{PREFIX}mark {seconds} {cpu} {work}\n" for seconds, cpu, work in self._unsent))
+            self._unsent.clear()
+
+    def end(self, why: str) -> None:
+        with self._lock:
+            if self.ended_by:
+                return
+            if not self._stopped_at:
+                self._stop_clock()
+            self.ended_by = why
+            if why != "exit":
+                signal_all(signal.SIGKILL, self._script, self._spare)
+            self._thaw()  # the script may have exited just as the rest was frozen
+            self._lock.notify_all()
+
+    def _listen(self) -> None:
+        # Unbuffered, since Python cannot exit while a thread holds a buffer's lock.
+        with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as commands:
+            for line in commands:
+                self._obey(*line.decode().split())
+        self.end("abandoned")
+
+    def _obey(self, command: str, marks: str = "0") -> None:
+        with self._lock:
+            if command == "end":
+                self.end("asked")
+            elif command == "watch":
+                self._is_watched = True
+                self.send_marks()
+            else:
+                self._is_paused = command == "pause"
+                self._allowed = _NO_END if command == "finish" else max(self._allowed, int(marks))
+                self._settle()
+            if command == "pause":
+                _say(f"{PREFIX}paused\n")
+
+    def _settle(self) -> None:
+        """Freezes or thaws the script, as the commands and marks so far require."""
+        is_held = self._is_paused or self._marks > self._allowed
+        if self.ended_by:
+            return
+        if is_held and not self._stopped_at:
+            with suppress(OSError):
+                os.killpg(self._script, signal.SIGSTOP)  # at once, since finding the others takes a while
+            self._stop_clock()
+            self._frozen = signal_all(signal.SIGSTOP, self._script, self._spare)
+        elif self._stopped_at and not is_held:
+            self._busy_since = host_busy_seconds()
+            length = time.perf_counter() - self._stopped_at
+            self.pauses.append((self._stopped_at - self._start, length))
+            self._lost, self._stopped_at = self._lost + length, None
+            self._thaw()
+        self._lock.notify_all()
+
+    def _stop_clock(self) -> None:
+        self._stopped_at = time.perf_counter()
+        now, since = host_busy_seconds(), self._busy_since
+        self.busy = None if now is None or since is None else (self.busy or 0) + now - since
+
+    def _thaw(self) -> None:
+        with suppress(OSError):
+            os.killpg(self._script, signal.SIGCONT)
+        signal_each(signal.SIGCONT, self._frozen)
+        self._frozen = set()
+
+
+def _say(text: str) -> None:
+    unwritten = text.encode()
+    with suppress(OSError):  # envlag is gone, and the input says so too
+        while unwritten:
+            unwritten = unwritten[os.write(1, unwritten) :]
