@@ -1,4 +1,4 @@
-"""Writes the JSON Schemas beside it, from the model's types and the loaders' keys: `./inv schemas`.
+"""Writes the JSON Schemas beside it, from the models of the files and of what is stored: `./inv schemas`.
 
 The loaders read every value as text and forgive its spelling, so the schemas of the YAML files check keys
 and shapes, and leave values to envlag.
@@ -7,28 +7,23 @@ and shapes, and leave values to envlag.
 import ast
 import inspect
 import json
-from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, get_args, get_origin
 
-from envlag.config import claims, scenarios
-from envlag.config.documents import KEYS
-from envlag.model.environment import Environment, Limits
+from pydantic.json_schema import GenerateJsonSchema
+
+from envlag.config import files
+from envlag.config.keys import Keys
 from envlag.model.frozen import Frozen
-from envlag.model.matrix import Matrix
 from envlag.model.night import Night
 from envlag.model.run import Result
-from envlag.model.scenario import Scenario
-from envlag.model.thread import Claim, Inference, Thread
 
 Schema = dict[str, Any]
 
-_SCALAR = ["string", "number", "boolean", "null"]
+_SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
 _BLANK: Schema = {"enum": [None, ""]}
-_FIELDS = {"for": "duration"}
-_DOTTED = rf"^(env\.[A-Za-z_][A-Za-z0-9_]*|params\..*|limits\.({'|'.join(Limits.model_fields)}))$"
+_DOTTED = rf"^(env\.[A-Za-z_][A-Za-z0-9_]*|params\..*|limits\.({'|'.join(files.LimitKeys.names())}))$"
 
 
 def _descriptions(model: type[Frozen]) -> dict[str, str]:
@@ -45,67 +40,65 @@ def _one_or_list(item: Schema) -> Schema:
     return {"anyOf": [item, {"type": "array", "items": {"anyOf": [item, _BLANK]}}, _BLANK]}
 
 
-def _shape(annotation: Any) -> Schema:
-    origin, parts = get_origin(annotation), [part for part in get_args(annotation) if part is not NoneType]
-    if origin in (Union, UnionType):
-        return _shape(parts[0])
-    if origin is Literal:
-        return {"type": _SCALAR, "examples": parts}
-    if origin is tuple:
-        return _one_or_list({"type": _SCALAR})
-    if origin is dict or (inspect.isclass(annotation) and issubclass(annotation, Frozen)):
-        return {"anyOf": [{"type": "object"}, _BLANK]}
-    return {"type": _SCALAR}
+class _AsWritten(GenerateJsonSchema):
+    """A key may be left blank, and one value may stand for a list."""
+
+    def tuple_schema(self, schema: Any) -> Schema:
+        return _one_or_list(self.generate_inner(schema["items_schema"][0]))
+
+    def dict_schema(self, schema: Any) -> Schema:
+        return {"anyOf": [super().dict_schema(schema), _BLANK]}
+
+    def nullable_schema(self, schema: Any) -> Schema:
+        inner = self.generate_inner(schema["schema"])
+        return {"anyOf": [inner, _BLANK]} if "$ref" in inner else inner
+
+    def default_schema(self, schema: Any) -> Schema:
+        return self.generate_inner(schema["schema"])
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
 
 
-def _mapping(model: type[Frozen], keys: Iterable[str], **own: Schema) -> Schema:
-    """`own` is for keys that are written otherwise than they are held."""
-    fields, properties = model.model_fields, {}
-    for key in keys:
-        field = fields.get(_FIELDS.get(key, key))
-        properties[key] = own[key] if key in own else _shape(field.annotation) if field else {}
-    return {"type": "object", "properties": properties, "additionalProperties": False}
+def _keys(model: type[Keys], **own: Schema) -> Schema:
+    """`own` is for the keys that the model leaves unread."""
+    schema = model.model_json_schema(schema_generator=_AsWritten)
+    return schema | {"properties": schema["properties"] | own}
 
 
 def _environment() -> Schema:
-    limits = {"anyOf": [_mapping(Limits, Limits.model_fields), _BLANK]}
-    # Packages, variables and mounts may be mappings, lists or text.
-    free: dict[str, Schema] = {key: {} for key in ("conda", "pip", "env", "mounts")}
-    schema = _mapping(Environment, KEYS["an environment"], existing={"type": _SCALAR}, limits=limits, **free)
-    return schema | {"patternProperties": {_DOTTED: {}}}
+    return _keys(files.EnvironmentFile, format=_SCALAR) | {"patternProperties": {_DOTTED: {}}}
 
 
 def _matrix() -> Schema:
     def settings(*also: str) -> Schema:
-        keys = [key for key in (*KEYS["an environment"], "environment", *also) if key != "format"]
-        return _mapping(Frozen, keys) | {"patternProperties": {_DOTTED: {}}}
+        free = {key: {} for key in (*files.EnvironmentFile.names(), "environment", *also)}
+        return environment | {
+            "title": "Settings",
+            "description": "Keys of an environment.",
+            "properties": free,
+        }
 
-    named = {"type": _SCALAR}
-    entry = _mapping(Scenario, scenarios._ENTRY_KEYS)
-    schema = _mapping(
-        Matrix,
-        KEYS["a matrix"],
-        environment={"anyOf": [_environment(), named]},
+    environment = _environment()
+    definitions = environment.pop("$defs")
+    schema = _keys(
+        files.MatrixFile,
+        environment={"anyOf": [environment, _SCALAR]},
         axes={"anyOf": [settings(), _BLANK]},
         include=_one_or_list(settings("name")),
         exclude=_one_or_list(settings()),
-        baseline={"anyOf": [settings(), named]},
-        scenarios=_one_or_list({"anyOf": [entry, named]}),
+        baseline={"anyOf": [settings(), _SCALAR]},
+        scenarios=_one_or_list({"anyOf": [_keys(files.ScenarioEntry), _SCALAR]}),
     )
-    return schema | {"required": ["scenarios"]}
-
-
-def _thread() -> Schema:
-    listed = _one_or_list(_mapping(Claim, claims._KEYS) | {"required": ["id", "says"]})
-    explanation = _one_or_list(_mapping(Inference, Inference.model_fields) | {"required": ["says"]})
-    roles = dict.fromkeys(("claims", "controls", "remedies"), listed)
-    schema = _mapping(Thread, KEYS["a thread"], explanation=explanation, full={}, inputs={}, **roles)
-    return schema | {"required": ["source", "claims"]}
+    return schema | {"required": ["scenarios"], "$defs": definitions}
 
 
 def _written(title: str, schema: Schema) -> Schema:
-    anchors = schema.get("patternProperties", {}) | {"^x-": {}}
-    return {"title": f"{title} file of envlag", **schema, "patternProperties": anchors}
+    return schema | {
+        "title": f"{title} file of envlag",
+        "properties": schema["properties"] | {"format": _SCALAR},
+        "patternProperties": schema.get("patternProperties", {}) | {"^x-": {}},
+    }
 
 
 def _models_in(annotation: Any) -> set[type[Frozen]]:
@@ -136,8 +129,8 @@ def texts() -> dict[str, str]:
     schemas = {
         "environment": _written("An environment", _environment()),
         "matrix": _written("A matrix", _matrix()),
-        "scenario": _written("A scenario", _mapping(Scenario, KEYS["a scenario"])),
-        "thread": _written("A thread", _thread()),
+        "scenario": _written("A scenario", _keys(files.ScenarioFile)),
+        "thread": _written("A thread", _keys(files.ThreadFile) | {"required": ["source", "claims"]}),
         "result": _stored(Result),
         "night": _stored(Night),
     }

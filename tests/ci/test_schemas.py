@@ -8,9 +8,9 @@ from jsonschema import Draft202012Validator
 from envlag.config.environments import load_environment
 from envlag.config.matrices import load_matrix
 from envlag.config.scenarios import load_scenario
-from envlag.config.syntax import parse
 from envlag.config.values import read_param
 from envlag.model.errors import BadInput
+from envlag.text.syntax import parse
 from schemas.generate import texts
 from tests.render.made_up import KINDS
 from tests.render.made_up_nights import SCIPY, night
@@ -35,7 +35,7 @@ def errors(kind, content):
 
 
 def yaml_errors(kind, text):
-    return errors(kind, read_param(parse(text, "file", ROOT), "file"))
+    return errors(kind, read_param(parse(text, "file", ROOT)))
 
 
 def test_the_schemas_are_current():

@@ -1,6 +1,7 @@
 import pytest
 
-from envlag.config.matrices import load_matrix, select
+from envlag.config.matrices import load_matrix
+from envlag.config.selection import select
 from envlag.model.environment import Environment, Limits
 
 

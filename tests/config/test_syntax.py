@@ -37,6 +37,17 @@ def test_reads_files_as_editors_save_them(write, data):
     assert load_environment(write("e.yaml", data)) == Environment(python="3.10", env={"A": "1"})
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("value", ["\xe9", "caf\xe9", "5 \u20ac \u2013 \xb5s"])
+def test_a_short_file_keeps_its_letters_in_any_encoding(write, encoding, value):
+    assert load_environment(write("e.yaml", f"env.A: {value}".encode(encoding))).env == {"A": value}
+
+
+def test_tabs_that_cannot_be_read_are_named(write, refusal):
+    error = refusal(load_environment, write("e.yaml", "env:\n\t\tA: 1\n\tB: 2"))
+    assert error.what.startswith("e.yaml:3: ") and "Line 2 is indented with a tab" in error.fix
+
+
 BOMB = "x-0: &a0 [a, a]\n" + "".join(f"x-{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
 
 
@@ -54,7 +65,7 @@ BOMB = "x-0: &a0 [a, a]\n" + "".join(f"x-{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n
         ("pip: [numpy\nblas: mkl\n", 1, "brackets that open here"),
         ("python:3.11\nblas: mkl", 1, "not a `key: value` pair"),
         ("env:\n  A: \u201c1\u201d", 2, "curly quotes"),
-        (b"env:\n  A: caf\xe9", 2, "not UTF-8"),
+        ("env:\n  A: caf\ufffd", 2, "not UTF-8"),
         (b"\n\x7fELF\x02", 2, "control character"),
         ('env: {A: "\\d"}', 1, "escape"),
         ("params: !!set {a}", 1, "YAML tag"),

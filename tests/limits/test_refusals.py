@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 
 from envlag.cli.program import main
-from envlag.config import syntax
 from envlag.config.environments import load_environment
 from envlag.config.matrices import load_matrix
 from envlag.model.errors import BadInput
 from envlag.model.trial import Trial
 from envlag.runtimes.local import LocalRuntime
 from envlag.store import bundled, formats
+from envlag.text import syntax
 
 STATED = (Path(__file__).parents[2] / "docs/limits.md").read_text()
 LARGE = "#" * 1024**2 + "\n"

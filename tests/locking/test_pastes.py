@@ -17,7 +17,7 @@ from envlag.runtimes.local import LocalRuntime
 def pasted(tmp_path):
     def pasted(text, trust=False, **changes):
         (tmp_path / "paste").write_text(text)
-        return load_environment(str(tmp_path / "paste"), trust_paste=trust).model_copy(update=changes)
+        return load_environment(str(tmp_path / "paste"), trust_paste=trust).but(**changes)
 
     return pasted
 

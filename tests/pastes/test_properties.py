@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envlag.config.nodes import argument
+from envlag.config import environment_or_paste
+from envlag.config.environments import summarise
+from envlag.config.pasted import PasteTranslation
 from envlag.config.settings import build_environment
-from envlag.config.summaries import summarise
 from envlag.model.errors import BadInput
-from envlag.pastes.reading import parse_paste
-from envlag.pastes.translation import paste_settings
+from envlag.pastes.paste import Paste
+from envlag.text.files import TextFile
+from envlag.text.nodes import argument
 from tests.pastes.forms import FORMS, WRAPPINGS
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=20)
@@ -40,8 +42,10 @@ PIECES = st.sampled_from(
 
 
 def summary(text):
-    paste = parse_paste(text, "paste", Path("/missing/paste"))
-    return paste and summarise(build_environment(paste_settings(paste, argument("paste"))))
+    found = environment_or_paste.read(TextFile(text, "paste", Path("/missing/paste"), len(text)))
+    if isinstance(found, Paste):
+        found = PasteTranslation(found, argument("paste"), trusted=False).settings()
+    return summarise(build_environment(found))
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -1,8 +1,7 @@
 import pytest
 
-from envlag.config.environments import load_environment
+from envlag.config.environments import load_environment, load_with_paste
 from envlag.model.errors import BadInput
-from envlag.pastes import read_paste
 from tests.pastes import forms
 
 ISSUE = """\
@@ -67,6 +66,10 @@ docs = [{ name = "sphinx" }]
     f'[[package]]\nname = "{name}"\nversion = "{version}"\n'
     for name, version in [("numpy", "2.0.2"), ("numpy", "2.2.0"), ("colorama", "0.4"), ("sphinx", "7")]
 )
+
+
+def read_paste(path):
+    return load_with_paste(str(path))[1]
 
 
 def test_an_issue_gives_its_packages_and_what_its_other_output_shows(write):
@@ -207,6 +210,14 @@ def test_follows_requirements_files_beside_it(write):
 )
 def test_bad_input_is_named_with_its_lines(write, refusal, text, message):
     assert message in refusal(load_environment, write("p", text)).what
+
+
+@pytest.mark.parametrize("indent", ["\t", "    ", "  "])
+def test_an_environment_yml_may_be_indented_with_tabs(write, indent):
+    text = "name: x\ndependencies:\n\t- python=3.10\n\t- numpy=1.26\n\t- pip:\n\t\t- requests==2.31.0\n"
+    environment = load_environment(write("environment.yml", text.replace("\t", indent)))
+    assert (environment.python, environment.conda) == ("3.10", ("numpy=1.26",))
+    assert environment.pip == ("requests==2.31.0",)
 
 
 def test_an_environment_file_is_no_paste(write):

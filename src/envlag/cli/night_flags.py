@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from envlag.config.nodes import argument
+from envlag.config import values
+from envlag.config.keys import read_value
 from envlag.config.selection import select
-from envlag.config.values import read_date
 from envlag.jobs.flags import Flags
 from envlag.jobs.nightly.night import Settings, sharded
 from envlag.measure.options import Options
@@ -18,6 +18,7 @@ from envlag.model.night import SLOWER, Status
 from envlag.store.night_folders import PLAN, NightFolder
 from envlag.store.nights import state_root
 from envlag.store.runs import without_credentials
+from envlag.text.nodes import argument
 
 _FAILING: dict[str, tuple[Status, ...]] = {
     "slower": SLOWER,
@@ -94,7 +95,7 @@ def resumed(
 
 
 def _day(text: str) -> date:
-    day = read_date(argument(text), "`--as-of`")
+    day = read_value(values.day, argument(text, flag="--as-of"))
     if day > (datetime.now(UTC) + _EARLIEST_ZONE).date():
         raise BadInput(f"`--as-of` is {day}, which has not come yet.", "Give a past night, or leave it out.")
     return day

@@ -52,7 +52,7 @@ class _Program(Program):
 
 def _reworded(error: ParseError, words: Sequence[str], tasks: Sequence[str], binary: str) -> ParseError:
     """`words` are as typed. Invoke's error holds nothing but its text and the task that it was reading."""
-    from envlag.config.nodes import suggest
+    from envlag.text.nodes import suggest
 
     context, said = error.context, str(error)
     task = context.name if context else None

@@ -1,23 +1,30 @@
-"""ENV -> environment, and back to a file."""
+"""ENV -> environment, what it holds, and back to a file."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from envlag.config.documents import FORMAT, read_document, read_text, take_format
+from envlag.config import environment_or_paste
+from envlag.config.files import FORMAT, without_format
 from envlag.config.locations import existing_name, names_existing, refuse_bare_interpreter
-from envlag.config.nodes import Node, argument
-from envlag.config.settings import Setting, build_environment, read_key, read_settings
+from envlag.config.pasted import OLDEST_PYTHON, PasteTranslation
+from envlag.config.requirements import read_pip
+from envlag.config.settings import KeySetting, build_environment, read_settings
 from envlag.config.values import core_value
 from envlag.model.environment import Environment
 from envlag.model.quantities import exact_size
 from envlag.model.secrets import Secrets
-from envlag.pastes.paste import Paste
-from envlag.pastes.reading import parse_paste
-from envlag.pastes.translation import paste_settings
+from envlag.pastes import conda_lines, pip_lines
+from envlag.pastes.clues import Clues
+from envlag.pastes.paste import Listed, Paste
+from envlag.text.files import read_text
+from envlag.text.nodes import YamlNode, argument
 
+_ENV = (
+    "an environment file, a paste, `image:TAG`, or `python:PATH` for an interpreter, a venv or a conda folder"
+)
 _NOT_FOR_SHARING = "# This file holds values that look secret. Take them out before you share it.\n"
 
 
@@ -28,33 +35,94 @@ def load_environment(text: str, *, trust_paste: bool = False) -> Environment:
 
 def load_with_paste(text: str, *, trust_paste: bool = False) -> tuple[Environment, Paste | None]:
     """Both from one reading, since a pipe can be read only once."""
-    settings, paste = _read(argument(text, trusts_pastes=trust_paste))
+    settings, paste = EnvironmentReader(trust_paste).read(argument(text))
     return build_environment(settings), paste
 
 
-def environment_settings(node: Node) -> list[Setting]:
-    """The settings of an ENV, or of an environment written out inside a matrix."""
-    return _read(node)[0]
+@dataclass(frozen=True)
+class EnvironmentReader:
+    trusts_pastes: bool = False
 
-
-def _read(node: Node) -> tuple[list[Setting], Paste | None]:
-    if isinstance(node.value, str) and not node.is_null:
+    def read(self, node: YamlNode) -> tuple[list[KeySetting], Paste | None]:
+        """An ENV, or an environment written out inside a matrix."""
+        if not isinstance(node.value, str) or node.is_null:
+            entries = without_format(node.mapping('environment: {python: "3.11"}'))
+            return self.keys(node.holding(entries)), None
         if names_existing(node.value):
-            return read_key("existing", node), None
+            return self.keys(node.holding({"existing": replace(node, key="existing")})), None
         refuse_bare_interpreter(node, node.value)
-        file = read_text(node, "an environment")
-        if paste := parse_paste(file.text, file.label, file.path):
-            whole = replace(node, place=f"{file.label}:1", folder=file.path.parent)
-            return paste_settings(paste, whole), paste
-        node = read_document(node, "an environment", file)
-    entries = dict(node.mapping("`environment`", 'environment: {python: "3.11"}'))
-    take_format(entries)
-    return read_settings(entries), None
+        file = read_text(node, _ENV, "5 MB")
+        found = environment_or_paste.read(file)
+        if isinstance(found, Paste):
+            whole = YamlNode("", file.path.parent, file.label)
+            return PasteTranslation(found, whole, self.trusts_pastes).settings(), found
+        return self._vouched(found), None
+
+    def keys(self, node: YamlNode) -> list[KeySetting]:
+        return self._vouched(read_settings(node))
+
+    def _vouched(self, settings: list[KeySetting]) -> list[KeySetting]:
+        """Trust also covers a file that envlag wrote from a paste."""
+        return [
+            replace(each, value=each.value.but(trusted=True))
+            if self.trusts_pastes and each.key == "paste" and each.value
+            else each
+            for each in settings
+        ]
 
 
 def environment_name(text: str) -> str:
     """A short name for ENV's cell. Two different ENVs may get the same one."""
     return existing_name(text) if names_existing(text) else Path(text).stem
+
+
+@dataclass(frozen=True)
+class EnvironmentSummary:
+    """As far as the environment's own text tells."""
+
+    python: str | None
+    blas: str | None
+    cuda: str | None
+    packages: dict[str, str | None]
+    """Normalised name -> version. A paste's are all here, those that are left out too."""
+    warnings: tuple[str, ...]
+
+
+def summarise(environment: Environment) -> EnvironmentSummary:
+    paste = environment.paste
+    pasted = {each.spec for each in paste.packages} if paste else set()
+    own = [
+        package for text in environment.conda if text not in pasted if (package := conda_lines.spec(0, text))
+    ]
+    own += [_from_pip(text) for text in environment.pip if text not in pasted]
+    # Where conda and pip both hold a package, pip's is the one imported.
+    listed = sorted(
+        paste.packages if paste else (), key=lambda each: (each.version is not None, not each.conda)
+    )
+    versions = {each.name: each.version for each in listed} | {each.name: each.version for each in own}
+    python = environment.python
+    if paste and paste.python and python == OLDEST_PYTHON:
+        python = paste.python  # a warning tells of its stand-in
+    clues = Clues(own, (), "")
+    warnings = paste.warnings if paste else ()
+    if environment.existing:
+        warnings += (
+            f"{environment.existing} is not looked into here. `envlag capture` lists what it holds.",
+        )
+    return EnvironmentSummary(
+        python=python or versions.get("python"),
+        blas=environment.blas or clues.blas(None, from_wheels=True),
+        cuda=environment.cuda or clues.cuda(),
+        packages=dict(sorted(versions.items())),
+        warnings=warnings,
+    )
+
+
+def _from_pip(text: str) -> Listed:
+    found = pip_lines.requirement(0, text)
+    return (
+        found if found and found.name else Listed(read_pip(argument(text))[0].package, None, 0, "pip", text)
+    )
 
 
 def dump_environment(environment: Environment) -> str:

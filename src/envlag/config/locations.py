@@ -6,8 +6,9 @@ import re
 import shutil
 from pathlib import Path
 
-from envlag.config.nodes import Node, shown
+from envlag.config.keys import WrongValue, read_value
 from envlag.model.environment import Existing
+from envlag.text.nodes import YamlNode, shown
 
 _IMAGE = re.compile(
     r"(?:[A-Za-z0-9.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]{0,127})?(?:@\w+:[0-9a-f]{32,})?",
@@ -19,7 +20,7 @@ def names_existing(text: str) -> bool:
     return text.startswith(("image:", "python:"))
 
 
-def refuse_bare_interpreter(node: Node, text: str) -> None:
+def refuse_bare_interpreter(node: YamlNode, text: str) -> None:
     """Read as a file, it would be refused for its size or its content, which hides what is missing."""
     if re.fullmatch(r"python[0-9.]*", os.path.basename(text)):
         path = node.path(text)
@@ -27,32 +28,35 @@ def refuse_bare_interpreter(node: Node, text: str) -> None:
             raise node.error(f"{text} is not an environment file", f"For that Python, write `python:{text}`.")
 
 
-def read_image(node: Node, label: str) -> str:
-    text = node.text(label)
+def image(text: str) -> str:
     if not _IMAGE.fullmatch(text):
-        raise node.error(
-            f"{shown(text)} is not the name of an image", "Write it in lower case, like ubuntu:22.04."
-        )
+        raise WrongValue("not the name of an image", "Write it in lower case, like ubuntu:22.04.")
     return text
 
 
-def read_existing(node: Node, label: str) -> Existing:
+def trial_folder(text: str) -> str:
+    if not text.startswith("/") or not posixpath.normpath(text).strip("/"):
+        raise WrongValue("not a folder of a trial", "Give an absolute path below /, like /data.")
+    return posixpath.normpath(text)
+
+
+def read_existing(node: YamlNode) -> Existing:
     if isinstance(node.value, dict) and len(node.value) == 1:
         # A space after the colon of `image:TAG` makes it a mapping.
         ((key, value),) = node.value.items()
-        node = node.part(f"{key}:{value.text(label)}")
-    text = node.text(label)
+        node = node.part(f"{key}:{value.text()}")
+    text = node.text()
     kind, _, name = text.partition(":")
     if not names_existing(text) or not name.strip():
         raise node.error(
             f"{shown(text)} names no image and no interpreter", "Write `image:TAG` or `python:PATH`."
         )
     if kind == "image":
-        return Existing(kind="image", name=read_image(node.part(name), label))
+        return Existing(kind="image", name=read_value(image, node.part(name)))
     return Existing(kind="python", name=str(_interpreter(node, name.strip())))
 
 
-def _interpreter(node: Node, name: str) -> Path:
+def _interpreter(node: YamlNode, name: str) -> Path:
     on_path = shutil.which(name) if os.sep not in name else None
     path = Path(os.path.abspath(on_path)) if on_path else node.path(name)
     if os.path.isdir(path):
@@ -72,7 +76,7 @@ def _interpreter(node: Node, name: str) -> Path:
     raise node.error(f"there is no interpreter {where}", "Name a venv, a conda folder or an interpreter.")
 
 
-def _executable(node: Node, path: Path) -> Path:
+def _executable(node: YamlNode, path: Path) -> Path:
     if not os.access(path, os.X_OK):
         raise node.error(f"{path} is not executable", "Name an interpreter, such as .venv/bin/python.")
     return path
@@ -90,17 +94,17 @@ def existing_name(text: str) -> str:
     return path.name or kind
 
 
-def read_mounts(node: Node, label: str) -> dict[str, str]:
+def read_mounts(node: YamlNode) -> dict[str, str]:
     mounts: dict[str, str] = {}
     targets: set[str] = set()
-    for source, value in _mount_pairs(node, label):
+    for source, value in _mount_pairs(node):
         host = str(value.path(source))
         if not source or not os.path.exists(host):
             raise value.key_error(
                 f"there is nothing to mount at {host if source else 'an empty path'}",
                 "Correct the path. It is relative to this file.",
             )
-        typed = value.text(f"the target of {shown(source)}").removesuffix(":ro")
+        typed = value.text().removesuffix(":ro")
         target = "/" + posixpath.normpath(typed).lstrip("/")
         if not typed.startswith("/") or target == "/" or ":" in typed:
             raise value.error(
@@ -114,12 +118,12 @@ def read_mounts(node: Node, label: str) -> dict[str, str]:
     return mounts
 
 
-def _mount_pairs(node: Node, label: str) -> list[tuple[str, Node]]:
-    pairs: list[tuple[str, Node]] = []
+def _mount_pairs(node: YamlNode) -> list[tuple[str, YamlNode]]:
+    pairs: list[tuple[str, YamlNode]] = []
     for item in node.filled():
         if isinstance(item.value, str) and ":" in item.value:  # as Docker spells it
             source, _, target = item.value.partition(":")
             pairs.append((source.strip(), item.part(target)))
         else:
-            pairs += item.mapping(label, "mounts: {./data: /data}").items()
+            pairs += item.mapping("mounts: {./data: /data}").items()
     return pairs

@@ -9,11 +9,11 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import InvalidName, canonicalize_name
 
-from envlag.config.nodes import Node, shown
-
-MAX_PACKAGES = 5000
+from envlag.config.keys import WrongValue
+from envlag.pastes.paste import MAX_PACKAGES
+from envlag.text.nodes import YamlNode, shown
 
 _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".zip")
 _ONE_EACH = "Give one package per item, like"
@@ -29,34 +29,44 @@ class Wanted:
     """The normalised name."""
     canonical: str
     """The same for all spellings of the same requirement."""
-    node: Node = field(compare=False)
+    node: YamlNode = field(compare=False)
     build: str | None = None
 
 
-def _lines(node: Node, label: str) -> list[Node]:
+def _lines(node: YamlNode) -> list[YamlNode]:
     """The items of a list, or the lines of a block of text."""
     lines = []
     for item in node.filled():
         if not isinstance(item.value, str):
             raise item.error(
-                f"an item of {label} is a list or a mapping, not text",
+                f"an item of {node.label} is a list or a mapping, not text",
                 "Write each item on its own, with no colon after it, like `- numpy==1.26`.",
             )
         stripped = (re.sub(r"(?:^|\s)#.*", "", line).strip() for line in item.value.splitlines())
         lines += [item.part(line) for line in stripped if line]
         if len(lines) > MAX_PACKAGES:
             raise item.error(
-                f"{label} passes the limit of {MAX_PACKAGES:,} packages",
+                f"{node.label} passes the limit of {MAX_PACKAGES:,} packages",
                 "List only what the scenario needs.",
             )
     return lines
 
 
-def read_pip(node: Node, label: str) -> tuple[Wanted, ...]:
-    return tuple(_requirement(item, item.text(label)) for item in _lines(node, label))
+def package_name(text: str) -> str:
+    try:
+        return canonicalize_name(text, validate=True)
+    except InvalidName:
+        raise WrongValue(
+            "not the name of a package",
+            "List names only, like `needs: [ray, torch]`. Versions belong in the environment.",
+        ) from None
 
 
-def _requirement(node: Node, text: str) -> Wanted:
+def read_pip(node: YamlNode) -> tuple[Wanted, ...]:
+    return tuple(_requirement(item, item.text()) for item in _lines(node))
+
+
+def _requirement(node: YamlNode, text: str) -> Wanted:
     if text.startswith("-"):
         raise node.error(f"{shown(text)} is an option of pip, not a requirement", _instead_of_option(text))
     if re.fullmatch(r"\S+\.txt|requirements\S*\.in", text):
@@ -82,7 +92,7 @@ def _instead_of_option(text: str) -> str:
     return "List requirements only, each after a dash and a space, like `- numpy==1.26`."
 
 
-def _published(node: Node, text: str) -> Wanted:
+def _published(node: YamlNode, text: str) -> Wanted:
     try:
         requirement = Requirement(text)
     except InvalidRequirement as error:
@@ -104,7 +114,7 @@ def _published(node: Node, text: str) -> Wanted:
     return Wanted(text, requirement.name, str(requirement), node)
 
 
-def _local(node: Node, text: str) -> Wanted:
+def _local(node: YamlNode, text: str) -> Wanted:
     if text.startswith("file:"):
         text = unquote(re.sub("^file:(?://(?:localhost)?)?", "", text))
     extras = re.search(r"\[[\w ,.-]*\]$", text)
@@ -127,11 +137,11 @@ def _local_name(path: Path) -> str:
     return re.split(r"-(?=\d)", path.name)[0]
 
 
-def read_conda(node: Node, label: str) -> tuple[Wanted, ...]:
-    return tuple(_match_spec(item, item.text(label)) for item in _lines(node, label))
+def read_conda(node: YamlNode) -> tuple[Wanted, ...]:
+    return tuple(_match_spec(item, item.text()) for item in _lines(node))
 
 
-def _match_spec(node: Node, text: str) -> Wanted:
+def _match_spec(node: YamlNode, text: str) -> Wanted:
     # Importing rattler takes longer than loading most files.
     from rattler import MatchSpec
     from rattler.exceptions import InvalidMatchSpecError
@@ -151,21 +161,21 @@ def _match_spec(node: Node, text: str) -> Wanted:
     return Wanted(text, name, text.lower().replace(" ", ""), node, spec.build)
 
 
-def read_channels(node: Node, label: str) -> tuple[str, ...] | None:
-    for item in (items := _lines(node, label)):
-        if not re.fullmatch(r"[\w/][^\s,]*", item.text(label)):
+def read_channels(node: YamlNode) -> tuple[str, ...] | None:
+    for item in (items := _lines(node)):
+        if not re.fullmatch(r"[\w/][^\s,]*", item.text()):
             raise item.error(
-                f"{shown(item.text(label))} is not a channel",
+                f"{shown(item.text())} is not a channel",
                 "Give one name or address per item, like `channels: [conda-forge]`.",
             )
-    return tuple(dict.fromkeys(item.text(label) for item in items)) or None
+    return tuple(dict.fromkeys(item.text() for item in items)) or None
 
 
-def read_indexes(node: Node, label: str) -> tuple[str, ...]:
-    for item in (items := _lines(node, label)):
-        if not re.fullmatch(r"(?:https?://[^\s/]|file:///)\S*", item.text(label)):
+def read_indexes(node: YamlNode) -> tuple[str, ...]:
+    for item in (items := _lines(node)):
+        if not re.fullmatch(r"(?:https?://[^\s/]|file:///)\S*", item.text()):
             raise item.error(
-                f"{shown(item.text(label))} is not the address of an index",
+                f"{shown(item.text())} is not the address of an index",
                 "Write it like https://example.org/simple.",
             )
-    return tuple(dict.fromkeys(item.text(label) for item in items))
+    return tuple(dict.fromkeys(item.text() for item in items))

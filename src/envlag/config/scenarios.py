@@ -1,21 +1,23 @@
 """S -> scenario: a bundled name, a folder or a script, with flags laid over it."""
 
 import os
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from envlag.config.documents import KEYS, read_document
-from envlag.config.nodes import Node, argument, check_key, listed, shown, suggest
-from envlag.config.scenario_keys import override
-from envlag.config.values import read_duration
+from packaging.utils import canonicalize_name
+
+from envlag.config.files import FullSizeKeys, ScenarioEntry, ScenarioFile, VaryKeys, read_file
+from envlag.config.keys import unknown_key
+from envlag.model.advice import DEVICE, THREADS, Searchable
 from envlag.model.errors import BadInput
 from envlag.model.scenario import Scenario
 from envlag.store import bundled
+from envlag.text.nodes import YamlNode, argument, listed, shown, suggest
 
 _FILES = ("scenario.yaml", "scenario.yml")
 _OBVIOUS = ("main.py", "__main__.py", "run.py", "train.py", "bench.py", "benchmark.py")
 _NEVER_RUN = ("__init__.py", "setup.py", "conftest.py")
-_ENTRY_KEYS = ("scenario", "name", *(key for key in KEYS["a scenario"] if key != "format"))
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class ScriptFlags:
 
 def load_scenario(text: str, relative_to: Path) -> Scenario:
     """`text` is a bundled name, a scenario folder or a `.py` file."""
-    return _load(argument(text, relative_to))
+    return _load(argument(text, relative_to, flag="--scenario"))
 
 
 def scenario_from_flags(text: str, flags: ScriptFlags, metric: str) -> Scenario:
@@ -47,16 +49,17 @@ def scenario_from_flags(text: str, flags: ScriptFlags, metric: str) -> Scenario:
             f" The bundled scenarios are: {listed(bundled.scenario_names())}.",
         )
     if not flags.module:
-        return apply_flags(_load(argument(text)), flags, metric)
+        return apply_flags(_load(argument(text, flag="--scenario")), flags, metric)
     node = argument(text)
     scenario = _load(node, runnable=False) if text else Scenario(name="", folder=node.path("."))
-    return apply_flags(scenario.model_copy(update={"name": flags.module.strip()}), flags, metric)
+    return apply_flags(scenario.but(name=flags.module.strip()), flags, metric)
 
 
 def apply_flags(scenario: Scenario, flags: ScriptFlags, metric: str) -> Scenario:
     """Call it even without flags: only here is the metric known, which `for` depends on."""
     given = {"for" if key == "duration" else key: text for key, text in asdict(flags).items() if text}
-    result = override(scenario, {key: argument(text) for key, text in given.items()}, prefix="--")
+    typed = argument("").holding({key: argument(text, flag=f"--{key}") for key, text in given.items()})
+    result = override(scenario, ScenarioFile.model_validate(typed))
     if result.duration and not (result.cost or result.rate or metric == "memory"):
         consequence = "ends every trial after the same time, which leaves no time to compare"
         cost, rate = ("`--cost REGEX`", "`--rate REGEX`") if flags.duration else ("`cost`", "`rate`")
@@ -67,36 +70,100 @@ def apply_flags(scenario: Scenario, flags: ScriptFlags, metric: str) -> Scenario
     return result
 
 
-def _where_for_is(scenario: Scenario) -> Node:
+def _where_for_is(scenario: Scenario) -> YamlNode:
     if file := _scenario_file(scenario.folder):
-        node = _entries(argument(str(file))).get("for")
-        if node and not node.is_null and read_duration(node, "`for`") == scenario.duration:
-            return node
+        keys = read_file(ScenarioFile, argument(str(file)))
+        if keys.duration == scenario.duration:
+            return keys.at("for")
     return argument("")
 
 
-def read_entry(node: Node) -> Scenario:
+def read_entry(node: YamlNode) -> Scenario:
     """One item of a matrix's `scenarios`."""
     if not isinstance(node.value, dict):
         return _load(node)
-    for key, value in node.value.items():
-        check_key(key, value, _ENTRY_KEYS, "a scenario")
-    entries = {key: value for key, value in node.value.items() if not value.is_null}
-    if "scenario" in entries:
-        scenario = _load(entries.pop("scenario"), runnable=not entries.keys() & {"script", "module"})
-    elif "module" in entries:
-        scenario = Scenario(name=entries["module"].text("`module`"), folder=node.folder)
-    elif "script" in entries:
-        script = entries.pop("script")
-        scenario = _of_script(script, script.path(script.text("`script`")))
+    entry = ScenarioEntry.model_validate(node)
+    if entry.scenario:
+        scenario = _load(entry.at("scenario"), runnable=not (entry.script or entry.module))
+    elif entry.module:
+        scenario = Scenario(name=entry.module, folder=node.folder)
+    elif entry.script:
+        return override(_of_script(entry.at("script"), node.path(entry.script)), entry, but_for="script")
     else:
         raise node.error("this scenario does not say what to run", "Add `scenario:`, `script:` or `module:`.")
-    return override(scenario, entries)
+    return override(scenario, entry, but_for="scenario")
 
 
-def _load(node: Node, runnable: bool = True) -> Scenario:
+def override(scenario: Scenario, keys: ScenarioFile | FullSizeKeys, but_for: str = "") -> Scenario:
+    """`scenario` with the keys that were given, in a file, in a matrix or as flags."""
+    given = {key: value for key, value in keys.given.items() if key != but_for}
+    prefix = "" if keys.at().file else "--"
+    changes = {"count": 1} if "until" in given else {}  # the old count was of other lines
+    for pair in (("script", "module"), ("cost", "rate")):
+        if all(key in given for key in pair):
+            raise keys.at(pair[1]).key_error(
+                f"`{prefix}{pair[0]}` and `{prefix}{pair[1]}` cannot both be given", "Keep one of them."
+            )
+        if any(key in given for key in pair):
+            given = dict.fromkeys(pair) | given
+    if given.get("script"):
+        given["script"] = _script_in(scenario.folder, keys.at("script"))
+    given["params"] = scenario.params | keys.params
+    given["needs"] = tuple(dict.fromkeys(given.get("needs", scenario.needs)))
+    offered = given.get("vary", {}).items()
+    given["vary"] = scenario.vary | {name: _searchable(name, each, given["params"]) for name, each in offered}
+    result = scenario.but(**changes | given)
+    if "count" in given and not result.until:
+        raise keys.at("count").key_error(
+            f"`{prefix}count` needs `{prefix}until`", f"Add `{prefix}until` with the lines to count."
+        )
+    if result.duration and result.deadline and result.deadline <= result.duration:
+        raise keys.at("deadline" if keys.deadline else "for").error(
+            f"the deadline ({result.deadline:g}s) is not after `{prefix}for` ({result.duration:g}s),"
+            " so every trial would time out",
+            f"Raise `{prefix}deadline`, or shorten `{prefix}for`.",
+        )
+    return result
+
+
+def _script_in(folder: Path, node: YamlNode) -> str:
+    text = node.text()
+    path = Path(os.path.abspath(folder / text))
+    if not os.path.isfile(path):
+        fix = "Put its arguments under `args`." if ".py " in text else f"Give a path relative to {folder}."
+        raise node.error(f"there is no script {path}", fix)
+    if not path.is_relative_to(folder):
+        raise node.error(
+            f"{shown(text)} is outside {folder}, and a trial sees only that folder",
+            "Move the script into it, or scenario.yaml up to a folder that holds the script.",
+        )
+    return path.relative_to(folder).as_posix()
+
+
+def _searchable(name: str, keys: VaryKeys, params: Collection[str]) -> Searchable:
+    if name in (THREADS, DEVICE):
+        raise keys.at().key_error(f"`{name}` is a setting of every scenario", "Rename the parameter.")
+    if name not in params:
+        raise keys.at().key_error(
+            f"`vary` names {shown(name)}, which has no default to start from",
+            f"Add it to `params`. {suggest(name, params, 'parameters')}",
+        )
+    if keys.at_most and not all(type(value) is int and value >= 0 for value in keys.values):
+        raise keys.at("at_most").key_error(
+            f"`at_most` needs counts, and `{name}` has other values", "Remove one."
+        )
+    for value in keys.needs:
+        if value not in (known := list(map(str, keys.values))):
+            raise unknown_key(
+                value, keys.at("needs").mapping()[value], known, "`needs`, whose keys are the values"
+            )
+    needs = {value: canonicalize_name(package) for value, package in keys.needs.items()}
+    return Searchable.model_validate(keys.given | {"needs": needs})
+
+
+def _load(node: YamlNode, runnable: bool = True) -> Scenario:
     """Without `runnable`, the caller supplies the script or the module."""
-    text = node.text("the scenario")
+    text = node.text()
     names = bundled.scenario_names()
     path = bundled.SCENARIOS / text if text in names else node.path(text)
     if not os.path.exists(path):
@@ -111,10 +178,10 @@ def _load(node: Node, runnable: bool = True) -> Scenario:
     name = folder.name if is_folder or path.name in _FILES else path.stem
     scenario = Scenario(name=name or "root", folder=folder)
     if file:
-        scenario = override(scenario, _entries(node.part(str(file))))
+        scenario = override(scenario, read_file(ScenarioFile, node.part(str(file))))
     if runnable and not (scenario.script or scenario.module):
-        blamed = Node("", f"{file}:1", folder) if file else node
-        scenario = scenario.model_copy(update={"script": _obvious_script(blamed, folder)})
+        blamed = YamlNode("", folder, str(file)) if file else node
+        scenario = scenario.but(script=_obvious_script(blamed, folder))
     return scenario
 
 
@@ -122,14 +189,7 @@ def _scenario_file(folder: Path) -> Path | None:
     return next((folder / name for name in _FILES if os.path.lexists(folder / name)), None)
 
 
-def _entries(name: Node) -> dict[str, Node]:
-    entries = read_document(name, "a scenario").mapping("a scenario", "script: train.py")
-    for key, node in entries.items():
-        check_key(key, node, KEYS["a scenario"], "a scenario")
-    return entries
-
-
-def _of_script(node: Node, path: Path) -> Scenario:
+def _of_script(node: YamlNode, path: Path) -> Scenario:
     if not os.path.isfile(path):
         raise node.error(f"there is no script {path}", "Correct the path, and put arguments under `args`.")
     if path.suffix.lower() != ".py":
@@ -144,7 +204,7 @@ def _of_script(node: Node, path: Path) -> Scenario:
     return Scenario(name=path.stem, folder=target.parent, script=target.name)
 
 
-def _obvious_script(node: Node, folder: Path) -> str:
+def _obvious_script(node: YamlNode, folder: Path) -> str:
     found = (path.name for path in folder.glob("*.py") if os.path.isfile(path))
     scripts = sorted(name for name in found if name not in _NEVER_RUN and not name.startswith("."))
     for candidates in (scripts, {"main.py"} & set(scripts), set(_OBVIOUS) & set(scripts)):

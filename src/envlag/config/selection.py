@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from envlag.config.axes import read_choice, short_key
-from envlag.config.environments import environment_name
-from envlag.config.nodes import argument, listed, shown
+from envlag.config.cells import read_choice, short_key
+from envlag.config.environments import EnvironmentReader, environment_name
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix
+from envlag.text.nodes import argument, listed, shown
 
 # Neither can be the key of an axis.
 _NAME, _GLOB = "(name)", "(glob)"
@@ -34,7 +34,7 @@ def select(matrix: Matrix, only: Sequence[str]) -> Matrix:
     if by_key and not matching:
         raise _no_match(matrix, ",".join(only))
     kept = named | matching | {matrix.cells[0].name}
-    return matrix.model_copy(update={"cells": tuple(cell for cell in matrix.cells if cell.name in kept)})
+    return matrix.but(cells=tuple(cell for cell in matrix.cells if cell.name in kept))
 
 
 def _terms(matrix: Matrix, text: str) -> list[_Term]:
@@ -81,7 +81,7 @@ def _of_one_axis(matrix: Matrix, keys: list[str], value: str) -> _Term | None:
         texts = {value}
         node = argument(value, matrix.path.parent if matrix.path else None)
         with suppress(BadInput):
-            texts.add(read_choice(key, replace(node, plain=True)).text)
+            texts.add(read_choice(key, replace(node, plain=True), EnvironmentReader()).text)
         cells = [cell for cell in matrix.cells if key in cell.axes]
         found = [cell.name for cell in cells if cell.axes[key] in texts]
         if not found and key in ("environment", "existing"):

@@ -8,25 +8,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from envlag.config.claims import given_keys, known_name, sentence
-from envlag.config.nodes import Node, argument, shown, suggest
-from envlag.config.values import read_boolean
+from envlag.config.files import InputKeys
+from envlag.config.keys import known_name
 from envlag.model.errors import BadInput
 from envlag.model.frozen import digest
 from envlag.model.matrix import Matrix
 from envlag.model.thread import Input
 from envlag.store.runs import results_folder
+from envlag.text.nodes import argument, shown, suggest
 
-_KEYS = ("says", "scenarios", "with_folder", "at")
 _MOST_FILES = 20_000
 
 
-def declared(node: Node | None, matrix: Matrix) -> tuple[Input, ...]:
-    items = node.mapping("`inputs`", "inputs: {data: {says: a table, scenarios: train}}") if node else {}
-    return tuple(_declared(name, item, matrix) for name, item in items.items())
-
-
-def _declared(name: str, node: Node, matrix: Matrix) -> Input:
+def declared(name: str, keys: InputKeys, matrix: Matrix) -> Input:
+    node = keys.at()
     if not re.fullmatch(r"\w[\w-]*", name):
         raise node.key_error(f"{shown(name)} cannot name an input", "Use letters, digits, `-` and `_`.")
     if cell := next((cell for cell in matrix.cells if name in cell.environment.params), None):
@@ -34,26 +29,20 @@ def _declared(name: str, node: Node, matrix: Matrix) -> Input:
             f"cell {cell.name} sets the parameter `{name}`, which would hide this input",
             "Rename one of them.",
         )
-    given = given_keys(node, _KEYS, "an input", "says: a table")
-    if not (users := given["scenarios"].filled() if "scenarios" in given else []):
-        raise node.error("`scenarios` is missing", "Add `scenarios:` with those that need this input.")
-    at = given["at"].text("`at`") if "at" in given else f"/inputs/{name}"
-    if not at.startswith("/") or not posixpath.normpath(at).strip("/"):
-        raise given["at"].error(f"`at` cannot be {shown(at)}", "Give an absolute path below /, like /data.")
     names = [scenario.name for scenario in matrix.scenarios]
     return Input(
         name=name,
-        says=sentence(node, given, "says", "what the user must supply").rstrip("."),
-        scenarios=tuple(known_name(item, "`scenarios`", names, "matrix's scenarios") for item in users),
-        at=posixpath.normpath(at),
-        with_folder="with_folder" in given and read_boolean(given["with_folder"], "`with_folder`"),
+        says=keys.says.rstrip("."),
+        scenarios=tuple(known_name(item, names, "matrix's scenarios") for item in keys.scenarios),
+        at=keys.place or f"/inputs/{name}",
+        with_folder=keys.with_folder,
     )
 
 
 def supplied(inputs: Sequence[Input], typed: Sequence[str]) -> tuple[Input, ...]:
     paths = _paths(inputs, typed)
-    found = (each.model_copy(update={"path": paths.get(each.name)}) for each in inputs)
-    return tuple(each.model_copy(update={"stamp": _stamp(each)}) for each in found)
+    found = (each.but(path=paths.get(each.name)) for each in inputs)
+    return tuple(each.but(stamp=_stamp(each)) for each in found)
 
 
 def check_unchanged(stored: Sequence[Input], typed: Sequence[str], run: str) -> None:
@@ -131,10 +120,8 @@ def handed_over(inputs: Sequence[Input], matrix: Matrix) -> Matrix:
             raise BadInput(f"{target} is in two mounts.", f"Give the input `{each.name}` another `at`.")
         value = posixpath.join(target, each.path.name) if each.with_folder else target
         for name in users:
-            params = scenarios[name].params | {each.name: value}
-            scenarios[name] = scenarios[name].model_copy(update={"params": params})
+            scenarios[name] = scenarios[name].but(params=scenarios[name].params | {each.name: value})
             for cell in (cells[paired] for paired in matrix.pairs[name]):
                 mounts = cell.environment.mounts | {host: target}
-                environment = cell.environment.model_copy(update={"mounts": mounts})
-                cells[cell.name] = cell.model_copy(update={"environment": environment})
-    return matrix.model_copy(update={"cells": tuple(cells.values()), "scenarios": tuple(scenarios.values())})
+                cells[cell.name] = cell.but(environment=cell.environment.but(mounts=mounts))
+    return matrix.but(cells=tuple(cells.values()), scenarios=tuple(scenarios.values()))

@@ -1,123 +1,132 @@
-"""Single values: numbers, sizes, durations, dates, versions and parameters."""
+"""Single values as people write them: numbers, sizes, dates, versions, patterns, variables and parameters.
+
+A function of text raises WrongValue. One named `read_...` takes the node, and raises the node's error.
+"""
 
 import math
 import re
+import shlex
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import date, datetime
 from typing import get_args
 
 from pydantic import JsonValue
 
-from envlag.config.nodes import NULLS, Node, shown, suggest
+from envlag.config.keys import WrongValue
+from envlag.model import metrics
 from envlag.model.environment import Blas
 from envlag.model.quantities import parse_duration, parse_size
+from envlag.text.nodes import NULLS, YamlNode, shown, suggest
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
 _BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
 _DECIMAL = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _SMALLEST_MEMORY = 6 * 1024**2  # Docker refuses less
+_REGEX_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\((?:\?P<|\?)?|\)", re.DOTALL)
 
 
-def read_boolean(node: Node, label: str) -> bool:
-    text = node.text(label)
+def boolean(text: str) -> bool:
     if text.lower() not in _BOOLEANS:
-        raise node.error(f"{label} is {shown(text)}, which is neither true nor false", "Write true or false.")
+        raise WrongValue("which is neither true nor false", "Write true or false.")
     return _BOOLEANS[text.lower()]
 
 
-def read_count(node: Node, label: str, least: int = 1) -> int:
-    text = node.text(label)
+def one_of(text: str, known: Collection[str]) -> str:
+    if text.lower() not in known:
+        raise WrongValue("which is not one of its values", suggest(text, known, "values"))
+    return text.lower()
+
+
+def blas(text: str) -> str:
+    return one_of(text, get_args(Blas))
+
+
+def count(text: str, least: int = 1) -> int:
     match = re.fullmatch(r"\+?([0-9]{1,12})(?:\.00?)?", text)
     if not match or int(match[1]) < least:
-        raise node.error(
-            f"{label} is {shown(text)}, which is not a whole number from {least} up",
-            "Write it in digits only, such as 2.",
+        raise WrongValue(
+            f"which is not a whole number from {least} up", "Write it in digits only, such as 2."
         )
     return int(match[1])
 
 
-def read_cpus(node: Node, label: str) -> float:
-    text = node.text(label)
-    number = text.removesuffix("m")  # Kubernetes counts in thousandths
-    cpus = float(number) / (1 if number == text else 1000) if re.fullmatch(_DECIMAL, number) else 0
-    if not 0.01 <= cpus < math.inf:
-        raise node.error(
-            f"{label} is {shown(text)}, which is not a number of CPUs from 0.01 up",
+def number(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(found := float(text.rstrip("x%")) / (100 if text.endswith("%") else 1)):
+            return found
+    raise WrongValue("not a number", "Write it like 2, 1.5x or 40%.")
+
+
+def cpus(text: str) -> float:
+    digits = text.removesuffix("m")  # Kubernetes counts in thousandths
+    found = float(digits) / (1 if digits == text else 1000) if re.fullmatch(_DECIMAL, digits) else 0
+    if not 0.01 <= found < math.inf:
+        raise WrongValue(
+            "which is not a number of CPUs from 0.01 up",
             "Write it like 2 or 1.5, or leave it out for no limit.",
         )
-    return cpus
+    return found
 
 
-def read_size(node: Node, label: str, least: int = 1) -> int:
-    text = node.text(label)
+def size(text: str, least: int = 1) -> int:
     try:
-        size = parse_size(text)
+        found = parse_size(text)
     except (ValueError, OverflowError):
-        raise node.error(f"{label} is {shown(text)}, not a size", "Write it like 512m or 2GiB.") from None
-    if 0 < size < _SMALLEST_MEMORY and text[-1].isdigit():
-        raise node.error(
-            f"{label} is {text} without a unit, which would be {text} bytes",
-            f"Add the unit: {text}m or {text}g.",
-        )
-    if not least <= size < 2**63:
-        raise node.error(
-            f"{label} is {shown(text)}, which is too {'small' if size < least else 'large'} to run with",
+        raise WrongValue("not a size", "Write it like 512m or 2GiB.") from None
+    if 0 < found < _SMALLEST_MEMORY and text[-1].isdigit():
+        raise WrongValue("which without a unit would be bytes", f"Add the unit: {text}m or {text}g.")
+    if not least <= found < 2**63:
+        raise WrongValue(
+            f"which is too {'small' if found < least else 'large'} to run with",
             "Write it like 512m or 2GiB, or leave it out.",
         )
-    return size
+    return found
 
 
-def read_memory(node: Node, label: str) -> int:
-    return read_size(node, label, _SMALLEST_MEMORY)
+def memory(text: str) -> int:
+    return size(text, _SMALLEST_MEMORY)
 
 
-def read_duration(node: Node, label: str) -> float:
-    text = node.text(label)
+def duration(text: str) -> float:
     spelled = re.sub(r"(?<![a-z])(?:(s)ec(?:ond)?|(m)in(?:ute)?|(h)(?:ou)?r)s?\b", r"\1\2\3", text.lower())
     with suppress(ValueError):
         if math.isfinite(seconds := parse_duration(spelled)):
             return seconds
-    raise node.error(
-        f"{label} is {shown(text)}, not a duration above zero", "Write it like 90s, 10m or 1h30m."
-    )
+    raise WrongValue("not a duration above zero", "Write it like 90s, 10m or 1h30m.")
 
 
-def read_date(node: Node, label: str) -> date:
-    text = node.text(label)
-    day = re.sub(
+def day(text: str) -> date:
+    spelled = re.sub(
         r"(?i)(?:T|,? +)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? *(?:[ap]m)? *(?:Z|UTC|[-+][\d:]+)?$", "", text
     )
-    day = " ".join(re.split(r"[-/., ]+", re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", day)))
-    day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", day)
+    spelled = " ".join(re.split(r"[-/., ]+", re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", spelled)))
+    spelled = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", spelled)
     readings = set()
     for form in ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
         with suppress(ValueError):
-            readings.add(datetime.strptime(day, form).date())
+            readings.add(datetime.strptime(spelled, form).date())
     if len(readings) > 1:
         first, second = sorted(readings)
-        raise node.error(f"{label} is {shown(text)}, which is ambiguous", f"Write {first} or {second}.")
+        raise WrongValue("which is ambiguous", f"Write {first} or {second}.")
     if not readings:
-        raise node.error(f"{label} is {shown(text)}, not a date", "Write year-month-day, like 2024-03-01.")
+        raise WrongValue("not a date", "Write year-month-day, like 2024-03-01.")
     return readings.pop()
 
 
-def read_python(node: Node, label: str) -> str:
-    text = node.text(label)
+def python(text: str) -> str:
     spelled = re.sub(r"^(?:py|cp)3(\d+)$", r"3.\1", text.lower())
     match = re.fullmatch(r"(?:c?python|py|v)?[ =-]*(3\.([0-9]{1,2})(?:\.[0-9]{1,3})?)(?:\.[*x]|\*)?", spelled)
     if match and int(match[2]) >= 7:
         return match[1]
     if match or spelled.startswith("2."):
         guess = "Did you mean 3.10? " if spelled == "3.1" else ""
-        raise node.error(f"Python {text} is too old for envlag", f"{guess}Use 3.7 or later.")
+        raise WrongValue("which is too old for envlag", f"{guess}Use 3.7 or later.")
     also = f" For an interpreter that you have, write `existing: python:{text}`." if "/" in text else ""
-    raise node.error(
-        f"{label} is {shown(text)}, not a Python version", f"Write it like 3.11 or 3.11.4.{also}"
-    )
+    raise WrongValue("not a Python version", f"Write it like 3.11 or 3.11.4.{also}")
 
 
-def read_cuda(node: Node, label: str) -> str | None:
-    text = node.text(label)
+def cuda(text: str) -> str | None:
     if text.lower() == "none":
         return None
     spelled = re.sub(r"^cu(\d\d)(\d)$", r"\1.\2", text.lower())
@@ -126,18 +135,79 @@ def read_cuda(node: Node, label: str) -> str | None:
         r"(?:cuda|v)?[ =-]*((?:[89]|[12][0-9])(?:\.[0-9]{1,2})?)(?:\.(?:[0-9]+|[*x]))?", spelled
     )
     if not match:
-        raise node.error(
-            f"{label} is {shown(text)}, not a CUDA version",
-            "Write it like 12.6, or leave it out for no CUDA.",
-        )
+        raise WrongValue("not a CUDA version", "Write it like 12.6, or leave it out for no CUDA.")
     return match[1]
 
 
-def read_blas(node: Node, label: str) -> str:
-    text = node.text(label)
-    if text.lower() not in get_args(Blas):
-        raise node.error(f"{shown(text)} is not a value of {label}", suggest(text, get_args(Blas), "values"))
-    return text.lower()
+def module(text: str) -> str:
+    if text.endswith(".py") or not all(re.fullmatch(r"\w[\w-]*", part) for part in text.split(".")):
+        raise WrongValue(
+            "not the name of a module",
+            "Write what follows `python -m`, like package.train, and give its arguments apart.",
+        )
+    return text
+
+
+def metric(text: str) -> str:
+    kind, _, name = text.partition(":")
+    if text not in metrics.PLAIN and not (kind in metrics.NAMED and name):
+        known = [*metrics.PLAIN, *(f"{each}:NAME" for each in metrics.NAMED)]
+        raise WrongValue("not a metric", suggest(text, known, "metrics"))
+    return text
+
+
+def read_arguments(node: YamlNode) -> tuple[str, ...]:
+    if isinstance(node.value, tuple):
+        return tuple(item.verbatim() for item in node.value if item.value or not item.plain)
+    if isinstance(node.value, dict):
+        raise node.error(f"{node.label} is a mapping", "Write it as in a shell, like `args: --steps 100`.")
+    try:
+        return tuple(shlex.split(node.value.replace("\\\n", "")))
+    except ValueError as error:
+        cause = "an unbalanced quote" if "quotation" in str(error) else "a backslash at its end"
+        raise node.error(
+            f"{node.label} has {cause}: {shown(node.value)}",
+            "Close the quote, or escape it as a shell would.",
+        ) from None
+
+
+def read_pattern(node: YamlNode) -> str:
+    if not isinstance(node.value, str) or not node.value:
+        raise node.error(f"{node.label} is not a pattern", "Give a regular expression, in single quotes.")
+    # A block of text ends in a newline, which no line of output holds.
+    pattern = node.value.rstrip("\n")
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise node.error(
+            f"{node.label} is not a regular expression: {error} in {shown(pattern)}",
+            "Put a backslash before each ( ) [ * + or ? that stands for itself.",
+        ) from None
+    return pattern
+
+
+def read_number_pattern(node: YamlNode) -> str:
+    pattern = read_pattern(node)
+    if (groups := _outer_groups(pattern)) > 1:
+        raise node.error(
+            f"{node.label} has {groups} groups, so it is unclear which one is the number: {shown(pattern)}",
+            "Keep (...) around the number, and write the others as (?:...).",
+        )
+    return pattern
+
+
+def _outer_groups(pattern: str) -> int:
+    r"""Groups inside the first, as in `(\d+(\.\d+)?)`, leave no doubt and are not counted."""
+    open_groups: list[bool] = []
+    count = 0
+    for token in _REGEX_TOKEN.findall(pattern):
+        if token.startswith("("):
+            captures = token != "(?"
+            count += captures and not any(open_groups)
+            open_groups.append(captures)
+        elif token == ")" and open_groups:
+            open_groups.pop()
+    return count
 
 
 def core_value(text: str) -> JsonValue:
@@ -158,31 +228,67 @@ def core_value(text: str) -> JsonValue:
     return text
 
 
-def read_param(node: Node, label: str) -> JsonValue:
+def read_param(node: YamlNode) -> JsonValue:
     if isinstance(node.value, tuple):
-        return [read_param(item, label) for item in node.value]
+        return [read_param(item) for item in node.value]
     if isinstance(node.value, dict):
-        return read_params(node, label)
+        return {key: read_param(value) for key, value in members(node).items()}
     value = core_value(node.value) if node.plain else node.value
     if isinstance(value, float) and not math.isfinite(value):
         raise node.error(
-            f"{label} holds {shown(node.value)}, and JSON has no such number",
+            f"{node.label} holds {shown(node.value)}, and JSON has no such number",
             "Put quotes around it to pass it as text.",
         )
     return value
 
 
-def read_params(node: Node, label: str) -> dict[str, JsonValue]:
-    entries = node.mapping(label, "params: {steps: 100}")
+def read_choices(node: YamlNode) -> tuple[JsonValue, ...]:
+    if not isinstance(node.value, tuple):
+        raise node.key_error(f"{node.label} has no list of values", "Write it like `[1, 2, 4]`.")
+    return tuple(map(read_param, node.value))
+
+
+def members(node: YamlNode) -> dict[str, YamlNode]:
+    """Between braces, `{lr:0.1}` and the end of `{size: 1,000}` are keys with no value, and are refused."""
+    entries = node.mapping(f"{node.key}: {{NAME: 1}}")
     for key, value in entries.items():
-        check_has_value(key, value)
-    return {key: read_param(value, label) for key, value in entries.items()}
+        if value.plain and value.value == "" and re.search(r"[:=]|^\d", key):
+            raise value.key_error(
+                f"{shown(key)} reads as a key with no value",
+                "Write `key: value`, with a space after the colon, and quote a value that holds a comma.",
+            )
+    return entries
 
 
-def check_has_value(key: str, node: Node) -> None:
-    """Between braces, `{lr:0.1}` and the end of `{size: 1,000}` are keys with no value."""
-    if node.plain and node.value == "" and re.search(r"[:=]|^\d", key):
-        raise node.key_error(
-            f"{shown(key)} reads as a key with no value",
-            "Write `key: value`, with a space after the colon, and quote a value that holds a comma.",
-        )
+def variables(node: YamlNode) -> dict[str, YamlNode]:
+    """A mapping, or a list of `NAME=value` as Docker takes them."""
+    found: dict[str, YamlNode] = {}
+    for item in node.filled():
+        if isinstance(item.value, str) and "=" in item.value:
+            name, _, text = item.value.partition("=")
+            if re.search(r"\s[A-Z_][A-Z0-9_]*=|^[\"']", text):
+                raise item.error(
+                    f"{shown(item.value)} is written for a shell", "Write one `NAME: value` per line."
+                )
+            pairs = {name: item.part(text)}
+        else:
+            pairs = members(item)
+        for name, value in pairs.items():
+            if value.plain and value.value == "":
+                raise value.key_error(
+                    f"variable {shown(name)} has no value",
+                    'Write "" to set it to nothing, or remove it. Quote a value that holds a comma.',
+                )
+            if found.setdefault(name, value) is not value:
+                raise item.error(f"variable {shown(name)} is repeated", "Keep one of them.")
+    return found
+
+
+def read_variables(node: YamlNode) -> dict[str, str | None]:
+    for name, value in node.mapping().items():
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise value.key_error(
+                f"{shown(name)} is not the name of a variable",
+                "Write `NAME: value`, with only letters, digits and _ in the name.",
+            )
+    return {name: None if value.is_null else value.verbatim() for name, value in node.mapping().items()}

@@ -13,7 +13,7 @@ from envlag.model.captured import CapturedHost
 from envlag.model.environment import CONDA_BLAS, Environment
 from envlag.model.finding import Facts
 from envlag.model.trial import ProcessFacts, SeenLimits
-from envlag.pastes import Paste, ThreadPool
+from envlag.pastes.paste import Paste, ThreadPool
 
 _PIN = re.compile(r"(?:\S+::)?([\w.-]+)(?:\[.*?\])?(?: *==?=? *([^\s=,;]+)(?:[= ](\S+)$)?)?")
 

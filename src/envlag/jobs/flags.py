@@ -16,9 +16,9 @@ from envlag.config import thread_inputs
 from envlag.config.environments import environment_name, load_environment
 from envlag.config.matrices import load_matrix
 from envlag.config.scenarios import ScriptFlags, apply_flags, scenario_from_flags
-from envlag.config.searchables import read_wishes
 from envlag.config.selection import select
 from envlag.config.threads import load_thread
+from envlag.config.wishes import read_wishes
 from envlag.measure.options import Options
 from envlag.model.advice import Wishes
 from envlag.model.errors import BadInput

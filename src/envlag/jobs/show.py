@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from envlag.config.environments import load_environment
-from envlag.config.summaries import summarise
+from envlag.config.environments import load_environment, summarise
 from envlag.jobs.answer import Answer
 from envlag.jobs.flags import Flags
 from envlag.locking.addresses import without_secrets

@@ -4,19 +4,19 @@ import re
 import textwrap
 from pathlib import Path
 
-from envlag.config.nodes import Node, shown
-from envlag.config.syntax import parse
 from envlag.pastes import conda_lines, pip_lines
-from envlag.pastes.passages import LONGEST_LINE, Line, Passage
+from envlag.pastes.passages import LONGEST_LINE, NumberedLine, Passage
 from envlag.pastes.paste import Listing, Source
+from envlag.text.nodes import YamlNode, shown
+from envlag.text.syntax import parse
 
 FORM = "environment.yml"
 DEPENDENCIES = re.compile(r"""(\s*)["']?dependencies["']? *:\s*(?:[\[&#*].*)?""")
 _KEYS = ("name", "channels", "dependencies", "prefix", "variables")
 
 
-def find(passage: Passage, label: str) -> list[Listing]:
-    lines, end = passage.lines, 0
+def read_environment_yml(passage: Passage) -> list[Listing]:
+    lines, label, end = passage.lines, passage.label, 0
     found: list[Listing] = []
     if re.match(r'\s*\{.*"dependencies"\s*:\s*\[', "\n".join(text for _, text in lines), re.S):
         return [_read(lines, label)]
@@ -28,7 +28,7 @@ def find(passage: Passage, label: str) -> list[Listing]:
     return [listing for listing in found if listing.packages or listing.includes]
 
 
-def _extent(lines: list[Line], index: int, indent: str, earliest: int) -> tuple[int, int]:
+def _extent(lines: list[NumberedLine], index: int, indent: str, earliest: int) -> tuple[int, int]:
     """The lines around `dependencies:` that belong to its file."""
     seen = {"dependencies"}
 
@@ -49,21 +49,21 @@ def _extent(lines: list[Line], index: int, indent: str, earliest: int) -> tuple[
     return reach(range(index - 1, earliest - 1, -1)), reach(range(index + 1, len(lines))) + 1
 
 
-def _read(lines: list[Line], label: str) -> Listing:
+def _read(lines: list[NumberedLine], label: str) -> Listing:
     first = lines[0][0]
     text = "\n" * (first - 1) + textwrap.dedent("\n".join(text for _, text in lines))
-    entries = parse(text, label, Path()).mapping("an environment.yml", "dependencies: [numpy]")
+    entries = parse(text, label, Path()).mapping("dependencies: [numpy]", "an environment.yml")
     listing = Listing(FORM, first, lines={number for number, _ in lines})
     for key, node in entries.items():
         if key == "dependencies":
             for item in node.filled():
                 _dependency(listing, item)
         elif key == "channels":
-            names = ((item.text("a channel"), _line(item)) for item in node.filled())
+            names = ((item.text(), _line(item)) for item in node.filled())
             listing.sources += [Source("channel", name, line) for name, line in names]
         elif key == "variables":
-            pairs = node.mapping("`variables`", "variables: {OMP_NUM_THREADS: 1}")
-            listing.variables = {name: value.verbatim(shown(name)) for name, value in pairs.items()}
+            pairs = node.mapping("variables: {OMP_NUM_THREADS: 1}")
+            listing.variables = {name: value.verbatim() for name, value in pairs.items()}
         elif key == "pip":
             # conda would pass over it, but whoever wrote it meant these to be installed.
             listing.remarks.append((_line(node), "`pip` is outside `dependencies`. It is read all the same."))
@@ -73,7 +73,7 @@ def _read(lines: list[Line], label: str) -> Listing:
     return listing
 
 
-def _dependency(listing: Listing, item: Node) -> None:
+def _dependency(listing: Listing, item: YamlNode) -> None:
     if isinstance(item.value, dict) and item.value.keys() == {"pip"}:
         _pip(listing, item.value["pip"])
         return
@@ -84,14 +84,14 @@ def _dependency(listing: Listing, item: Node) -> None:
         listing.remarks.append((_line(item), f"{shown(text)} is not a conda package, and is left out."))
 
 
-def _pip(listing: Listing, node: Node) -> None:
+def _pip(listing: Listing, node: YamlNode) -> None:
     for item in node.filled():
         text = _text(item)
         if len(text) > LONGEST_LINE or not pip_lines.read(listing, _line(item), text):
             listing.remarks.append((_line(item), f"{shown(text)} is not a requirement, and is left out."))
 
 
-def _text(item: Node) -> str:
+def _text(item: YamlNode) -> str:
     # YAML joins a line that is indented too far to the one above, which would lose both packages.
     if not isinstance(item.value, str) or " - " in item.value:
         raise item.error(
@@ -101,5 +101,5 @@ def _text(item: Node) -> str:
     return item.value.strip()
 
 
-def _line(node: Node) -> int:
-    return int((node.key_place or node.place).rpartition(":")[2])
+def _line(node: YamlNode) -> int:
+    return node.key_line or node.line

@@ -1,11 +1,14 @@
-"""Finds the lists that hold one package a line, among whatever else a passage holds."""
+"""What pip and conda print: lists with one package a line, among whatever else a passage holds, and JSON."""
 
+import json
 import re
+from typing import Any
 
-from envlag.config.nodes import shown
+from envlag.model.errors import BadInput
 from envlag.pastes import conda_lines, pip_lines
-from envlag.pastes.passages import LONGEST_LINE, Line, Passage
+from envlag.pastes.passages import LONGEST_LINE, NumberedLine, Passage
 from envlag.pastes.paste import Listed, Listing
+from envlag.text.nodes import shown
 
 REQUIREMENTS, PIP_LIST, CONDA_LIST = "requirements", "pip list", "conda list"
 EXPORT, EXPLICIT, COLLECT_ENV = "conda list --export", "conda list --explicit", "collect_env"
@@ -26,10 +29,12 @@ _PLEASANTRIES = re.compile(
     "|requirements|dependencies|details|none|true|false|end|total|fast|slow|before|after|.*\\.(?:txt|py|in)",
     re.I,
 )
+_FIX = "Paste the command's output unchanged, or that of `pip freeze`."
 
 
-def find(passage: Passage, *, alone: bool) -> list[Listing]:
-    """`alone`: the passage is the whole file."""
+def read_lines(passage: Passage) -> list[Listing]:
+    """These forms are told apart line by line, since one passage often mixes them."""
+    alone = passage.is_whole
     lines = [(number, _undecorated(text)) for number, text in _joined(passage.lines)]
     content = [text for _, text in lines if text and not text.startswith("#")]
     plain = [text for text in content if _looks_listed(text)]
@@ -55,7 +60,7 @@ class _Reader:
     def __init__(self, dense: bool, conda_specs: bool) -> None:
         self.dense, self.conda_specs = dense, conda_specs
         self.listings: list[Listing] = []
-        self.unread: list[Line] = []
+        self.unread: list[NumberedLine] = []
         self._open: dict[str, Listing] = {}
         self._table = ""
         self._apart = False
@@ -131,9 +136,9 @@ def _pip_row(number: int, text: str) -> Listed | None:
     return pip_lines.pinned(number, row[1], row[2], place)
 
 
-def _joined(lines: list[Line]) -> list[Line]:
+def _joined(lines: list[NumberedLine]) -> list[NumberedLine]:
     """pip's continued lines. A hash stays on its own, so that its line is accounted for."""
-    joined: list[Line] = []
+    joined: list[NumberedLine] = []
     for number, text in lines:
         last = joined[-1][1] if joined else ""
         continues = last.endswith(" \\") and len(last) < LONGEST_LINE and "#" not in last
@@ -178,7 +183,9 @@ def _holds_conda_specs(content: list[str], alone: bool) -> bool:
     return (alone or exported) and specs * 2 > len(content)
 
 
-def _report_unread(found: list[Listing], lines: list[Line], unread: list[Line], fenced: bool) -> None:
+def _report_unread(
+    found: list[Listing], lines: list[NumberedLine], unread: list[NumberedLine], fenced: bool
+) -> None:
     """A line inside a list, or touching it, may be a package that got damaged."""
     lists = [listing for listing in found if listing.form != COLLECT_ENV]
     read = {number for listing in lists for number in listing.lines}
@@ -196,3 +203,35 @@ def _report_unread(found: list[Listing], lines: list[Line], unread: list[Line], 
         if number not in covered and (first < number < last or touches):
             lists[0].remarks.append((number, f"{shown(text)} is not read as a package, and is left out."))
             lists[0].lines.add(number)
+
+
+def read_json(passage: Passage) -> list[Listing]:
+    """`pip list --format=json` and `conda list --json`."""
+    label = passage.label
+    lines = [(number, text) for number, text in passage.lines if text and not text.startswith(("#", "//"))]
+    text = "\n".join(text for _, text in lines).strip()
+    if not re.match(r'\[\s*\{[^}]*"name"', text):
+        return []
+    first = lines[0][0]
+    try:
+        items, end = json.JSONDecoder().raw_decode(text)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(
+            f"{label}:{first}: the list that starts here is not valid JSON: {error}", _FIX
+        ) from None
+    listing = Listing(CONDA_LIST if '"build_string"' in text else PIP_LIST, first)
+    listing.lines = {number for number, _ in lines[: text.count("\n", 0, end) + 1]}
+    for item in items:
+        if not (package := _json_package(first, item)):
+            raise BadInput(f"{label}:{first}: {shown(str(item))} is not a package with a version", _FIX)
+        listing.packages.append(package)
+    return [listing]
+
+
+def _json_package(line: int, item: Any) -> Listed | None:
+    if not isinstance(item, dict):
+        return None
+    keys = ("name", "version", "build_string", "channel", "editable_project_location")
+    name, version, build, channel, place = (str(item.get(key) or "").strip()[:LONGEST_LINE] for key in keys)
+    package = conda_lines.package(line, name, version, build or "pypi_0", channel) if version else None
+    return pip_lines.pinned(line, name, version, place) if package and place else package

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,28 +11,38 @@ from packaging.markers import Marker
 
 from envlag.model.errors import BadInput
 from envlag.pastes import pip_lines
-from envlag.pastes.passages import Line, Passage
+from envlag.pastes.passages import NumberedLine, Passage
 from envlag.pastes.paste import Listing, Source
 
-_TABLE = re.compile(r"\s*\[\[\s*packages?\s*\]\]")
 _TOML = re.compile(r"""\s*(?:[\w."'-]+\s*=|\[|\])""")
 _MOST_PATHS = 8
 
 _Table = dict[str, Any]
 
 
-def find(passage: Passage, label: str) -> list[Listing]:
-    starts = [number for number, text in passage.lines if _TABLE.match(text)]
+def read_uv_lock(passage: Passage) -> list[Listing]:
+    return _read(passage, "uv.lock", "package", _uv)
+
+
+def read_pylock(passage: Passage) -> list[Listing]:
+    return _read(passage, "pylock.toml", "packages", _pylock)
+
+
+def _read(
+    passage: Passage, form: str, table: str, fill: Callable[[Listing, _Table, list[int]], None]
+) -> list[Listing]:
+    """A TOML file with one `[[table]]` a package. `fill` is also given the lines on which those start."""
+    heading, label = re.compile(rf"\s*\[\[\s*{table}\s*\]\]"), passage.label
+    starts = [number for number, text in passage.lines if heading.match(text)]
     if not starts:
         return []
     inside = [index for index, (_, text) in enumerate(passage.lines) if _TOML.match(text[:200])]
     lines = passage.lines[inside[0] : inside[-1] + 1]
     document = _parsed(lines, label)
-    form = "pylock.toml" if "packages" in document else "uv.lock"
-    listing = Listing(form, lines[0][0], lines={number for number, _ in lines})
+    listing = Listing(form, lines[0][0], is_lock=True, lines={number for number, _ in lines})
     try:
         listing.requires_python = document.get("requires-python", "").strip()
-        (_pylock if "packages" in document else _uv)(listing, document, starts)
+        fill(listing, document, starts)
     except (KeyError, TypeError, AttributeError, ValueError, RecursionError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else str(error).split("\n")[0]
         raise BadInput(
@@ -42,7 +52,7 @@ def find(passage: Passage, label: str) -> list[Listing]:
     return [listing]
 
 
-def _parsed(lines: list[Line], label: str) -> _Table:
+def _parsed(lines: list[NumberedLine], label: str) -> _Table:
     try:
         return tomllib.loads("\n" * (lines[0][0] - 1) + "\n".join(text for _, text in lines))
     except (ValueError, RecursionError) as error:

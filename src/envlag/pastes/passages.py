@@ -3,9 +3,12 @@
 import html
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-Line = tuple[int, str]
+from envlag.model.errors import BadInput
+
+NumberedLine = tuple[int, str]
+MAX_LINES = 50_000
 LONGEST_LINE = 2000
 """Longer ones are never matched against a pattern, so no text can make reading slow."""
 
@@ -25,14 +28,23 @@ _COMMAND = re.compile(
 
 @dataclass
 class Passage:
-    lines: list[Line] = field(default_factory=list)
+    label: str
+    """Its file's name in messages."""
+    lines: list[NumberedLine] = field(default_factory=list)
     fenced: bool = False
     command: str = ""
     """The one that printed it, where a prompt shows that."""
+    is_whole: bool = False
+    """It is all that its file holds."""
 
 
-def passages(text: str) -> list[Passage]:
-    found, fenced = [Passage()], False
+def passages(text: str, label: str) -> list[Passage]:
+    if text.count("\n") > MAX_LINES:
+        raise BadInput(
+            f"{label}:{MAX_LINES + 1}: the file passes the limit of {MAX_LINES:,} lines.",
+            "Keep the list of packages, and remove the logs around it.",
+        )
+    found, fenced = [Passage(label)], False
     for number, raw in enumerate(_SPACES.sub(" ", _INVISIBLE.sub("", text)).split("\n"), 1):
         if not raw or len(raw) > LONGEST_LINE:
             found[-1].lines.append((number, raw))
@@ -41,13 +53,14 @@ def passages(text: str) -> list[Passage]:
         for piece, fence in zip(_FENCE.split(line), [*_FENCE.findall(line), ""], strict=True):
             piece = _unescaped(piece).rstrip()
             if not piece.lstrip().startswith("# ") and _COMMAND.fullmatch(piece.strip()):
-                found.append(Passage(fenced=fenced, command=piece))
+                found.append(Passage(label, fenced=fenced, command=piece))
             elif piece or not fence:
                 found[-1].lines.append((number, piece))
             if fence:
                 fenced = fence.startswith(("<pre", "<code")) if fence[0] == "<" else not fenced
-                found.append(Passage(fenced=fenced))
-    return [passage for passage in found if any(text for _, text in passage.lines)]
+                found.append(Passage(label, fenced=fenced))
+    found = [passage for passage in found if any(text for _, text in passage.lines)]
+    return [replace(passage, is_whole=len(found) == 1) for passage in found]
 
 
 def _unescaped(text: str) -> str:

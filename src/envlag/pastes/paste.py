@@ -7,6 +7,7 @@ from typing import Literal
 from envlag.model.captured import CapturedHost
 from envlag.model.environment import Blas
 
+MAX_PACKAGES = 5000
 Installer = Literal["pip", "conda"]
 
 
@@ -48,6 +49,8 @@ class Listing:
     line: int
     partial: bool = False
     """Known to show only some of the packages."""
+    is_lock: bool = False
+    """A lock file names every Python and every platform, so its lines are no clue to either."""
     doubtful: bool = False
     """It may be a few lines of code or of a log."""
     packages: list[Listed] = field(default_factory=list)

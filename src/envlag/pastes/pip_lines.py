@@ -9,8 +9,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from envlag.config.nodes import shown
 from envlag.pastes.paste import Listed, Listing, Source
+from envlag.text.nodes import shown
 
 NAME = r"[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?"
 _OPTION = re.compile(r"(--[a-z-]+|-[rcief])[ =]*(.*)")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from envlag.config.scenarios import load_scenario
-from envlag.config.searchables import read_wishes
+from envlag.config.wishes import read_wishes
 from envlag.jobs.advise import applying
 from envlag.jobs.advise.space import Situation
 from envlag.model.environment import Environment, Limits

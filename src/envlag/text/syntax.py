@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from envlag.config.nodes import Node, shown
 from envlag.model.errors import BadInput
+from envlag.text.nodes import YamlNode, shown
 
 MAX_VALUES = 100_000
 MAX_CHARACTERS = 4_000_000
@@ -19,6 +19,7 @@ _STANDARD = "tag:yaml.org,2002:"
 _TYPED = {_UNTAGGED, *(_STANDARD + name for name in ("int", "float", "bool", "null"))}
 _KNOWN = _TYPED | {_STANDARD + name for name in ("str", "seq", "map", "timestamp")}
 
+_TABBED = re.compile(r"(?m)^ *+\t[ \t]*+(?=[^\s#])")
 _BOUND = r" *(?:[<>]=?|[=!~]=|=) *\d[\w.*+!=-]*"
 _REQUIREMENT = re.compile(
     rf"(?:[\w-]+::)?[\w./~+-]+(?:\[[\w ,.=*-]*\])?(?:{_BOUND}(?: *,{_BOUND})*)?"
@@ -64,8 +65,28 @@ class _Composer(yaml.SafeLoader):
         return yaml.ScalarToken(whole[0], True, start, self.get_mark())
 
 
-def parse(text: str, label: str, folder: Path, *, trusts_pastes: bool = False) -> Node:
+def parse(text: str, label: str, folder: Path) -> YamlNode:
     """The one document in `text`. `label` is the file's name in messages."""
+    try:
+        return _parse(text, label, folder)
+    except BadInput:
+        if fence := re.search(r"(?m)^[ \t]*(?:```|~~~)", text):
+            raise BadInput(
+                f"{label}:{text.count(chr(10), 0, fence.start()) + 1}: the YAML is inside a Markdown fence",
+                "Check that you trust what it installs and mounts, then remove the fence and all outside it.",
+            ) from None
+        if not (tabbed := _TABBED.search(text)):
+            raise
+        _check_indentation(text, label)
+    # A tab counts as one column, which is too few to put a list under `- key:`.
+    try:
+        return _parse(_TABBED.sub(lambda indent: indent[0].expandtabs(4), text), label, folder)
+    except BadInput as error:
+        line = text.count("\n", 0, tabbed.start()) + 1
+        raise BadInput(error.what, f"{error.fix} Line {line} is indented with a tab: use spaces.") from None
+
+
+def _parse(text: str, label: str, folder: Path) -> YamlNode:
     _check_indentation(text, label)
     documents = [node for node in _compose(text, label) if node.value != ""]
     if len(documents) > 1:
@@ -74,8 +95,8 @@ def parse(text: str, label: str, folder: Path, *, trusts_pastes: bool = False) -
             "Remove the `---` above it, or move it to a file of its own.",
         )
     if not documents:
-        return Node({}, f"{label}:1", folder)
-    return _Expansion(label, folder, trusts_pastes).convert(documents[0], 0)
+        return YamlNode({}, folder, label)
+    return _Expansion(label, folder).convert(documents[0], 0)
 
 
 def _check_indentation(text: str, label: str) -> None:
@@ -157,13 +178,12 @@ def _too_deep(place: str) -> BadInput:
 class _Expansion:
     """Follows aliases and merge keys, and stops before a few lines become gigabytes."""
 
-    def __init__(self, label: str, folder: Path, trusts_pastes: bool) -> None:
-        self.label, self.folder, self.trusts_pastes = label, folder, trusts_pastes
+    def __init__(self, label: str, folder: Path) -> None:
+        self.label, self.folder = label, folder
         self.values = self.characters = 0
 
-    def convert(self, source: yaml.Node, depth: int) -> Node:
-        place = f"{self.label}:{source.start_mark.line + 1}"
-        node = Node("", place, self.folder, trusts_pastes=self.trusts_pastes)
+    def convert(self, source: yaml.Node, depth: int, key: str = "") -> YamlNode:
+        node = YamlNode("", self.folder, self.label, source.start_mark.line + 1, key=key)
         self.values += 1
         self.characters += len(source.value)
         if depth > MAX_DEPTH:
@@ -182,10 +202,10 @@ class _Expansion:
         if isinstance(source, yaml.ScalarNode):
             return self._scalar(source, node)
         if isinstance(source, yaml.SequenceNode):
-            return replace(node, value=tuple(self.convert(item, depth + 1) for item in source.value))
+            return replace(node, value=tuple(self.convert(item, depth + 1, key) for item in source.value))
         return replace(node, value=self._entries(source, depth + 1))
 
-    def _scalar(self, source: yaml.ScalarNode, node: Node) -> Node:
+    def _scalar(self, source: yaml.ScalarNode, node: YamlNode) -> YamlNode:
         text: str = source.value
         if re.search("[\0\ud800-\udfff\ufffd]", text):
             raise node.error(f"{text[:60]!r} holds bytes that are not UTF-8 text", "Save the file as UTF-8.")
@@ -196,23 +216,23 @@ class _Expansion:
         plain = source.tag in _TYPED and (source.style is None or source.tag != _UNTAGGED)
         return replace(node, value=text, plain=plain)
 
-    def _entries(self, source: yaml.Node, depth: int) -> dict[str, Node]:
-        own: dict[str, Node] = {}
-        merged: dict[str, Node] = {}
+    def _entries(self, source: yaml.Node, depth: int) -> dict[str, YamlNode]:
+        own: dict[str, YamlNode] = {}
+        merged: dict[str, YamlNode] = {}
         for key_source, value_source in source.value:
-            key, value = self.convert(key_source, depth), self.convert(value_source, depth)
+            key = self.convert(key_source, depth)
             if not isinstance(key.value, str):
                 raise key.error("a key here is a list or a mapping", "Put quotes around a value with braces.")
+            value = self.convert(value_source, depth, key.value)
             if key.plain and key.value == "<<":
                 for item in value.items():
-                    for name, inherited in item.mapping("`<<`", "<<: *anchor").items():
+                    for name, inherited in item.mapping("<<: *anchor").items():
                         merged.setdefault(name, inherited)
             elif key.value in own:
-                first = own[key.value].key_place.rpartition(":")[2]
                 raise key.error(
-                    f"key {shown(key.value)} is repeated; it is also on line {first}",
+                    f"key {shown(key.value)} is repeated; it is also on line {own[key.value].key_line}",
                     "Keep one of them, or join their values.",
                 )
             else:
-                own[key.value] = replace(value, key_place=key.place)
+                own[key.value] = replace(value, key_line=key.line)
         return merged | own

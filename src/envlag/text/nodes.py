@@ -15,19 +15,27 @@ _NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Node:
-    value: "str | tuple[Node, ...] | dict[str, Node]"
+class YamlNode:
+    value: "str | tuple[YamlNode, ...] | dict[str, YamlNode]"
     """A scalar stays text. Only its key knows whether `3.10` is a number."""
-    place: str
-    """`FILE:LINE`, or empty on the command line."""
     folder: Path
     """What its paths are relative to."""
+    file: str = ""
+    """As messages name it. Empty on the command line."""
+    line: int = 1
     plain: bool = False
     """Typed without quotes, so that it may be null, a number or a boolean."""
-    key_place: str = ""
-    """In a mapping, where its key is."""
-    trusts_pastes: bool = False
-    """Whether the user vouched for any paste that it names."""
+    key: str = ""
+    """The key or the flag that it is the value of, or an item of."""
+    key_line: int = 0
+
+    @property
+    def place(self) -> str:
+        return self.file and f"{self.file}:{self.line}"
+
+    @property
+    def label(self) -> str:
+        return shown(self.key) if self.key else "the value"
 
     @property
     def is_null(self) -> bool:
@@ -37,46 +45,55 @@ class Node:
         return BadInput(f"{self.place}: {what}" if self.place else what, fix)
 
     def key_error(self, what: str, fix: str) -> BadInput:
-        return replace(self, place=self.key_place or self.place).error(what, fix)
+        return replace(self, line=self.key_line or self.line).error(what, fix)
 
-    def part(self, text: str) -> "Node":
+    def part(self, text: str) -> "YamlNode":
         """A node for a piece of this one's text."""
         return replace(self, value=text, plain=False)
 
-    def verbatim(self, label: str) -> str:
+    def holding(self, entries: "dict[str, YamlNode]") -> "YamlNode":
+        return replace(self, value=entries, plain=False)
+
+    def verbatim(self) -> str:
         if not isinstance(self.value, str):
             raise self.error(
-                f"{label} takes one value, not {self._shape}",
+                f"{self.label} takes one value, not {self._shape}",
                 "Give one value, in quotes if it holds brackets, braces or a colon."
                 " To compare several, list them under a matrix's `axes`.",
             )
         return self.value
 
-    def text(self, label: str) -> str:
-        text = self.verbatim(label).strip()
+    def text(self) -> str:
+        text = self.verbatim().strip()
         if not text or self.is_null:
-            raise self.error(f"{label} is empty", "Give it a value, or remove it.")
+            raise self.error(f"{self.label} is empty", "Give it a value, or remove it.")
         return text
 
-    def items(self) -> "tuple[Node, ...]":
+    def items(self) -> "tuple[YamlNode, ...]":
         """The items of a list. A single value stands for a list of one."""
         if isinstance(self.value, tuple):
             return self.value
         return () if self.is_null or self.value == "" else (self,)
 
-    def filled(self) -> "list[Node]":
+    def filled(self) -> "list[YamlNode]":
         """The items, without those left blank."""
         return [item for item in self.items() if not item.is_null]
 
-    def mapping(self, label: str, example: str) -> "dict[str, Node]":
+    def mapping(self, example: str = "key: value", label: str = "") -> "dict[str, YamlNode]":
         if isinstance(self.value, dict):
             return self.value
         if not self.items():
             return {}
         raise self.error(
-            f"{label} should hold `key: value` pairs, not {self._shape}",
+            f"{label or self.label} should hold `key: value` pairs, not {self._shape}",
             f"Write it like `{example}`, with a space after each colon.",
         )
+
+    def as_text(self) -> object:
+        """Lists and dicts of text, without their lines."""
+        if isinstance(self.value, dict):
+            return {key: node.as_text() for key, node in self.value.items()}
+        return [item.as_text() for item in self.value] if isinstance(self.value, tuple) else self.value
 
     def path(self, text: str) -> Path:
         """Absolute, with symbolic links kept: a venv's interpreter is one."""
@@ -94,13 +111,13 @@ class Node:
         return "a list" if isinstance(self.value, tuple) else "a mapping"
 
 
-def argument(text: str, folder: Path | None = None, *, trusts_pastes: bool = False) -> Node:
+def argument(text: str, folder: Path | None = None, *, flag: str = "") -> YamlNode:
     """A node for something typed on the command line."""
     if _NOT_UTF8.search(text):
         raise BadInput(
             f"{shown(text)} holds bytes that are not UTF-8 text", "Type it in UTF-8, or rename it."
         )
-    return Node(text, "", folder or Path.cwd(), trusts_pastes=trusts_pastes)
+    return YamlNode(text, folder or Path.cwd(), key=flag)
 
 
 def shown(text: str) -> str:
@@ -121,12 +138,3 @@ def suggest(word: str, known: Collection[str], plural: str) -> str:
     near = difflib.get_close_matches(word.lower(), by_spelling, n=1)
     guess = f"Did you mean `{by_spelling[near[0]]}`? " if near else ""
     return f"{guess}The {plural} are: {listed(known) or '(none)'}."
-
-
-def check_key(key: str, node: Node, known: Collection[str], owner: str) -> None:
-    if key in known:
-        return
-    fix = suggest(key, known, "keys")
-    if node.is_null and re.search("[:=]", key):
-        fix = "Write `key: value`, with a space after the colon."
-    raise node.key_error(f"{shown(key)} is not a key of {owner}", fix)

@@ -1,61 +1,23 @@
-"""What `advise` may vary: a scenario's `vary` key, and the flags that add to it."""
+"""`--vary` and `--keep`: what the command line asks of `advise`."""
 
 import csv
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from packaging.utils import canonicalize_name
 from pydantic import JsonValue
 
-from envlag.config.nodes import Node, argument, check_key, shown, suggest
-from envlag.config.settings import GROUPS, read_key
-from envlag.config.values import read_boolean, read_count, read_param
-from envlag.model.advice import DEVICE, THREADS, Searchable, Wishes, check_size
+from envlag.config import values
+from envlag.config.files import GROUPS
+from envlag.config.keys import read_value
+from envlag.config.settings import read_settings
+from envlag.model.advice import DEVICE, THREADS, Wishes, check_size
 from envlag.model.environment import Environment, Limits
 from envlag.model.errors import BadInput
 from envlag.model.scenario import Scenario
+from envlag.text.nodes import argument, shown, suggest
 
 _FORMS = "Write threads, env.NAME, params.NAME, limits.NAME, or args.NAME for a {NAME} in `--args`."
-
-
-def read_searchables(node: Node, params: dict[str, JsonValue]) -> dict[str, Searchable]:
-    found = {}
-    for name, entry in node.mapping("`vary`", "vary: {workers: [1, 2, 4]}").items():
-        if name in (THREADS, DEVICE):
-            raise entry.key_error(f"`{name}` is a setting of every scenario", "Rename the parameter.")
-        if name not in params:
-            raise entry.key_error(
-                f"`vary` names {shown(name)}, which has no default to start from",
-                f"Add it to `params`. {suggest(name, params, 'parameters')}",
-            )
-        found[name] = _searchable(name, entry)
-    return found
-
-
-def _searchable(name: str, node: Node) -> Searchable:
-    keys = node.value if isinstance(node.value, dict) else {"values": node}
-    for key, each in keys.items():
-        check_key(key, each, Searchable.model_fields, f"`vary.{name}`")
-    keys = {key: each for key, each in keys.items() if not each.is_null}
-    if "values" not in keys or not isinstance(keys["values"].value, tuple) or not keys["values"].value:
-        raise node.key_error(f"`vary.{name}` has no list of values", f"Write it like `{name}: [1, 2, 4]`.")
-    values = tuple(read_param(item, f"`vary.{name}`") for item in keys["values"].value)
-    fields: dict[str, object] = {"values": values}
-    if bound := keys.get("at_most"):
-        fields["at_most"] = text = bound.text("`at_most`")
-        if text not in ("cores", "gpus"):
-            raise bound.error(f"`at_most` is {shown(text)}", "Write cores or gpus.")
-        if not all(type(value) is int and value >= 0 for value in values):
-            raise bound.key_error(f"`at_most` needs counts, and `{name}` has other values", "Remove one.")
-    if needs := keys.get("needs"):
-        packages = needs.mapping("`needs`", "needs: {tf: tensorflow}")
-        for value, package in packages.items():
-            check_key(value, package, list(map(str, values)), "`needs`, whose keys are the values")
-        fields["needs"] = {value: canonicalize_name(each.text("`needs`")) for value, each in packages.items()}
-    if flag := keys.get("changes_learning"):
-        fields["changes_learning"] = read_boolean(flag, "`changes_learning`")
-    return Searchable.model_validate(fields)
 
 
 def read_wishes(
@@ -117,11 +79,11 @@ def _key(name: str, scenario: Scenario, environment: Environment) -> str:
 def _value(key: str, text: str) -> JsonValue:
     if not (text := text.strip()):
         raise BadInput(f"`--vary {key}` has an empty value.", "Remove the extra comma. `null` unsets.")
-    node = replace(argument(text), plain=True)
+    node = replace(argument(text, flag=f"--vary {key}"), plain=True)
     if key == THREADS:
-        return read_count(node, "`--vary threads`")
+        return read_value(values.count, node)
     if key.startswith("args."):
         return text
-    (setting,) = read_key(key, node)
+    (setting,) = read_settings(node.holding({key: node}))
     value: JsonValue = None if setting.unset else setting.value
     return value

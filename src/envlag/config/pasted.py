@@ -2,12 +2,10 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
-from envlag.config.nodes import Node, shown
 from envlag.config.requirements import Wanted, read_pip
-from envlag.config.settings import Setting
+from envlag.config.settings import KeySetting
 from envlag.locking.addresses import FIND_LINKS, without_secrets
 from envlag.locking.channels import name_of
 from envlag.locking.specs import BLAS_PACKAGES
@@ -15,6 +13,7 @@ from envlag.model.captured import CapturedHost
 from envlag.model.errors import BadInput
 from envlag.model.pasted import Pasted, PastedPackage
 from envlag.pastes.paste import Listed, Paste, Source
+from envlag.text.nodes import YamlNode, shown
 
 OLDEST_PYTHON = "3.7"
 _FLAG = "`--trust-paste`"
@@ -46,18 +45,14 @@ _LEFT_OUT = {
 _PATTERNS = {reason: (pip_too, re.compile(names)) for reason, (pip_too, names) in _LEFT_OUT.items()}
 
 
-def paste_settings(paste: Paste, node: Node) -> list[Setting]:
-    """`node` stands for the file, and says whether the user trusts it."""
-    return _Translation(paste, node).settings()
-
-
-class _Translation:
-    def __init__(self, paste: Paste, node: Node) -> None:
-        self.paste, self.node, self.trusted = paste, node, node.trusts_pastes
+class PasteTranslation:
+    def __init__(self, paste: Paste, node: YamlNode, trusted: bool) -> None:
+        """`node` stands for the file."""
+        self.paste, self.node, self.trusted = paste, node, trusted
         self.warnings = list(paste.warnings)
         self.grouped: dict[str, list[str]] = defaultdict(list)
 
-    def settings(self) -> list[Setting]:
+    def settings(self) -> list[KeySetting]:
         paste = self.paste
         if paste.platform and not paste.platform.startswith("linux"):
             self.warnings.append(
@@ -86,7 +81,7 @@ class _Translation:
             packages=tuple(_record(package, each) for package, each in pairs if package.name),
             warnings=tuple(map(without_secrets, self.warnings)),
         )
-        return [Setting(key, value, self.node) for key, value in values.items() if value not in (None, ())]
+        return [KeySetting(key, value, self.node) for key, value in values.items() if value not in (None, ())]
 
     def _python(self) -> str | None:
         python = self.paste.python
@@ -134,7 +129,7 @@ class _Translation:
             text = f"{head[0] if head else name} @ {address}" if is_remote else address
             text += f" ; {package.marker}" if is_remote and package.marker else ""
             try:
-                return read_pip(replace(self.node, value=text), "the paste")[0]
+                return read_pip(self.node.part(text))[0]
             except (BadInput, IndexError, ValueError):
                 pass
         origin = "an editable install" if address == "<develop>" else _shown(address)

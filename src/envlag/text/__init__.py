@@ -1,0 +1,1 @@
+"""What people type or paste, as text and as YAML that remembers its lines."""
