@@ -21,6 +21,9 @@ ENV = {
     "PGPASSWORD": f'it\'s {MARK} "é"',
     "DATABASE_URL": f"postgres://me:{MARK}login@example.org/db",
     "INNOCENT": ISSUED,
+    "MYSQL_PWD": f"{MARK}mysql",
+    "STORE": f"AccountName=x;AccountKey={MARK}az==",
+    "MIRROR": f"https://me:{MARK}/slash@example.org/x?key={MARK}query",
     "SIGNING_KEY": f"{MARK}first\n{MARK * 60}",
 }
 PARAMS = {"accessToken": f"{MARK}-param", "wandb": {"project": "kept", "api-key": f"{MARK}-nested"}}
@@ -147,6 +150,7 @@ def test_an_indexs_login_is_stored_nowhere(shell, mirror, tmp_path, monkeypatch)
             (name, "swordfish")
             for name in ("HF_TOKEN", "PGPASSWORD", "db.pass", "apiKey", "api-key", "GH_PAT")
         ),
+        ("MYSQL_PWD", "swordfish"),
         ("WANDB_KEY", "0a1b2c3d"),
         ("A", "sk-proj-" + "aB3" * 10),
         ("A", "AKIA" + "A1" * 8),
@@ -168,6 +172,9 @@ def test_a_secret_is_known_by_its_name_or_its_shape(name, value):
         ("RAY_AUTH_MODE", "token"),
         ("TOKENIZERS_MODE", "fast"),
         ("PYTHONPATH", "site"),
+        ("PWD", "/srv/app1"),
+        ("A", "{'PWD': '/srv/app1'} https://example.org/?sort_key=size&page=2"),
+        ("A", "git+https://example.org:8443/a/b.git@v1.2 http://localhost:8000/a/b.git@main"),
         ("A", "sk-learn-like-name-of-something"),
         ("A", "KeyError: 'token'; unexpected token: newline; token=os.environ['A']; ms/token: 12.3456"),
         ("A", "https://example.org/packages/source/t/tqdm/tqdm-4.66.tar.gz"),
@@ -182,6 +189,8 @@ def test_what_is_no_secret_stays(name, value):
     [
         (f"https://me:{MARK}@example.org/simple", "https://example.org/simple"),
         (f"https://me:{MARK}%40@a@example.org/simple", "https://example.org/simple"),
+        (f"https://me:{MARK}/a+b@example.org/simple", "https://example.org/simple"),
+        (f"https://me:12/{MARK}@example.org/simple", "https://example.org/simple"),
         (f"https://{MARK * 3}@example.org/simple", "https://example.org/simple"),
         (f"https://example.org/conda/t/{MARK}/main", "https://example.org/conda/main"),
     ],
@@ -190,3 +199,22 @@ def test_a_login_is_dropped_masked_and_sought_by_one_rule(address, dropped):
     assert drop_logins(address) == dropped and MARK not in mask_shapes(address)
     (secret, *_) = Secrets.of([Environment(indexes=(address,))]).spellings
     assert MARK in secret and "example" not in secret
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "AccountName=x;AccountKey={};EndpointSuffix=example.org",
+        "Endpoint=sb://example.org/;SharedAccessKey={}",
+        "Server=example.org;Uid=me;Pwd={};",
+        "Password={};Server=example.org",
+        "https://example.org/simple?key={}",
+        "https://example.org/simple?a=1&subscription-key={}&b=2",
+        "https://me:{}@example.org/x",
+    ],
+)
+@pytest.mark.parametrize("secret", ["swordFish", "made/up+III0=="])
+def test_a_secret_inside_a_setting_is_masked_there_and_wherever_it_is_repeated(setting, secret):
+    value = setting.format(secret)
+    assert masked("A", value) == setting.format("***").replace("me:***", "***")
+    assert Secrets.of([Environment(env={"A": value})]).mask(f"refused {secret}") == "refused ***"

@@ -3,7 +3,11 @@
 import re
 from collections.abc import Iterator
 
-_LOGIN = re.compile(r"(?<=://)[^\s/]+(?=@)")
+# A password may hold a slash, but `host:8080/repo.git@v1` is a port, a path and a revision.
+_LOGIN = re.compile(
+    r"""(?<=://)(?:[^\s/]+(?=@)|[^\s/:@\[]{0,99}:(?!\d+/)[^\s@"']{1,200}+(?=@)"""
+    r"""|[\w-]{0,99}:[^\s@"']{1,200}+(?=@[\w.-]{1,99}\.[a-z]{2,}(?![\w.-])))"""
+)
 # An index keeps the sources of tqdm under /source/t/tqdm/.
 _CONDA_TOKEN = re.compile(r"(://[^\s/]+(?:/[^\s/]+){0,8}?)(?<!/source)/t/([^\s/]+)(?=/)")
 

@@ -17,8 +17,8 @@ _SHORTEST_SOUGHT = 6  # a shorter value turns up in other text by chance
 
 _WORD_BREAK = re.compile(r"[^A-Za-z0-9]+|(?<=[a-z])(?=[A-Z])")
 _SECRET_WORD = re.compile(
-    r"[a-z]*(?:token|secret|password|passwd|passphrase|(?:api|access|private|secret)key)\d*"
-    r"|pass|pat|credentials?|creds|auth|authorization|cookie|dsn|webhook"
+    r"[a-z]*(?:token|secret|password|passwd|passphrase|pwd|(?:api|access|account|private|secret)key)\d*"
+    r"|pass|pw|pat|credentials?|creds|auth|authorization|cookie|dsn|webhook"
 )
 _PLAIN_NAME = re.compile(r"(?:\w*_)?(?:(?:bos|eos|pad|unk|sep|cls|mask)_token|auth_(?:mode|type|method))")
 _KINDS_OF_KEY = frozenset({"api", "access", "private", "license", "encryption", "signing", "master", "ssh"})
@@ -36,16 +36,21 @@ _ISSUED = re.compile(
 )
 # Prose and quoted source say `token: ...` too, so the value must be in quotes or hold a digit.
 _ASSIGNED = re.compile(
-    r"""((?:token|secret|passw(?:or)?d|(?:api|access|private|secret)[_-]?key|credential|signature|[?&]sig)"""
+    r"""((?:token|secret|passw(?:or)?d|(?:api|access|account|private|secret)[_-]?key|credential|signature"""
+    r"""|[?&]sig|pwd(?!\W{1,4}/))"""
     r"""["']? ?[=:] ?["']?)(?:(?<=["'])[^\s"']{6,}(?=["'])|(?=[^\s"'&,;]{0,60}\d)(?![\d.]{1,12}(?![\w+/-]))"""
     r"""[^\s"'`&,;()\[\]{}]{6,})""",
     re.IGNORECASE,
+)
+# One setting of a connection string or of an address's query.
+_PAIR = re.compile(
+    r"""(?<=[;?&])([\w.-]{1,40}+)=([^\s;&"'`*]+)|(?<![\w.=-])([\w.-]{1,40}+)=([^\s;&"'`*]{1,200}+)(?=;\w)"""
 )
 
 
 def is_secret(name: str, value: str) -> bool:
     """A switch or a count is none, whatever its name: TOKEN_LIMIT=4. Nor is a word: sort_key=size."""
-    if _NUMBER_OR_SWITCH.fullmatch(value):
+    if _NUMBER_OR_SWITCH.fullmatch(value) or (name in ("PWD", "OLDPWD") and value.startswith("/")):
         return False
     words = [word.lower() for word in _WORD_BREAK.split(name)]
     if _PLAIN_NAME.fullmatch("_".join(words)):
@@ -57,7 +62,17 @@ def is_secret(name: str, value: str) -> bool:
 
 def mask_shapes(text: str) -> str:
     """Logins, the tokens of well-known services, private keys, and the like of `password=...`."""
-    return _ASSIGNED.sub(rf"\1{MASK}", _ISSUED.sub(MASK, mask_logins(text)))
+    text = _ISSUED.sub(MASK, mask_logins(text))
+    return _ASSIGNED.sub(rf"\1{MASK}", _PAIR.sub(_masked_pair, text) if "=" in text else text)
+
+
+def _pair(match: re.Match[str]) -> tuple[str, str]:
+    return match[1] or match[3], match[2] or match[4]
+
+
+def _masked_pair(match: re.Match[str]) -> str:
+    name, value = _pair(match)
+    return f"{name}={MASK}" if is_secret(name, value) else match[0]
 
 
 def masked(name: str, value: str) -> str:
@@ -95,6 +110,7 @@ class Secrets:
             settings.update(("", text) for text in addresses if "://" in text)
         for scenario in scenarios:
             settings.update(_leaves("", scenario.params), (each[1:] for each in _named_args(scenario.args)))
+        settings |= {_pair(match) for _, value in settings for match in _PAIR.finditer(value)}
         values = {value for name, value in settings if is_secret(name, value)}
         values |= {
             each for _, value in settings for found in passwords(value) for each in (found, unquote(found))
