@@ -5,8 +5,8 @@ from pathlib import Path
 
 from envlag.config.environments import load_environment
 from envlag.jobs.results import render_again
-from envlag.render import causes
 from envlag.store.runs import RunFolder
+from tests.render.shown import shown as printed
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "results/example"
@@ -18,4 +18,4 @@ def test_the_readme_shows_the_stored_hunt_of_the_files_beside_it(tmp_path):
         assert cell.environment == load_environment(str(EXAMPLE / f"{cell.name}.yaml"))
     block = (ROOT / "README.md").read_text().split("```console\n")[1].split("```")[0]
     shown = [line for line in block.split("simulate.py\n")[1].splitlines() if line != "..."]
-    assert len(shown) > 8 and set(shown) <= {line for line, _ in causes.answer(run)}
+    assert len(shown) > 8 and set(shown) <= {line.rstrip() for line in printed(run).splitlines()}

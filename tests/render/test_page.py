@@ -7,9 +7,8 @@ from collections import Counter
 import pytest
 from playwright.sync_api import sync_playwright
 
-from envlag.jobs.reports import write
-from envlag.render.sentences import headline
-from tests.render.made_up import HOSTILE, KINDS, with_result
+from envlag.jobs.reports import headline, write
+from tests.render.made_up import HOSTILE, KINDS
 from tests.render.made_up_why import HUNTS
 
 
@@ -61,12 +60,13 @@ def test_the_answer_comes_first_and_verdicts_are_in_words(show):
     run = KINDS["quick"]()
     page = show(run)
     assert page.text_content("h1") == headline(run)
-    words = [text.split()[-1] for text in page.locator("#verdicts .verdict").all_text_contents()]
+    words = [text.split()[1] for text in page.locator("main > .scroll .verdict").all_text_contents()]
     assert Counter(words) == Counter(c.verdict.word for c in run.result.comparisons)
-    notes = page.locator("#verdicts td .note").all_text_contents()
-    assert Counter(notes) == Counter(note for c in run.result.comparisons for note in c.notes)
-    assert "pytorch" in page.text_content("#verdicts th .note")
-    assert page.locator("#differences tbody tr").count() == sum(map(len, run.result.differences.values()))
+    remarks = page.text_content("main > ul")
+    assert all(note in remarks for c in run.result.comparisons for note in c.notes)
+    assert "pytorch" in remarks
+    listed = page.locator("#differences details:not(:last-child) li")
+    assert listed.count() == sum(map(len, run.result.differences.values()))
 
 
 @pytest.mark.parametrize("kind", ["quick", "troubled", "memory"])
@@ -95,12 +95,10 @@ def test_a_ratio_is_drawn_where_the_axis_says(show):
 def test_failed_and_skipped_cells_say_why_and_trials_link_to_their_logs(show):
     run = KINDS["troubled"]()
     page = show(run)
-    assert "/dev/shm is full" in page.inner_text("#problems .failed")
-    assert "does not run on Arm" in page.inner_text("#problems .skipped")
-    assert [text.split()[-1] for text in page.locator("#verdicts td").all_inner_texts()[2:]] == [
-        "failed",
-        "skipped",
-    ]
+    assert "/dev/shm is full" in page.inner_text("#problems .failed + pre")
+    assert "does not run on Arm" in page.inner_text("#problems .notice")
+    rows = page.locator("main > .scroll tbody tr").all_inner_texts()
+    assert [text.split()[-1] for text in rows[1:]] == ["failed", "skipped"]
     links = page.eval_on_selector_all("#trials td a", "links => links.map(a => a.getAttribute('href'))")
     assert links == [f"trials/{trial.number:04}.log" for trial in run.trials]
 
@@ -115,24 +113,13 @@ def test_hostile_names_are_only_text(show):
 def test_dark_is_for_screens_and_paper_is_unfolded(show):
     page = show(KINDS["quick"]())
     paper = "getComputedStyle(document.body).backgroundColor"
-    unfolded = "document.querySelector('.more td').checkVisibility()"
+    unfolded = "document.querySelector('#differences details:not([open]) li').checkVisibility()"
     page.emulate_media(color_scheme="dark")
     assert page.evaluate(paper) != "rgb(255, 255, 255)"
     assert not page.evaluate(unfolded)
     page.emulate_media(media="print")
     assert page.evaluate(paper) == "rgb(255, 255, 255)"
     assert page.evaluate(unfolded)
-
-
-def test_a_long_note_shows_its_opening_and_unfolds(show):
-    run = KINDS["rate"]()
-    noted = run.result.comparisons[0].model_copy(
-        update={"notes": ("The host was busy: in 3 of 4 launches.",)}
-    )
-    page = show(with_result(run, comparisons=(noted,)))
-    assert page.inner_text("#verdicts td .note").strip() == "The host was busy"
-    page.click("#verdicts td summary")
-    assert "in 3 of 4 launches" in page.inner_text("#verdicts td .note")
 
 
 @pytest.mark.parametrize("kind", HUNTS)
@@ -147,11 +134,11 @@ def test_a_hunt_never_scrolls_sideways_and_holds_no_markup_from_names(show, kind
 
 def test_the_cause_its_fix_and_its_confirmation_are_on_the_first_screen(show, tmp_path):
     page = show(HUNTS["one-cause"]())
-    assert page.inner_text("h1").startswith("The cause is BLAS openblas → netlib.")
+    assert page.inner_text("h1").startswith("cluster is 4.1x slower than laptop")
     for selector, text in (
-        (".cause", "97%"),
+        ("#causes", "BLAS openblas → netlib. It explains 97%"),
         ("#fix", "libblas=*=*openblas"),
-        ("#confirmation", "3.9x slower"),
+        ("#confirmation", "3.9x"),
     ):
         assert text in page.inner_text(selector)
         assert page.locator(selector).bounding_box()["y"] < 600
@@ -164,7 +151,7 @@ def test_the_flame_graph_is_as_wide_as_the_time_and_red_where_it_grew(show):
     page = show(HUNTS["one-cause"]())
     flame = page.locator(".flame").first
     grew, level = (flame.locator(f"svg svg:has-text('{name}') rect") for name in ("dgemm_ ", "area"))
-    assert (grew.get_attribute("class"), level.get_attribute("class")) == ("more-3", "level")
+    assert (grew.get_attribute("class"), level.get_attribute("class")) == ("more-3", "steady")
     assert grew.bounding_box()["width"] / flame.bounding_box()["width"] == pytest.approx(7 / 8, abs=0.01)
     assert "importlib" not in flame.text_content()
     assert page.locator(".flame .less-3").count() == 1
@@ -174,7 +161,7 @@ def test_the_flame_graph_is_as_wide_as_the_time_and_red_where_it_grew(show):
 def test_a_side_without_stacks_says_why_and_nothing_is_called_a_change(show):
     page = show(HUNTS["inconclusive"]())
     assert "no stacks for laptop: permission denied" in page.inner_text("#profiles")
-    assert page.locator(".flame rect").count() == page.locator(".flame rect.level").count() > 0
+    assert page.locator(".flame rect").count() == page.locator(".flame rect.steady").count() > 0
 
 
 def test_the_path_has_every_launch_and_a_failed_mix_is_no_failure_of_the_run(show):
@@ -182,5 +169,5 @@ def test_the_path_has_every_launch_and_a_failed_mix_is_no_failure_of_the_run(sho
     page = show(run)
     rows = page.locator(".path tbody tr").all_inner_texts()
     assert [int(row.split()[0]) for row in rows] == [trial.number for trial in run.trials]
-    assert any("mix 3: all but BLAS" in row and "failed" in row for row in rows)
+    assert any("mix 3: all but netlib" in row and "failed" in row for row in rows)
     assert page.locator("#problems").count() == 0

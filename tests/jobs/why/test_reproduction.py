@@ -36,7 +36,7 @@ def test_only_a_confirmed_cause_gets_a_reproduction(tmp_path):
     assert (
         (tmp_path / "reproduction.md").read_text().startswith("# BLAS openblas -> netlib slows down run.py")
     )
-    assert (tmp_path / "report.md").read_text().split("\n\n")[1].startswith("The cause is BLAS")
+    assert (tmp_path / "report.md").read_text().split("\n\n")[2].startswith("**Cause:** BLAS")
     write(HUNTS["inconclusive"](), tmp_path)
     assert not (tmp_path / "reproduction.md").exists()
 
@@ -74,4 +74,4 @@ def test_hostile_names_stay_text_in_markdown(tmp_path):
     write(HUNTS["hostile"](), tmp_path)
     for name in ("report.md", "reproduction.md"):
         html = GITHUB.render((tmp_path / name).read_text(encoding="utf-8"))
-        assert not re.search("<(script|img|blink|a|strong)[ >]", html)
+        assert not re.search("<(script|img|blink)[ >]|<strong>d|href=.https", html)

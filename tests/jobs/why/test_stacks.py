@@ -1,7 +1,8 @@
 import pytest
 
 from envlag.jobs.reports import write
-from envlag.render import stacks
+from envlag.jobs.why import stacks
+from envlag.model.survey import Profile
 from tests.render.made_up_why import big_profile, one_cause
 
 
@@ -22,13 +23,28 @@ from tests.render.made_up_why import big_profile, one_cause
     ],
 )
 def test_time_goes_to_the_innermost_library(stack, owner):
-    assert stacks.by_library({stack: 2}, "profile.py") == {owner: 2}
+    assert stacks.Spent(Profile(stacks={stack: 2}), "profile.py").own == {owner: 2}
 
 
 def test_a_c_file_belongs_to_the_extension_of_its_name():
     stack = "<module> (run.py);unpackb (_cmsgpack.c);execute (unpack.h);unicode_hash (python3.11)"
     loaded = ["msgpack/_cmsgpack.cpython-311-x86_64-linux-gnu.so"]
-    assert stacks.by_library({stack: 1}, "run.py", loaded) == {"msgpack": 1}
+    assert stacks.Spent(Profile(stacks={stack: 1}, libraries=loaded), "run.py").own == {"msgpack": 1}
+
+
+def test_envlags_hook_is_no_part_of_a_profile_but_the_environments_own_sitecustomize_is():
+    hook = "<module> (run.py);_AfterNumpy.find_spec.<locals>.execute_and_note (sitecustomize.py)"
+    hidden = "<module> (sitecustomize.py);_run_the_hidden_one (sitecustomize.py);<module> (sitecustomize.py)"
+    seen = {
+        f"{hook};<module> (numpy/__init__.py)": 1,
+        f"{hook};note_numpy (process.py);binding (blas.py)": 2,
+        "<module> (run.py);_Finder.find_spec (envlag_work.py)": 4,
+        hidden: 8,
+    }
+    assert stacks.Spent(Profile(stacks=seen)).stacks == {
+        "<module> (run.py);<module> (numpy/__init__.py)": 1,
+        "<module> (sitecustomize.py)": 8,
+    }
 
 
 def test_a_call_is_one_node_however_far_its_stack_was_unwound():
