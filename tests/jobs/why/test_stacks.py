@@ -1,8 +1,11 @@
 import pytest
 
+from envlag.differences.kinds import changes
 from envlag.jobs.reports import write
-from envlag.jobs.why import stacks
+from envlag.jobs.why import ranking, stacks
 from envlag.model.survey import Profile
+from envlag.model.trial import Outcome
+from tests.differences.sides import side, survey
 from tests.render.made_up_why import big_profile, one_cause
 
 
@@ -72,3 +75,21 @@ def test_big_profiles_make_a_small_report(tmp_path):
     profile = big_profile(1)
     run = one_cause(profiles={"laptop": profile, "cluster": profile})
     assert write(run, tmp_path).stat().st_size < 500_000
+
+
+def test_a_lead_quotes_only_the_time_that_the_chart_gives_its_library():
+    def evidence(side, numpy, blas, seconds):
+        stacks = {
+            "f (run.py);dot (numpy/a.py)": numpy,
+            f"f (run.py);dot (numpy/a.py);dgemm ({blas})": seconds,
+        }
+        return ranking.Evidence(
+            survey(side), Profile(modules=("numpy",), stacks=stacks), Outcome(ending="done")
+        )
+
+    fast, slow = side("numpy 1", "idle 1", blas="openblas"), side("numpy 2", "idle 2", blas="netlib")
+    sides = evidence(fast, 0.6, "libopenblasp-r0.3.29.so", 0.6), evidence(slow, 0.3, "libblas.so.3", 3.4)
+    leads = {lead.difference.name: lead.reasons for lead in ranking.rank(changes(fast, slow), *sides)}
+    assert list(leads) == ["blas", "numpy", "idle"]
+    assert leads["blas"][0] == "about 100% of the extra time is in libblas"
+    assert leads["numpy"] == ("it is imported",)

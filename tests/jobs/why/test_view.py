@@ -103,7 +103,8 @@ def test_without_a_cause_the_strongest_lead_is_printed_as_it_is_charted(tmp_path
     leads = [Lead(difference=each, reasons=("it is imported",)) for each in (SHAPELY, OTHERS[0])]
     run = hunt(outcome="inconclusive", leads=leads, suspects=OTHERS[:1])
     assert lines(run)[1:3] == [
-        "Strongest lead, not proven: In the profiles, libblas grew most: 0.00 s in laptop, 7.00 s in cluster.",
+        "Strongest lead, not proven:"
+        " In the profiles, libblas grew most: 0.00 s in laptop, 7.00 s in cluster.",
         "lib0 1.0 -> 2.0: it is imported.",
     ]
     assert "0.00 s → 7.00 s" in write(run, tmp_path).read_text()
