@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 
 from envlag.model.run import Run
 from envlag.model.trial import Trial
 from envlag.model.verdict import Comparison
-from envlag.render.sentences import format_cost
 
 
 @dataclass(frozen=True)
@@ -56,11 +55,6 @@ class Samples:
         if metric.startswith("phase:"):
             return unit if unit.startswith("s/") else "s/unit"
         return {"memory": "bytes", "startup": "s"}.get(metric, unit)
-
-    def typical(self, scenario: str, cell: str, metric: str) -> str:
-        """The median as text, or nothing where there is no sample."""
-        values = [sample.value for sample in self.of(scenario, cell, metric)]
-        return format_cost(median(values), self.unit(scenario, cell, metric)) if values else ""
 
     def representative(self, scenario: str, cell: str, metric: str) -> Trial | None:
         """The median trial, of the undisturbed ones if there are any."""
