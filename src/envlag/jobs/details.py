@@ -191,13 +191,14 @@ def log_link(trial: Trial) -> Entry:
 def _trials(run: Run, only: set[str] | None) -> Section:
     def row(trial: Trial) -> list[str | Entry]:
         outcome = trial.outcome
+        is_sound = outcome.ending in ("done", "stopped")
         load = "" if outcome.other_load is None else f"{outcome.other_load:.2f}"
         return [
             log_link(trial),
             trial.scenario,
             trial.cell,
             trial.purpose,
-            Entry(outcome.ending.replace("_", " "), "plain" if outcome.ending == "done" else "failed"),
+            Entry(outcome.ending.replace("_", " "), "plain" if is_sound else "failed"),
             "" if trial.round is None else str(trial.round),
             "" if outcome.value("time") is None else format_cost(outcome.cost, outcome.unit),
             format_cost(outcome.wall, "s"),

@@ -20,7 +20,7 @@ from envlag.model.trial import Trial
 from envlag.model.verdict import Comparison
 from envlag.render import html, junit, markdown, sheets
 from envlag.render.blocks import Block, Command, Headline, Link, Log, Paragraph, Private, Section, Title
-from envlag.render.junit import Case, Ending
+from envlag.render.junit import Case, CaseEnding
 from envlag.render.sentences import count, describe
 from envlag.store import atomic
 from envlag.store.runs import RunFolder
@@ -33,7 +33,7 @@ _TRIAL_COLUMNS = (
     "number,scenario,cell,purpose,round,started,ending,exit_code,cost,unit,"
     "wall_seconds,startup_seconds,cpu_seconds,peak_memory_bytes,other_load_cores,work,reason"
 )
-_ENDINGS: dict[str, Ending] = {
+_ENDINGS: dict[str, CaseEnding] = {
     "slower": "failure",
     "not_reproduced": "failure",
     "inconclusive": "skipped",

@@ -77,16 +77,20 @@ def caveats(result: Result) -> str:
     if 0 < undecided < total:
         clauses.append(f"{undecided} of {total} comparisons {'is' if undecided == 1 else 'are'} inconclusive")
     if result.unequal and (result.comparisons or result.claims):
-        clauses.append(f"{were(result.unequal)} not compared, since one side did less work")
+        clauses.append(not_compared(result.unequal))
     if result.failed:
         clauses.append(f"{sentences.listed(_names(result.failed))} failed")
     if result.skipped and not (result.comparisons or result.claims):
-        clauses.append(f"{were(result.skipped)} skipped")
+        clauses.append(f"{_were(_names(result.skipped))} skipped")
     return f"{'; '.join(clauses)}." if clauses else ""
 
 
-def were(problems: Sequence[Problem]) -> str:
-    names = _names(problems)
+def not_compared(unequal: Sequence[Problem]) -> str:
+    cells = list(dict.fromkeys(problem.cell or problem.name for problem in unequal))
+    return f"{_were(cells)} not compared, since the sides did not do the same work"
+
+
+def _were(names: Sequence[str]) -> str:
     return f"{sentences.listed(names)} {'was' if len(names) == 1 else 'were'}"
 
 

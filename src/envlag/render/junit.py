@@ -11,8 +11,8 @@ from envlag.render import sentences
 from envlag.render.blocks import Private
 from envlag.render.redaction import redacted
 
-Ending = Literal["failure", "error", "skipped"]
-_OF_STATUS: dict[Status, Ending] = {
+CaseEnding = Literal["failure", "error", "skipped"]
+_OF_STATUS: dict[Status, CaseEnding] = {
     "regression": "failure",
     "known": "failure",
     "broken": "error",
@@ -26,7 +26,7 @@ class Case:
     group: str
     name: str
     kind: str
-    ending: Ending | None
+    ending: CaseEnding | None
     lines: Sequence[str]
     """The first is the message."""
     seconds: float = 0.0

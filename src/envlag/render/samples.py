@@ -10,17 +10,17 @@ from envlag.model.verdict import Comparison
 
 
 @dataclass(frozen=True)
-class Sample:
+class Reading:
     trial: Trial
     value: float
 
 
 @dataclass(frozen=True)
-class Pair:
+class PairedRound:
     """The samples of one round."""
 
-    ours: Sample
-    baseline: Sample
+    ours: Reading
+    baseline: Reading
 
     @property
     def ratio(self) -> float:
@@ -34,17 +34,17 @@ class Pair:
 class Samples:
     def __init__(self, run: Run) -> None:
         self._trials: dict[tuple[str, str], list[Trial]] = {}
-        self._cache: dict[tuple[str, str, str], list[Sample]] = {}
+        self._cache: dict[tuple[str, str, str], list[Reading]] = {}
         for trial in run.trials:
             if trial.purpose == "sample" and trial.outcome.ending == "done":
                 self._trials.setdefault((trial.scenario, trial.cell), []).append(trial)
 
-    def of(self, scenario: str, cell: str, metric: str) -> list[Sample]:
+    def of(self, scenario: str, cell: str, metric: str) -> list[Reading]:
         """In the order of launch."""
         key = scenario, cell, metric
         if key not in self._cache:
             self._cache[key] = [
-                Sample(trial, value)
+                Reading(trial, value)
                 for trial in self._trials.get((scenario, cell), ())
                 if (value := trial.outcome.value(metric)) is not None and math.isfinite(value)
             ]
@@ -66,12 +66,12 @@ class Samples:
         values = [sample.value for sample in self.of(scenario, cell, metric) if sample.value > 0]
         return geometric_mean(values) if values else None
 
-    def pairs(self, comparison: Comparison) -> list[Pair]:
+    def pairs(self, comparison: Comparison) -> list[PairedRound]:
         """The rounds that its verdict rests on. Those after the deciding one do not count."""
         scenario, metric = comparison.scenario, comparison.metric
         baseline = {sample.trial.round: sample for sample in self.of(scenario, comparison.baseline, metric)}
         pairs = [
-            Pair(ours, theirs)
+            PairedRound(ours, theirs)
             for ours in self.of(scenario, comparison.candidate, metric)
             if ours.trial.round is not None
             and (theirs := baseline.get(ours.trial.round))

@@ -154,12 +154,12 @@ def test_a_side_that_did_less_work_gets_no_figure_and_is_an_error_in_junit(tmp_p
     run = costing({"openblas": [5] * 3, "netlib": [0.123] * 3})
     run = with_result(run, comparisons=(), unequal=(problem,))
     said = lines(run)
-    assert said[0] == "netlib was not compared, since one side did less work."
+    assert said[0] == "netlib was not compared, since the sides did not do the same work."
     assert "netlib not compared" in said and f"Not compared: netlib. {reason}" in said
     (error,) = ElementTree.parse(write(run, tmp_path).with_name("junit.xml")).iter("error")
     assert error.text == reason
     beside = with_result(run, comparisons=(comparison("same", 1, candidate="mkl"),))
-    assert headline(beside).endswith("netlib was not compared, since one side did less work.")
+    assert headline(beside).endswith("netlib was not compared, since the sides did not do the same work.")
 
 
 @pytest.mark.parametrize(

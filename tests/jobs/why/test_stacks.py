@@ -51,19 +51,19 @@ def test_envlags_hook_is_no_part_of_a_profile_but_the_environments_own_sitecusto
 
 
 def test_a_call_is_one_node_however_far_its_stack_was_unwound():
-    tree = stacks.Tree({"_start (python3.11);main (libc.so.6);f (run.py)": 1, "f (run.py)": 2})
+    tree = stacks.CallTree({"_start (python3.11);main (libc.so.6);f (run.py)": 1, "f (run.py)": 2})
     assert [seconds for _, seconds in tree.children("")] == [3]
 
 
 def test_an_upgrade_does_not_make_native_frames_new():
     stack = "f (numpy/_umath.cpython-{}-x86_64-linux-gnu.so);dgemm (libopenblasp-r0.3.{}.so)"
-    tree = stacks.Tree({stack.format(311, 28): 1, stack.format(312, 29): 2})
+    tree = stacks.CallTree({stack.format(311, 28): 1, stack.format(312, 29): 2})
     ((outer, _),) = tree.children("")
     assert [seconds for _, seconds in tree.children(outer)] == [3]
 
 
 def test_a_frame_is_not_confused_with_one_whose_name_it_begins():
-    tree = stacks.Tree({"a": 1, "a;b": 2, "a b": 4, "a;b;c": 8, "a;bb": 16, "a.": 32})
+    tree = stacks.CallTree({"a": 1, "a;b": 2, "a b": 4, "a;b;c": 8, "a;bb": 16, "a.": 32})
     nodes = dict(tree.children(""))
     assert {stacks.last_frame(node): s for node, s in nodes.items()} == {"a": 27, "a b": 4, "a.": 32}
     first = next(iter(nodes))

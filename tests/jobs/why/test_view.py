@@ -95,7 +95,7 @@ def test_a_gap_that_is_only_below_the_least_sought_is_not_the_same_speed():
 def test_sides_that_did_unequal_work_are_not_searched():
     run = hunt(outcome="inconclusive", gap=None)
     run = with_result(run, comparisons=(), unequal=(Problem(name="cluster", reason="laptop left early."),))
-    assert headline(run) == "laptop and cluster were not compared, since one side did less work."
+    assert headline(run) == "laptop and cluster were not compared, since they did not do the same work."
     assert "laptop left early." in text(run) and "lead" not in text(run)
 
 

@@ -182,7 +182,7 @@ def _gaps_of(candidate: str, comparisons: Sequence[Comparison]) -> str:
 
 def _without_comparisons(run: Run) -> str:
     if run.result.unequal:
-        return f"{view.were(run.result.unequal)} not compared, since one side did less work."
+        return f"{view.not_compared(run.result.unequal)}."
     metric, samples, matrix = run.plan.metric, Samples(run), run.plan.matrix
     costs = {
         (cell, scenario): format_cost(mean, samples.unit(scenario, cell, metric))

@@ -9,7 +9,7 @@ from statistics import median
 from envlag.differences.kinds import setting
 from envlag.jobs.details import log_link
 from envlag.jobs.why import stacks
-from envlag.jobs.why.stacks import Tree
+from envlag.jobs.why.stacks import CallTree
 from envlag.model.explanation import TriedMix
 from envlag.model.run import Run
 from envlag.render import svg
@@ -60,7 +60,7 @@ def profiles(run: Run) -> Section:
     keys = [Key(f"more time in {slow}", "more-3"), Key(f"more time in {fast}", "less-3")]
     keys = [*keys, Key("about the same", "steady")] * both
     keys.append(Key("Callers are above. Hover for seconds. The narrowest frames are left out."))
-    trees = {cell: Tree(each.stacks) for cell, each in spent.items()}
+    trees = {cell: CallTree(each.stacks) for cell, each in spent.items()}
     for number, cell in enumerate(reversed(trees)):
         title = f"Differential flame graph, with widths from {cell}" if both else f"Flame graph of {cell}"
         flame = Figure("flame", [_flame(cell, trees, spent[cell].script)], keys)
@@ -68,7 +68,7 @@ def profiles(run: Run) -> Section:
     return Section("Where the time went", blocks, "page", id="profiles")
 
 
-def _flame(cell: str, trees: Mapping[str, Tree], script: str) -> Drawing:
+def _flame(cell: str, trees: Mapping[str, CallTree], script: str) -> Drawing:
     total = trees[cell].seconds()
     noise = _NOISE * max(tree.seconds() for tree in trees.values())
     boxes = list(_boxes(trees[cell], list(trees.values()), script))
@@ -90,7 +90,7 @@ def _flame(cell: str, trees: Mapping[str, Tree], script: str) -> Drawing:
     return svg.strip(marks, height, f"Flame graph of {cell}. The chart by library sums it up.")
 
 
-def _boxes(tree: Tree, both: Sequence[Tree], script: str) -> Iterator[_Box]:
+def _boxes(tree: CallTree, both: Sequence[CallTree], script: str) -> Iterator[_Box]:
     """The widest first, so that the limit on their number drops only the narrowest."""
     total = tree.seconds()
     waiting = [(-total, 0, 0.0, "")]
@@ -112,7 +112,7 @@ def _boxes(tree: Tree, both: Sequence[Tree], script: str) -> Iterator[_Box]:
             start += seconds
 
 
-def _passes_on(node: str, callee: str, both: Sequence[Tree], script: str) -> bool:
+def _passes_on(node: str, callee: str, both: Sequence[CallTree], script: str) -> bool:
     owner, other = (stacks.library(stacks.last_frame(one), script) for one in (node, callee))
     return owner == other and all(tree.seconds(callee) >= _PASSED_ON * tree.seconds(node) for tree in both)
 

@@ -114,7 +114,7 @@ def _stem(path: str) -> str:
     return path.rpartition("/")[2].partition(".")[0]
 
 
-class Tree:
+class CallTree:
     """Stacks as a tree that is never built: a node is a range of the sorted stacks, so most go unvisited."""
 
     def __init__(self, stacks: Mapping[str, float]) -> None:

@@ -166,7 +166,7 @@ def _between(verdict: Verdict, metric: Metric, sides: tuple[str, str]) -> Compar
 def _opening(run: Run) -> Headline:
     explanation, gap = _explanation(run), gap_sentence(run)
     if run.result.unequal:
-        said = ["{} and {} were not compared, since one side did less work.".format(*run.sides)]
+        said = ["{} and {} were not compared, since they did not do the same work.".format(*run.sides)]
     elif explanation.outcome != "no_gap":
         said = [gap, "" if explanation.causes else "No cause was confirmed."]
     elif explanation.host_differences is not None:
