@@ -11,7 +11,7 @@ from envlag.store import cache, temporaries
 @pytest.fixture(autouse=True)
 def root(tmp_path, monkeypatch):
     monkeypatch.setenv("ENVLAG_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(leftovers, "_sweep_engine", lambda tags: set())
+    monkeypatch.setattr(leftovers, "_sweep_engines", lambda tags: set())
     return tmp_path / "cache"
 
 
