@@ -2,7 +2,8 @@
 
 A full grid launches every combination three times, the fewest rounds that give any verdict, and takes
 the best median. To give the same answer it must then confirm its winner, which is taken to cost what
-it cost `advise`. All of the launches of `advise` count: search, failures and confirmation.
+the rounds against the starting point cost `advise`. All of the launches of `advise` count:
+search, failures and confirmation.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from benchmarks import landscapes, machines
 from benchmarks.landscapes import Landscape
 from benchmarks.rows import Row
 from envlag.jobs.advise.search import Search
+from envlag.stats.gains import LEAST_GAIN
 from envlag.stats.verdict import FEWEST_ROUNDS
 
 NEAR, SMALL = 1.1, 50
@@ -21,6 +23,8 @@ NEAR, SMALL = 1.1, 50
 
 class Played(NamedTuple):
     advised: bool
+    idle: bool
+    """The advice holds a change that gains under 2%."""
     miss: float
     """The true cost of what the user is left with, over the true best."""
     grid_miss: float
@@ -38,17 +42,17 @@ def play(family: Callable[[Random], Landscape], noise: machines.Noise, seed: int
     settings, costs = family(random)
     factors, search = noise(random), Search(settings)
     search.run(lambda point, _: costs[point] and costs[point] * next(factors), seed)
-    winner = search.winner()
-    verdict = winner and search.verdict(winner)
-    pick = winner if verdict and verdict.word == "faster" else search.start
+    pick = search.advised() or search.start
+    lesser = (costs[(*pick[:n], 0, *pick[n + 1 :])] for n, value in enumerate(pick) if value)
+    idle = any(cost and cost / costs[pick] < LEAST_GAIN for cost in lesser)
     seen = {point: [] for point, cost in costs.items() if cost}
     for _ in range(FEWEST_ROUNDS):
         for point in random.sample(list(seen), len(seen)):
             seen[point].append(costs[point] * next(factors))
     best, grid_pick = min(map(costs.get, seen)), min(seen, key=lambda point: median(seen[point]))
-    confirming = sum(launch.round is not None for launch in search.launches)
+    confirming = 2 * sum(launch.round is not None and not any(launch.point) for launch in search.launches)
     misses = costs[pick] / best, costs[grid_pick] / best
-    return Played(pick != search.start, *misses, len(search.launches), confirming, len(costs))
+    return Played(pick != search.start, idle, *misses, len(search.launches), confirming, len(costs))
 
 
 def _share(flags: list[bool]) -> str:
@@ -61,7 +65,8 @@ def _summary(runs: list[Played]) -> str:
         f" (the full grid: {sum(run.grid_miss <= NEAR for run in runs) / len(runs):.0%});"
         f" median {median(run.launches for run in runs):.0f} launches,"
         f" {median(run.share for run in runs):.0%} of the grid's;"
-        f" at most a third in {sum(run.share <= 1 / 3 for run in runs) / len(runs):.0%}"
+        f" at most a third in {sum(run.share <= 1 / 3 for run in runs) / len(runs):.0%};"
+        f" a change worth under 2% in {_share([run.idle for run in runs if run.advised])} answers"
     )
 
 

@@ -4,8 +4,7 @@ import pytest
 
 from benchmarks import advice, landscapes, machines
 from benchmarks.landscapes import setting
-from envlag.jobs.advise.search import Search
-from envlag.model.errors import OutOfBudget
+from envlag.jobs.advise.search import Launch, Search
 
 SETTINGS = [setting("workers", 1, [1, 2, 4, 8]), setting("mode", "a", ["a", "b", "c"])]
 
@@ -27,8 +26,8 @@ def test_finds_the_best_and_confirms_it_on_rounds_that_the_search_did_not_see():
     verdict = search.verdict((2, 1))
     assert (verdict.word, verdict.ratio) == ("faster", pytest.approx(0.9 / 4))
     rounds = [launch for launch in search.launches if launch.round]
-    assert search.launches[-len(rounds) :] == rounds and len(rounds) == 2 * verdict.rounds
-    assert {launch.point for launch in rounds} == {(0, 0), (2, 1)}
+    assert search.launches[-len(rounds) :] == rounds and len(rounds) == 4 * verdict.rounds
+    assert {launch.point for launch in rounds} == {(0, 0), (2, 0), (0, 1), (2, 1)}
 
 
 def test_a_clear_loser_is_not_launched_again():
@@ -39,6 +38,7 @@ def test_a_clear_loser_is_not_launched_again():
 
 def test_a_winner_that_was_only_lucky_is_given_up_early():
     search = searched(lambda point, round: 1.0 if round else bowl(point))
+    assert search.advised() is None
     winner = search.winner()
     assert search.verdict(winner).word == "inconclusive" and search.is_hopeless(winner)
     assert search.verdict(winner).rounds == 4
@@ -69,6 +69,42 @@ def test_a_change_that_does_nothing_does_not_ride_along():
     assert searched(lambda point, round: (4, 2.5, 1.5, 2)[point[0]]).winner() == (2, 0)
 
 
+def test_a_change_that_helped_only_in_the_search_is_dropped_and_the_rest_is_confirmed_anew():
+    search = searched(lambda point, round: bowl((point[0], 0) if round else point))
+    assert search.advised() == (2, 0)
+    assert {launch.point for launch in search.launches[-6:]} == {(0, 0), (2, 0)}
+    assert search.verdict((2, 0)).rounds == 3
+
+
+def test_a_change_that_only_made_up_for_a_dropped_one_goes_too():
+    settings = [setting(name, 0, [1]) for name in ("fast", "workers", "threads")]
+
+    def measure(point, round):
+        fast, workers, threads = point
+        crowded = 2 if workers and not threads else 1
+        return (1 - fast / 2) * crowded * (1 if round else 0.8**workers * 0.8**threads)
+
+    search = searched(measure, settings)
+    assert (1, 1, 1) in {launch.point for launch in search.launches if launch.round}
+    assert search.advised() == (1, 0, 0)
+
+
+@pytest.mark.parametrize("alone", [1.0, 1.5, None], ids=["idle", "slower", "fails"])
+def test_changes_that_help_only_together_stay_together(alone):
+    settings = [setting(name, 0, [1]) for name in "ab"]
+    launches = [Launch(point, None, cost) for point, cost in [((0, 0), 1), ((1, 1), 0.5)] * 6]
+    search = Search(settings, launches=launches)
+    search.run(lambda point, round: (1, alone, 0.5)[sum(point)], seed=0)
+    assert search.advised() == (1, 1)
+
+
+def test_nothing_is_advised_while_a_change_is_not_shown_to_help():
+    search = searched(lambda point, round: bowl(point))
+    search.launches = [each for each in search.launches if not (each.round and each.point == (2, 0))]
+    assert search.verdict((2, 1)).word == "faster"
+    assert search.advised() is None and search.next_round() == [(2, 1), (2, 0)]
+
+
 @pytest.mark.parametrize("stop", [1, 7, 19])
 def test_a_search_that_is_resumed_makes_the_same_launches(stop):
     def measuring(search, most=None):
@@ -96,6 +132,7 @@ def test_with_real_noise_it_is_near_the_best_for_a_fraction_of_the_grid():
     runs = [advice.play(landscapes.training, machines.recorded, seed) for seed in range(20)]
     assert sum(run.miss <= 1.1 for run in runs) >= 16
     assert sum(run.share <= 1 / 3 for run in runs) >= 16
+    assert sum(run.idle for run in runs) <= 1
 
 
 def test_noise_alone_gets_no_advice():

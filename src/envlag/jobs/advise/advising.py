@@ -61,11 +61,10 @@ def advised(plan: Plan, folder: RunFolder, trials: Sequence[Trial], result: Resu
         result = result.model_copy(update={"failed": unforgiven})
     winner = search.winner()
     compared = _comparisons(plan, space, trials, search, winner) if winner else []
-    verdict = search.verdict(winner) if winner else None
     unfinished = search.next_point() is not None
     notices = [] if compared else list(disturbances([trial.outcome for trial in trials]))
     (folder.path / ADVISED_FILE).unlink(missing_ok=True)  # a resumed run may conclude otherwise
-    if winner and verdict and verdict.word == "faster":
+    if winner and search.advised():
         advice = _change(plan, folder, space, winner)
         if unfinished and result.complete:
             notices.append(f"The budget ended the search early, so it may have missed better. {_RESUME}")
@@ -128,7 +127,7 @@ def _no_change(plan: Plan, space: Space, search: Search, unfinished: bool, compl
     cut = f"The budget was spent before {{}}. {_RESUME}" if complete else "The run ended before {}."
     winner = search.winner()
     verdict = winner and search.verdict(winner)
-    if winner and not (verdict and (verdict.final or search.is_hopeless(winner))):
+    if winner and search.next_round():
         name = name_of(plan, space, winner)
         return Advice(outcome="inconclusive", reason=cut.replace("{}", f"{name} could be confirmed"))
     if winner and verdict:

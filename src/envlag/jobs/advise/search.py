@@ -1,4 +1,4 @@
-"""Finds the fastest combination with few launches, then confirms it against the starting point.
+"""Finds the fastest combination with few launches, drops its idle changes, and confirms the rest.
 
 Every decision follows from the launches so far, so a resumed run carries on as the first would have.
 """
@@ -17,8 +17,8 @@ from envlag.jobs.advise.belief import Point as Point
 from envlag.model.advice import Setting
 from envlag.model.errors import OutOfBudget
 from envlag.model.verdict import Verdict
-from envlag.stats.interval import LogRatio
-from envlag.stats.verdict import FEWEST_ROUNDS, judge
+from envlag.stats import gains
+from envlag.stats.verdict import judge
 
 Measure = Callable[[Point, int | None], float | None]
 """A point, and its round if it confirms -> its cost, or None if it failed. May raise `OutOfBudget`."""
@@ -27,7 +27,7 @@ _WORTH_A_LAUNCH = 0.001  # the expected gain, as a share of the leader's cost
 # Of two near-equals the one with fewer changes wins, above all to what is learned.
 _PRICE_OF_A_CHANGE, _PRICE_OF_LEARNING = 0.01, 0.05
 _FAILURES_TO_DROP = 2
-_GIVE_UP_ERROR = 0.2
+_DOUBTFUL = 0.12  # a change with a smaller log gain may well be dropped, so it is settled first
 
 
 class Launch(NamedTuple):
@@ -36,14 +36,22 @@ class Launch(NamedTuple):
     cost: float | None
 
 
+class Contender(NamedTuple):
+    """The point that fresh rounds are about."""
+
+    point: Point
+    unproven: dict[Point, float]
+    """Itself without each change that is not yet shown to help -> the log gain expected, least first."""
+
+
 def grid(settings: Sequence[Setting]) -> Iterable[Point]:
     return itertools.product(*(range(len(setting.values)) for setting in settings))
 
 
 def _most_launches(settings: Sequence[Setting]) -> float:
-    """Five for each value, and fewer where that would come near to trying everything."""
+    """Three or four for each value, and fewer where that would come near to trying everything."""
     sizes = [len(setting.values) for setting in settings]
-    return min(5 * sum(sizes), max(2 * sum(sizes), math.prod(sizes) * 2 / 3, 12))
+    return min(3.5 * sum(sizes), max(2 * sum(sizes), math.prod(sizes) * 2 / 3, 12))
 
 
 @dataclass
@@ -51,6 +59,7 @@ class Search:
     settings: Sequence[Setting]
     margin: float = 0.1
     launches: list[Launch] = field(default_factory=list)
+    _beliefs: dict[int, Belief] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def start(self) -> Point:
@@ -65,11 +74,13 @@ class Search:
             with suppress(OutOfBudget):
                 while (point := self.next_point()) is not None:
                     self.launches.append(Launch(point, None, measure(point, None)))
-            if (winner := self.winner()) is None:
-                return
+            failed = self.failed
             with suppress(OutOfBudget):
-                self._confirm(winner, measure, seed)
-            if winner not in self.failed:
+                while self.failed == failed and (points := self.next_round()):
+                    number = max(launch.round or 0 for launch in self.launches) + 1
+                    for point in Random(f"{seed} {number}").sample(points, len(points)):
+                        self.launches.append(Launch(point, number, measure(point, number)))
+            if self.failed == failed:
                 return
 
     def next_point(self) -> Point | None:
@@ -82,7 +93,7 @@ class Search:
         if counts.total() >= _most_launches(self.settings):
             return None
         belief = self._belief()
-        leader = next(iter(self._ranked(belief)))
+        leader = self._leader()
         chances = self._chances()
         hopes = [
             # A point's next launch says less with each that it has had.
@@ -97,56 +108,100 @@ class Search:
         # One launch of either may have been luck, and a confirmation costs far more than a second.
         return next((each for each in (leader, self.start) if counts[each] < 2), None)
 
+    def next_round(self) -> list[Point]:
+        """The points of the next fresh round. There are none once the winner is confirmed or given up."""
+        if not (contender := self._contender()):
+            return []
+        winner, unproven = contender
+        verdict = self.verdict(winner)
+        if verdict and verdict.word != "faster" and (verdict.final or self.is_hopeless(winner)):
+            return []
+        # Dropping a change makes a new winner, for which all else must be shown again.
+        if doubtful := [point for point, gain in unproven.items() if gain < _DOUBTFUL]:
+            return [winner, doubtful[0]]
+        others = [*unproven] if verdict and verdict.final else [*unproven, self.start]
+        return [winner, *others] if others else []
+
     def ratios(self) -> dict[Point, float]:
         """Of the points that ran, best first: the search's estimate of their cost over the start's."""
-        return self._ranked(self._belief()) if any(launch.cost for launch in self.launches) else {}
+        if not any(launch.cost for launch in self.launches):
+            return {}
+        logs = self._ranked({launch.point for launch in self.launches} - self.failed | {self.start})
+        return {point: math.exp(log) for point, log in logs.items()}
 
     def winner(self) -> Point | None:
-        """The point to confirm, if one looks faster than the start by more than the margin."""
-        point, ratio = next(iter(self.ratios().items()), (None, 1.0))
-        return point if ratio < 1 / (1 + self.margin) and self.start not in self.failed else None
+        """The leader without the changes dropped so far, if it looks faster by more than the margin."""
+        return contender.point if (contender := self._contender()) else None
+
+    def advised(self) -> Point | None:
+        """The winner, once it has beaten the start, and itself without each of its changes."""
+        contender = self._contender()
+        verdict = self.verdict(contender.point) if contender and not contender.unproven else None
+        return contender.point if contender and verdict and verdict.word == "faster" else None
 
     def verdict(self, winner: Point) -> Verdict | None:
         """From fresh rounds only: the launches that picked the winner flatter it."""
-        contenders = {launch.point for launch in self.launches if launch.round} - {self.start}
-        pairs = self._pairs(winner)
-        return judge(pairs, margin=self.margin, comparisons=len(contenders)) if pairs else None
+        contenders = sum(any(self.start in costs for costs in each) for each in self._rounds().values())
+        pairs = self._pairs(self.start, winner)
+        return judge(pairs, margin=self.margin, comparisons=contenders) if pairs else None
 
     def is_hopeless(self, winner: Point) -> bool:
-        """More rounds would hardly confirm it. Stopping early can only withhold advice."""
-        pairs = self._pairs(winner)
-        interval = LogRatio.of(pairs).interval(_GIVE_UP_ERROR) if len(pairs) > FEWEST_ROUNDS else None
-        return bool(interval and interval[0] > 1 / (1 + self.margin))
+        return gains.is_hopeless(self._pairs(self.start, winner), self.margin)
 
-    def _confirm(self, winner: Point, measure: Measure, seed: int) -> None:
-        while not ((verdict := self.verdict(winner)) and verdict.final) and not self.is_hopeless(winner):
-            number = max(launch.round or 0 for launch in self.launches) + 1
-            for point in Random(f"{seed} {number}").sample([self.start, winner], 2):
-                self.launches.append(Launch(point, number, measure(point, number)))
-                if point in self.failed:
-                    return
+    def _contender(self) -> Contender | None:
+        failed = self.failed
+        if self.start in failed or not any(launch.cost for launch in self.launches):
+            return None
+        leader = self._leader()
+        logs = self._ranked(set(itertools.product(*({0, value} for value in leader))) - failed)
+        if logs[leader] >= -math.log(1 + self.margin):
+            return None
+        # One change alone is shown by beating the start, and one without which the script fails is needed.
+        del logs[self.start]
+        winner = min(logs, key=lambda point: logs[point] + self._price(point, math.log(gains.LEAST_GAIN)))
+        while True:
+            lesser = ((*winner[:n], 0, *winner[n + 1 :]) for n, value in enumerate(winner) if value)
+            expected = {p: logs[p] - logs[winner] for p in sorted(logs.keys() & lesser, key=logs.__getitem__)}
+            helps = {point: gains.helps(self._pairs(point, winner), gain) for point, gain in expected.items()}
+            if False not in helps.values():
+                return Contender(winner, {point: gain for point, gain in expected.items() if not helps[point]})
+            winner = next(point for point, shown in helps.items() if shown is False)
 
-    def _pairs(self, winner: Point) -> list[tuple[float, float]]:
-        before, after = (
-            {
-                each.round: each.cost
-                for each in self.launches
-                if each.point == point and each.round and each.cost
-            }
-            for point in (self.start, winner)
-        )
-        return [(before[number], cost) for number, cost in after.items() if number in before]
+    def _rounds(self) -> dict[Point, list[dict[Point, float | None]]]:
+        """Each round's costs, under the winner that it was about: its point with the most changes."""
+        rounds: dict[int, dict[Point, float | None]] = {}
+        for point, number, cost in self.launches:
+            if number:
+                rounds.setdefault(number, {})[point] = cost
+        about: dict[Point, list[dict[Point, float | None]]] = {}
+        for costs in rounds.values():
+            about.setdefault(max(costs, key=lambda point: sum(map(bool, point))), []).append(costs)
+        return about
+
+    def _pairs(self, other: Point, winner: Point) -> list[tuple[float, float]]:
+        """Rounds in which the winner stood in for an earlier one picked it, so they do not count."""
+        pairs = ((costs.get(other), costs[winner]) for costs in self._rounds().get(winner, []))
+        return [(before, after) for before, after in pairs if before and after]
 
     def _belief(self) -> Belief:
         seen = [(each.point, each.cost) for each in self.launches if each.round is None and each.cost]
-        return Belief(self.settings, seen)
+        if len(seen) not in self._beliefs:
+            self._beliefs = {len(seen): Belief(self.settings, seen)}
+        return self._beliefs[len(seen)]
 
-    def _ranked(self, belief: Belief) -> dict[Point, float]:
-        ran = sorted({launch.point for launch in self.launches} - self.failed | {self.start})
-        logs = dict(zip(ran, belief.log_ratios(ran, self.start)[0], strict=True))
-        prices = [_PRICE_OF_LEARNING if s.changes_learning else _PRICE_OF_A_CHANGE for s in self.settings]
-        ran.sort(key=lambda point: logs[point] + sum(itertools.compress(prices, point)))
-        return {point: math.exp(logs[point]) for point in ran}
+    def _leader(self) -> Point:
+        searched = {launch.point for launch in self.launches if launch.round is None}
+        return next(iter(self._ranked(searched - self.failed | {self.start})))
+
+    def _ranked(self, points: set[Point]) -> dict[Point, float]:
+        """Each with its estimated log cost over the start's, best first."""
+        ordered = sorted(points)
+        logs = dict(zip(ordered, map(float, self._belief().log_ratios(ordered, self.start)[0]), strict=True))
+        return dict(sorted(logs.items(), key=lambda each: each[1] + self._price(each[0], _PRICE_OF_A_CHANGE)))
+
+    def _price(self, point: Point, each: float) -> float:
+        changed = itertools.compress(self.settings, point)
+        return sum(_PRICE_OF_LEARNING if setting.changes_learning else each for setting in changed)
 
     def _chances(self) -> dict[Point, float]:
         """Of running at all. A value that has never run shares the blame for each failure that it was in."""

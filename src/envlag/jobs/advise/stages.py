@@ -20,8 +20,8 @@ from envlag.store.runs import RunFolder
 
 _PATIENCE = 5  # times the starting point's launch, after which another cannot win and is ended
 _SHORTEST_DEADLINE = 60.0
-# What the search leaves for confirming: a third of the budget, or up to 60% to afford five rounds.
-_LEAST_KEPT, _MOST_KEPT, _LAUNCHES_KEPT = 1 / 3, 0.6, 10
+# What the search leaves for confirming: a third of the budget, or up to 60% to afford 24 launches.
+_LEAST_KEPT, _MOST_KEPT, _LAUNCHES_KEPT = 1 / 3, 0.6, 24
 
 
 def advise(subject: Matrix | RunFolder, options: Options, progress: Progress) -> Finished:
