@@ -2,7 +2,7 @@
 
 A full grid launches every combination three times, the fewest rounds that give any verdict, and takes
 the best median. To give the same answer it must then confirm its winner, which is taken to cost what
-the rounds against the starting point cost `advise`. All of the launches of `advise` count:
+it cost `advise`. All of the launches of `advise` count:
 search, failures and confirmation.
 """
 
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from benchmarks import landscapes, machines
 from benchmarks.landscapes import Landscape
 from benchmarks.rows import Row
-from envlag.jobs.advise.search import Search
+from envlag.jobs.advise.search import Launch, Point, Search
 from envlag.stats.gains import LEAST_GAIN
 from envlag.stats.verdict import FEWEST_ROUNDS
 
@@ -37,11 +37,21 @@ class Played(NamedTuple):
         return self.launches / (FEWEST_ROUNDS * self.combinations + self.confirming)
 
 
+def simulate(search: Search, measure: Callable[[Point, int | None], float | None], seed: int = 0) -> Search:
+    """Stands in for the session. `measure` takes a point and its round, and gives None if it fails."""
+    search.explore(lambda point: measure(point, None))
+    while points := search.next_round():
+        number = max(launch.round or 0 for launch in search.launches) + 1
+        for point in Random(f"{seed} {number}").sample(points, len(points)):
+            search.launches.append(Launch(point, number, measure(point, number)))
+    return search
+
+
 def play(family: Callable[[Random], Landscape], noise: machines.Noise, seed: int) -> Played:
     random = Random(seed)
     settings, costs = family(random)
     factors, search = noise(random), Search(settings)
-    search.run(lambda point, _: costs[point] and costs[point] * next(factors), seed)
+    simulate(search, lambda point, _: costs[point] and costs[point] * next(factors), seed)
     pick = search.advised() or search.start
     lesser = (costs[(*pick[:n], 0, *pick[n + 1 :])] for n, value in enumerate(pick) if value)
     idle = any(cost and cost / costs[pick] < LEAST_GAIN for cost in lesser)
@@ -50,7 +60,7 @@ def play(family: Callable[[Random], Landscape], noise: machines.Noise, seed: int
         for point in random.sample(list(seen), len(seen)):
             seen[point].append(costs[point] * next(factors))
     best, grid_pick = min(map(costs.get, seen)), min(seen, key=lambda point: median(seen[point]))
-    confirming = 2 * sum(launch.round is not None and not any(launch.point) for launch in search.launches)
+    confirming = sum(launch.round is not None for launch in search.launches)
     misses = costs[pick] / best, costs[grid_pick] / best
     return Played(pick != search.start, idle, *misses, len(search.launches), confirming, len(costs))
 

@@ -11,9 +11,9 @@ from statistics import median
 
 from benchmarks.program import INV
 from benchmarks.rows import Row
-from envlag.jobs.advise import applying
-from envlag.jobs.advise.advising import stored_space
+from envlag.jobs.advise import space as spaces
 from envlag.jobs.advise.search import Point, grid
+from envlag.jobs.advise.stages import stored_space
 from envlag.measure.turn import host_turn
 from envlag.model.progress import Progress
 from envlag.runtimes import surveys
@@ -31,11 +31,11 @@ def measure(rounds: int = FEWEST_ROUNDS, rematch: int = _REMATCH, budget: str = 
     folder = RunFolder.open(answer["run_dir"])
     matrix, settings = folder.plan().matrix, stored_space(folder).settings
     ready, _ = surveys.open_existing(LocalRuntime(), matrix.cells[0].environment)
-    names = {applying.cell_name(settings, point, "no change"): point for point in grid(settings)}
+    names = {spaces.cell_name(settings, point, "no change"): point for point in grid(settings)}
     pick = ",".join(f"{change['name']}={change['after']}" for change in answer["changes"]) or "no change"
 
     def cost(point: Point) -> float:
-        environment = applying.environment_with(ready.environment, applying.sets_of(settings, point))
+        environment = spaces.environment_with(ready.environment, spaces.sets_of(settings, point))
         return replace(ready, environment=environment).launch(matrix.scenarios[0], 60).outcome.cost
 
     def medians(cells: list[str], times: int) -> dict[str, float]:

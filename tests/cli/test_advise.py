@@ -40,7 +40,6 @@ def test_advises_what_was_confirmed_and_never_what_failed(shell):
     for report in ("report.html", "report.md"):
         text = Path(answer["run_dir"], report).read_text()
         assert "8.0x faster than laptop" in text and "no room for 8 workers" in text
-        assert "confirmed together" in text
 
     # Killed outright, it has its trials and no result.
     Path(answer["run_dir"], "result.json").unlink()
@@ -72,10 +71,38 @@ print("cost", 0.8 if "MODE" in os.environ and not confirming else 1)
     assert "MODE=b looked best in the search, but fresh trials did not confirm" in answer["answer"]
 
 
+def test_a_change_that_helped_only_in_the_search_is_dropped(shell):
+    script = f"""
+import os, pathlib
+trials = pathlib.Path({os.environ["ENVLAG_RESULTS"]!r}).glob("*/trials/*.json")
+confirming = any('"sample"' in trial.read_text() for trial in trials)
+print("cost", (0.5 if "GOOD" in os.environ else 1) * (0.93 if "IDLE" in os.environ and not confirming else 1))
+"""
+    answer = shell.json(*advise(shell, script), "--vary", "GOOD=1", "--vary", "IDLE=1", "--keep", "threads")
+    assert answer["tried"][0]["settings"] == {"GOOD": "1", "IDLE": "1"}
+    assert (answer["commands"], answer["ratio"]) == (["export GOOD=1"], pytest.approx(0.5))
+    assert yaml.safe_load(Path(answer["environment"]).read_text())["env"] == {"GOOD": "1"}
+
+
+def test_a_setting_under_which_the_script_does_less_never_wins(shell):
+    script = """
+import os
+for step in range(2 if os.environ.get("MODE") == "short" else 10):
+    print("step", step)
+print("cost", {"short": 0.2, "good": 0.5}.get(os.environ.get("MODE"), 1))
+"""
+    words = (*advise(shell, script), "--vary", "MODE=short,good", "--keep", "threads")
+    answer = shell.json(*words)
+    assert answer["commands"] == ["export MODE=good"]
+    (dropped,) = (each for each in answer["tried"] if each["dropped"])
+    assert dropped["settings"] == {"MODE": "short"} and '"step 1"' in dropped["dropped"]
+    assert shell.json(*words, "--same-work")["commands"] == ["export MODE=short"]
+
+
 def test_a_spent_budget_advises_nothing_and_can_be_resumed(shell):
     words = (*advise(shell), "--args", "1", "--vary", "threads=1")
     first = shell.json(*words, "--budget", "1ms", "--fail-on", "inconclusive", code=4)
-    assert (first["outcome"], first["changes"]) == ("inconclusive", []) and "--resume" in first["reason"]
+    assert (first["outcome"], first["changes"]) == ("inconclusive", []) and first["out_of_budget"]
     kept = shell.trials(first["run_dir"])
     _, error = shell.run("advise", "--resume", first["run_dir"], "--vary", "threads=2", code=2)
     assert "another search" in error

@@ -53,7 +53,7 @@ def of_trials(
             for name, side in others
             if baseline and plan.task == "run" and (found := unasked(baseline, side))
         },
-        failed=tuple(_failure(trial) for standing in standings for trial in standing.failed.values()),
+        failed=tuple(failure(trial) for standing in standings for trial in standing.failed.values()),
         unequal=tuple(filter(None, unequal)),
         notices=(
             *_stand_ins(plan, against_baseline),
@@ -98,13 +98,13 @@ def render_again(folder: RunFolder) -> Finished:
 
         result = judged(plan.thread, trials, result)
     if plan.task == "advise":
-        from envlag.jobs.advise.advising import advised  # it loads numpy
+        from envlag.jobs.advise.stages import advised  # it loads numpy
 
         result = advised(plan, folder, trials, result)
     return rendered(folder, result)
 
 
-def _failure(trial: Trial) -> Problem:
+def failure(trial: Trial) -> Problem:
     first, _, tail = trial.outcome.reason.partition("\n")
     return Problem(
         name=f"{trial.scenario} in {trial.cell}",

@@ -141,9 +141,7 @@ class Session:
 
     def less_work(self, trial: Trial, others: Sequence[Trial]) -> str:
         """What shows that a trial did less than each of the others, if anything does."""
-        if work.is_vouched_for(self.plan, trial.scenario):
-            return work.other_units(trial, others[0])
-        return work.less_than_all(trial, others)
+        return work.less_work(self.plan, trial, others)
 
     def _affordable(self, rounds: Iterable[Sequence[Side]]) -> Sequence[Side]:
         """One round gives no interval. So a run's first round, and any side's second, are never refused."""

@@ -126,6 +126,15 @@ def unequal(pairs: Sequence[tuple[Trial, Trial]]) -> Evidence | None:
     return Evidence(max(found)[2], max(found)[0]) if found else None
 
 
+def less_work(plan: Plan, trial: Trial, others: Sequence[Trial]) -> str:
+    """As `less_than_all`, but a user who vouches for the work is believed."""
+    return (
+        other_units(trial, others[0])
+        if is_vouched_for(plan, trial.scenario)
+        else less_than_all(trial, others)
+    )
+
+
 def less_than_all(trial: Trial, others: Sequence[Trial]) -> str:
     """For a mix or a setting, which may print as any of the others does. They all did the whole work."""
     if clash := other_units(trial, others[0]):

@@ -5,6 +5,7 @@ import pytest
 from benchmarks import advice, landscapes, machines
 from benchmarks.landscapes import setting
 from envlag.jobs.advise.search import Launch, Search
+from envlag.model.errors import OutOfBudget
 
 SETTINGS = [setting("workers", 1, [1, 2, 4, 8]), setting("mode", "a", ["a", "b", "c"])]
 
@@ -15,9 +16,7 @@ def bowl(point):
 
 
 def searched(measure, settings=SETTINGS):
-    search = Search(settings)
-    search.run(measure, seed=0)
-    return search
+    return advice.simulate(Search(settings), measure)
 
 
 def test_finds_the_best_and_confirms_it_on_rounds_that_the_search_did_not_see():
@@ -94,7 +93,7 @@ def test_changes_that_help_only_together_stay_together(alone):
     settings = [setting(name, 0, [1]) for name in "ab"]
     launches = [Launch(point, None, cost) for point, cost in [((0, 0), 1), ((1, 1), 0.5)] * 6]
     search = Search(settings, launches=launches)
-    search.run(lambda point, round: (1, alone, 0.5)[sum(point)], seed=0)
+    advice.simulate(search, lambda point, round: (1, alone, 0.5)[sum(point)])
     assert search.advised() == (1, 1)
 
 
@@ -116,12 +115,13 @@ def test_a_search_that_is_resumed_makes_the_same_launches(stop):
         return measure
 
     whole, first = Search(SETTINGS), Search(SETTINGS)
-    whole.run(measuring(whole), 0)
+    advice.simulate(whole, measuring(whole))
     stop = min(stop, sum(launch.round is None for launch in whole.launches) + 2)
-    first.run(measuring(first, stop), 0)
+    with pytest.raises(OutOfBudget):
+        advice.simulate(first, measuring(first, stop))
     assert len(first.launches) == stop
     second = Search(SETTINGS, launches=list(first.launches))
-    second.run(measuring(second), 0)
+    advice.simulate(second, measuring(second))
     assert [each for each in second.launches if not each.round] == [
         each for each in whole.launches if not each.round
     ]

@@ -5,7 +5,7 @@ import pytest
 
 from envlag.config.scenarios import load_scenario
 from envlag.config.wishes import read_wishes
-from envlag.jobs.advise import applying
+from envlag.jobs.advise import space as spaces
 from envlag.jobs.advise.space import Situation
 from envlag.model.environment import Environment, Limits
 from envlag.model.errors import BadInput, CannotRunHere
@@ -81,13 +81,13 @@ def test_a_flag_replaces_the_usual_setting_and_what_cannot_run_here_is_left_out(
 def test_a_combination_becomes_an_environment_a_scenario_and_lines_to_paste():
     vary = "n=1,8", 'MODE="a, b"', "env.OLD=null", "shm=2g", "params.tag=x"
     settings, point = space(PLAIN, *vary, keep=["threads"], env={"OLD": "1"}).settings, (1,) * 5
-    sets = applying.sets_of(settings, point)
-    assert applying.environment_with(Environment(env={"OLD": "1"}), sets) == Environment(
+    sets = spaces.sets_of(settings, point)
+    assert spaces.environment_with(Environment(env={"OLD": "1"}), sets) == Environment(
         env={"MODE": "a, b"}, limits=Limits(shm=2 * 1024**3), params={"tag": "x"}
     )
-    assert applying.scenario_with(PLAIN, sets).args == ("--token", "s3", "-n", "8")
-    assert applying.scenario_with(PLAIN, applying.sets_of(settings, (0,) * 5)).args[-1] == "1"
-    assert [line.partition("  #")[0] for line in applying.commands(settings, point, PLAIN)] == [
+    assert spaces.scenario_with(PLAIN, sets).args == ("--token", "s3", "-n", "8")
+    assert spaces.scenario_with(PLAIN, spaces.sets_of(settings, (0,) * 5)).args[-1] == "1"
+    assert [line.partition("  #")[0] for line in spaces.commands(settings, point, PLAIN)] == [
         "export MODE='a, b'",
         "unset OLD",
         "-n 8",
@@ -154,6 +154,6 @@ def test_neither_the_labels_nor_the_lines_to_paste_hold_a_secret():
     vary = "n=1,2", "API_KEY=null", "NEW_KEY=a", "TOKEN_LIMIT=8"
     found = space(scenario, *vary, keep=["threads"], env={"API_KEY": "s3cret", "TOKEN_LIMIT": "4"})
     assert [values[0] for values in labels(found).values()] == ["1", "***", "unset", "4"]
-    assert applying.commands(found.settings, (1, 0, 0, 0), scenario) == (
+    assert spaces.commands(found.settings, (1, 0, 0, 0), scenario) == (
         "2  # for {n} in the script's arguments",
     )

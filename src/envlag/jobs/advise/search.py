@@ -7,21 +7,15 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from random import Random
 from typing import NamedTuple
 
 from envlag.jobs.advise.belief import Belief
 from envlag.jobs.advise.belief import Point as Point
 from envlag.model.advice import Setting
-from envlag.model.errors import OutOfBudget
 from envlag.model.verdict import Verdict
 from envlag.stats import gains
 from envlag.stats.verdict import judge
-
-Measure = Callable[[Point, int | None], float | None]
-"""A point, and its round if it confirms -> its cost, or None if it failed. May raise `OutOfBudget`."""
 
 _WORTH_A_LAUNCH = 0.001  # the expected gain, as a share of the leader's cost
 # Of two near-equals the one with fewer changes wins, above all to what is learned.
@@ -69,32 +63,28 @@ class Search:
     def failed(self) -> set[Point]:
         return {launch.point for launch in self.launches if launch.cost is None}
 
-    def run(self, measure: Measure, seed: int) -> None:
-        while True:
-            with suppress(OutOfBudget):
-                while (point := self.next_point()) is not None:
-                    self.launches.append(Launch(point, None, measure(point, None)))
-            failed = self.failed
-            with suppress(OutOfBudget):
-                while self.failed == failed and (points := self.next_round()):
-                    number = max(launch.round or 0 for launch in self.launches) + 1
-                    for point in Random(f"{seed} {number}").sample(points, len(points)):
-                        self.launches.append(Launch(point, number, measure(point, number)))
-            if self.failed == failed:
-                return
+    @property
+    def _searched(self) -> list[Launch]:
+        return [launch for launch in self.launches if launch.round is None]
+
+    def explore(self, measure: Callable[[Point], float | None]) -> None:
+        """`measure` gives a point's cost, or None if it failed."""
+        while (point := self.next_point()) is not None:
+            self.launches.append(Launch(point, None, measure(point)))
 
     def next_point(self) -> Point | None:
         """The launch that is likeliest to turn up something faster. None ends the search."""
-        counts = Counter(launch.point for launch in self.launches if launch.round is None)
-        if self.start in self.failed or all(len(setting.values) == 1 for setting in self.settings):
+        counts = Counter(launch.point for launch in self._searched)
+        failed = {launch.point for launch in self._searched if launch.cost is None}
+        if self.start in failed or all(len(setting.values) == 1 for setting in self.settings):
             return None
         if not counts:
             return self.start
         if counts.total() >= _most_launches(self.settings):
             return None
         belief = self._belief()
-        leader = self._leader()
-        chances = self._chances()
+        leader = self._leader(failed)
+        chances = self._chances(failed)
         hopes = [
             # A point's next launch says less with each that it has had.
             (hope * chance / math.sqrt(1 + min(counts[point], counts[leader])), point)
@@ -152,7 +142,7 @@ class Search:
         failed = self.failed
         if self.start in failed or not any(launch.cost for launch in self.launches):
             return None
-        leader = self._leader()
+        leader = self._leader(failed)
         logs = self._ranked(set(itertools.product(*({0, value} for value in leader))) - failed)
         if logs[leader] >= -math.log(1 + self.margin):
             return None
@@ -164,7 +154,9 @@ class Search:
             expected = {p: logs[p] - logs[winner] for p in sorted(logs.keys() & lesser, key=logs.__getitem__)}
             helps = {point: gains.helps(self._pairs(point, winner), gain) for point, gain in expected.items()}
             if False not in helps.values():
-                return Contender(winner, {point: gain for point, gain in expected.items() if not helps[point]})
+                return Contender(
+                    winner, {point: gain for point, gain in expected.items() if not helps[point]}
+                )
             winner = next(point for point, shown in helps.items() if shown is False)
 
     def _rounds(self) -> dict[Point, list[dict[Point, float | None]]]:
@@ -184,14 +176,13 @@ class Search:
         return [(before, after) for before, after in pairs if before and after]
 
     def _belief(self) -> Belief:
-        seen = [(each.point, each.cost) for each in self.launches if each.round is None and each.cost]
+        seen = [(each.point, each.cost) for each in self._searched if each.cost]
         if len(seen) not in self._beliefs:
             self._beliefs = {len(seen): Belief(self.settings, seen)}
         return self._beliefs[len(seen)]
 
-    def _leader(self) -> Point:
-        searched = {launch.point for launch in self.launches if launch.round is None}
-        return next(iter(self._ranked(searched - self.failed | {self.start})))
+    def _leader(self, failed: set[Point]) -> Point:
+        return next(iter(self._ranked({launch.point for launch in self._searched} - failed | {self.start})))
 
     def _ranked(self, points: set[Point]) -> dict[Point, float]:
         """Each with its estimated log cost over the start's, best first."""
@@ -203,10 +194,9 @@ class Search:
         changed = itertools.compress(self.settings, point)
         return sum(_PRICE_OF_LEARNING if setting.changes_learning else each for setting in changed)
 
-    def _chances(self) -> dict[Point, float]:
+    def _chances(self, failed: set[Point]) -> dict[Point, float]:
         """Of running at all. A value that has never run shares the blame for each failure that it was in."""
-        failed = self.failed
-        proven = {value for launch in self.launches if launch.cost for value in enumerate(launch.point)}
+        proven = {value for launch in self._searched if launch.cost for value in enumerate(launch.point)}
         blame: dict[tuple[int, int], float] = {}
         company: dict[tuple[int, int], set[tuple[int, int]]] = {}
         for point in failed:
