@@ -58,6 +58,8 @@ class Server(ThreadingHTTPServer):
         self.address = f"http://127.0.0.1:{self.server_port}"
         self.files = {}
         self.login = None
+        self.refusal = 401
+        self.missing = 404
         self.asked = []
         self._projects = defaultdict(list)
         self._records = {}
@@ -76,7 +78,7 @@ class Server(ThreadingHTTPServer):
         self.files[f"/files/{filename}"] = content
         hashes = {"sha256": hashlib.sha256(content).hexdigest()}
         entry = {"filename": filename, "url": f"/files/{filename}", "hashes": hashes, "size": len(content)}
-        self._projects[name].append(entry | {"upload-time": time, "yanked": yanked})
+        self._projects[name].append(entry | {"yanked": yanked} | ({"upload-time": time} if time else {}))
         page = {"meta": {"api-version": "1.1"}, "name": name, "files": self._projects[name], "versions": []}
         self.files[f"/simple/{name}/"] = json.dumps(page).encode()
 
@@ -110,9 +112,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         login, content = self.server.login, self.server.files.get(self.path)
-        status = 404 if content is None else 200
+        status = self.server.missing if content is None else 200
         if login and self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}":
-            status, content = 401, None
+            status, content = self.server.refusal, None
         self.send_response(status)
         if self.path.startswith("/simple/"):
             self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")

@@ -127,6 +127,7 @@ def _telling(siblings: list[_Key]) -> Iterator[_Key]:
     own = {key.meant for key in siblings if key.name[0].islower()} - {""}
     in_any_case = {key.meant for key in siblings} - {""}
     is_conda = any(key.name == "dependencies" for key in siblings)
+    tells: object
     for key in siblings:
         meant, text, is_lower = key.meant, key.text, key.name[0].islower()
         is_list = bool(re.match(r"[\[|&]|\n-\s", text))

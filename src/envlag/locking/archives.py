@@ -59,7 +59,7 @@ def _from_index(package: PypiPackage, settings: IndexSettings, progress: Progres
         f"No index has {package.filename} with the hash that the lock holds.",
         "Check `indexes` and your pip settings, or lock again.",
     )
-    for file in indexes.files(package.name, settings):
+    for file in indexes.everywhere(package.name, settings):
         if file.name == package.filename and file.sha256 in ("", package.sha256):
             try:
                 download(file.address, file.name, package.sha256, settings.connection, progress)

@@ -38,7 +38,7 @@ class Connection:
 
     certificate: str | None = None
     client_certificate: str | None = None
-    proxies: dict[str, str] = field(default_factory=dict)
+    proxies: dict[str, str] = field(default_factory=dict, hash=False)
     trusted_hosts: tuple[str, ...] = ()
     """Those whose certificate is not checked. `*` is all."""
     logins: tuple[str, ...] = ()

@@ -14,6 +14,9 @@ from envlag.locking.addresses import FIND_LINKS, as_address, local_path
 from envlag.locking.downloads import Connection
 from envlag.model.errors import BadInput
 
+BEST_MATCH = "unsafe-best-match"
+"""uv's name for pip's rule: the best version on any index."""
+
 
 @dataclass(frozen=True)
 class IndexSettings:
@@ -21,6 +24,7 @@ class IndexSettings:
     """The default index comes last."""
     find_links: tuple[str, ...]
     strategy: str
+    """Empty unless the user chose one."""
     connection: Connection
 
 
@@ -54,14 +58,13 @@ def read(extra: Sequence[str]) -> IndexSettings:
     indexes = tuple(dict.fromkeys(as_address(index).rstrip("/") for index in (*extra, *more)))
     links = [*pages, *os.environ.get("UV_FIND_LINKS", "").split(","), *uv.get("find-links", [])]
     links = [as_address(link) for link in (*links, *pip.get("find-links", "").split()) if link]
-    # pip passes over a folder that is missing, and uv would stop.
-    links = [link for link in links if (path := local_path(link)) is None or path.exists()]
+    # pip passes over a missing folder in its settings. One that the environment names must be there.
+    links = [link for link in links if link in pages or (path := local_path(link)) is None or path.exists()]
     trusted = (*pip.get("trusted-host", "").split(), *uv.get("allow-insecure-host", []))
     return IndexSettings(
         indexes=indexes,
         find_links=tuple(links),
-        # The default is pip's rule: the best version on any index.
-        strategy=os.environ.get("UV_INDEX_STRATEGY") or uv.get("index-strategy") or "unsafe-best-match",
+        strategy=os.environ.get("UV_INDEX_STRATEGY") or uv.get("index-strategy", ""),
         connection=Connection(
             certificate=os.path.expanduser(pip["cert"]) if pip.get("cert") else None,
             client_certificate=pip.get("client-cert") or os.environ.get("SSL_CLIENT_CERT"),

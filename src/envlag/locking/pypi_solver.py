@@ -30,10 +30,11 @@ from envlag.locking import (
 from envlag.locking.addresses import file_name
 from envlag.locking.downloads import download
 from envlag.locking.metadata import Unbuilt, write_wheel
+from envlag.locking.private_projects import PrivateProjects
 from envlag.locking.specs import distribution, spec_name
 from envlag.locking.wheels import IndexFile, Target
 from envlag.model.environment import Environment
-from envlag.model.errors import Unsolvable
+from envlag.model.errors import EnvlagError, Unsolvable
 from envlag.model.lock import CondaPackage, PypiPackage
 from envlag.store import temporaries
 
@@ -51,7 +52,9 @@ class PypiSolver:
     def __post_init__(self) -> None:
         self._settings = index_settings.read(self.environment.indexes)
         self._unbuilt = Unbuilt(self._settings, self.target, self.environment.as_of)
+        self._private = PrivateProjects(self._settings, self.target, self.environment.as_of)
         self._forced: set[str] = set()
+        self._from_conda: set[str] = set()
 
     def notes(self, packages: Sequence[PypiPackage]) -> list[str]:
         read = ((p.name, self._unbuilt.releases.get((p.name, Version(p.version)))) for p in packages)
@@ -60,6 +63,7 @@ class PypiSolver:
             "Taken to need nothing, since only a build on the host would tell (`--trust-paste` allows it)": [
                 name for name, release in read if release and not release[1].is_complete
             ],
+            **self._private.notes(packages, self._from_conda),
         }
         return [f"{what}: {', '.join(names)}." for what, names in groups.items() if names]
 
@@ -76,8 +80,10 @@ class PypiSolver:
         lines = [line for line in map(self._line, requirements) if line]
         if not lines:
             return ()
-        if len(self._settings.indexes) > 1:
-            indexes.check_access("pip", self._settings)
+        # Before uv may run the build backend of a public package that only shares a name.
+        self._private.look_for(
+            canonicalize_name(Requirement(line).name) for line in lines if "://" not in line
+        )
         owners = {name: package for package in fixed for name in package.provides}
         extras: dict[str, list[str]] = {}
         if self.environment.is_untrusted:
@@ -90,13 +96,24 @@ class PypiSolver:
             if done.returncode:
                 if not (self._recover(done.stderr) or self._force(done.stderr, lines, owners)):
                     versions = {name: package.provides[name] for name, package in owners.items()}
-                    raise uv.failure(done.stderr, self.target, self.environment.as_of, versions)
+                    raise self._failure(done.stderr, versions)
             elif lacking := set(uv.NO_EXTRA.findall(done.stderr)) & owners.keys() - extras.keys():
                 extras |= {name: self._extras(owners[name], name) for name in lacking}
             else:
                 entries = tomllib.loads(done.stdout).get("packages", [])
                 wanted = [entry for entry in entries if entry["name"] not in owners]
-                return tuple(self._package(entry, entry["name"] in from_source) for entry in wanted)
+                self._from_conda = {entry["name"] for entry in entries} & owners.keys()
+                named = [*self._from_conda, *(entry["name"] for entry in wanted if not _place(entry))]
+                if not self._private.look_for(named):
+                    return tuple(self._package(entry, entry["name"] in from_source) for entry in wanted)
+
+    def _failure(self, output: str, fixed: Mapping[str, str]) -> EnvlagError:
+        error = uv.failure(output, self.target, self.environment.as_of, fixed)
+        for name in sorted(self._private.barring - fixed.keys()) if isinstance(error, Unsolvable) else ():
+            if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", error.what):
+                private = self._private.conflict(name)
+                return Unsolvable(f"{private.what}\n{error.what}", private.fix)
+        return error
 
     def _line(self, requirement: str) -> str:
         wanted = direct.parse(requirement)
@@ -115,6 +132,8 @@ class PypiSolver:
         prefer: Mapping[str, str],
         constraints: Sequence[str],
     ) -> subprocess.CompletedProcess[str]:
+        pins = self._pins(lines)
+        constraints = [*constraints, *self._private.constraints(skip=owners, any_date=pins)]
         with temporaries.folder() as scratch:
             stubs = [_stub(n, p.provides[n], extras.get(n, []), scratch) for n, p in owners.items()]
             (scratch / "wanted.in").write_text("\n".join(lines), "utf-8")
@@ -126,7 +145,7 @@ class PypiSolver:
                 arguments += ["--overrides", str(scratch / "forced.in")]
             arguments += ["--python-version", self.target.python]
             arguments += ["--python-platform", self.target.uv_platform]
-            settings = self._settings
+            settings = self._private.private_first()
             if self.environment.is_untrusted:
                 (scratch / "unbuilt").mkdir()
                 self._unbuilt.write(scratch / "unbuilt")
@@ -137,7 +156,9 @@ class PypiSolver:
             if self.environment.as_of:
                 arguments += ["--exclude-newer", _end_of(self.environment.as_of)]
                 # A paste's date is for what it leaves open. A pin's wheel may have been added later.
-                arguments += [f"--exclude-newer-package={name}=false" for name in sorted(self._pins(lines))]
+                arguments += [
+                    f"--exclude-newer-package={name}=false" for name in sorted(pins | self._private.undated)
+                ]
             # uv prefers the versions that its output file already holds.
             (scratch / "pylock.toml").write_text(_earlier_lock(prefer), "utf-8")
             arguments += ["--format", "pylock.toml", "--output-file", str(scratch / "pylock.toml")]
@@ -151,6 +172,8 @@ class PypiSolver:
 
     def _recover(self, output: str) -> bool:
         """Whether another try may succeed."""
+        if self._private.look_for(map(canonicalize_name, uv.UNDATED.findall(output))):
+            return True
         if self.environment.is_untrusted:
             wanted = uv.source_only(output)
             if [name for name, specifier in wanted if self._unbuilt.add(name, specifier)]:
@@ -166,7 +189,8 @@ class PypiSolver:
             unbuilt = uv.UNBUILT.search(output)
             return unbuilt is not None and self._read_unbuilt(unbuilt[1], unbuilt[2])
         if missing := uv.NOT_FOUND.search(output):
-            indexes.check_access(missing[1], self._settings)
+            # uv takes a refused login for a missing project. This raises on one.
+            list(indexes.everywhere(missing[1], self._settings))
         invalid = self._newly_invalid(output)
         for name, version in invalid:
             self._read_unbuilt(name, version)
@@ -230,7 +254,8 @@ class PypiSolver:
         if unbuilt := self._unbuilt.releases.get((name, Version(version))):
             return indexes.as_package(name, unbuilt[0], self._settings.connection)
         listed = [*([] if from_source else entry.get("wheels", [])), *filter(None, [entry.get("sdist")])]
-        best = self.target.best(_file(item, version) for item in listed)
+        files = self._private.files(name, version) or [_file(item, version) for item in listed]
+        best = self.target.best(file for file in files if not (from_source and file.name.endswith(".whl")))
         if from_source and self.environment.is_untrusted:
             files = indexes.of_version(name, version, self._settings)
             best = self.target.best(file for file in files if not file.name.endswith(".whl"))

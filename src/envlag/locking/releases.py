@@ -32,7 +32,16 @@ def releases(name: str, environment: Environment) -> list[str]:
 
 
 def release(name: str, version: str, lock: Lock, environment: Environment) -> PypiPackage | None:
-    """The best file for the lock's Python and platform: a wheel, or else the source."""
+    """The best file for the lock's Python and platform: a wheel, or else the source.
+
+    None for a package that the lock has from a path or an address: an index's may be a stranger's.
+    """
+    if any(package.name == canonicalize_name(name) and package.origin == "local" for package in lock.pypi):
+        return None
+    return _from_index(name, version, lock, environment)
+
+
+def _from_index(name: str, version: str, lock: Lock, environment: Environment) -> PypiPackage | None:
     name, target = canonicalize_name(name), Target(lock.python, lock.platform)
     settings = index_settings.read(environment.indexes)
     files = [
@@ -75,7 +84,7 @@ def refitted(package: PypiPackage, other: Lock, environment: Environment) -> Pyp
             p for p in other.pypi if (p.name, p.version, p.origin) == (package.name, package.version, "index")
         )
         found = next((p for p in theirs if not p.build_settings), None)
-        found = found or release(package.name, package.version, other, environment)
+        found = found or _from_index(package.name, package.version, other, environment)
     # Compiling what was a wheel would change more than the Python: numpy would lose its BLAS.
     if found is None or (found.is_source and not package.is_source):
         raise Unsolvable(f"{package.name} {package.version} has no wheel for Python {other.python_minor}.")
@@ -126,7 +135,10 @@ def _conda_releases(name: str, lock: Lock, environment: Environment) -> list[Con
         unmet += sum(spec_name(spec) not in present | given for spec in package.depends)
         return name in present and package.sha256 == present[name].sha256, -unmet
 
-    builds = filter(fits, _solver(lock, environment).find([name]))
+    found = _solver(lock, environment).find([name])
+    # Another channel's package of that name may be a stranger's.
+    locked = {present[name].channel} & {p.channel for p in found} if name in present else set()
+    builds = (package for package in found if fits(package) and locked <= {package.channel})
     best = [max(reversed(list(group)), key=suitability) for _, group in groupby(builds, lambda p: p.version)]
     return [package.but(provides=_provides(package, present.get(name))) for package in best]
 

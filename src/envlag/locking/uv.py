@@ -13,7 +13,7 @@ from uv import find_uv_bin
 
 from envlag.locking.addresses import without_secrets
 from envlag.locking.downloads import NETWORK_FIX
-from envlag.locking.index_settings import IndexSettings
+from envlag.locking.index_settings import BEST_MATCH, IndexSettings
 from envlag.locking.wheels import Target
 from envlag.model.errors import BadInput, BuildFailed, EnvlagError, Unsolvable
 from envlag.store import cache, temporaries
@@ -24,6 +24,7 @@ _KEPT = ("UV_HTTP_", "UV_CONCURRENT_", "UV_KEYRING_", "UV_OFFLINE")
 NO_EXTRA = re.compile(r"The package `([\w.-]+) @ \S+` does not have an extra")
 INVALID_METADATA = re.compile(r"`([\w.-]+)==([^`]+)` has invalid metadata")
 NOT_FOUND = re.compile(r"([\w.-]+) was not found in the package registry")
+UNDATED = re.compile(r"([\w.-]+?)-\d\S* is missing an upload date")
 UNBUILT = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
 _NEEDS_WHEELS = re.compile(r"Wheels are required for `([\w.-]+)`")
 _RANGE = r"(?:\[[\w,-]*\])?(?:\{[^}]*\})?((?:[<>=!~]=?=?\d(?:[\w!+]|\.[\w*])*,?)*)(?![\w-])"
@@ -48,7 +49,7 @@ def run(
         "UV_INDEX": " ".join(settings.indexes[:-1]),
         "UV_DEFAULT_INDEX": "".join(settings.indexes[-1:]),
         "UV_FIND_LINKS": ",".join(settings.find_links),
-        "UV_INDEX_STRATEGY": settings.strategy,
+        "UV_INDEX_STRATEGY": settings.strategy or BEST_MATCH,
         "UV_INSECURE_HOST": " ".join(settings.connection.trusted_hosts),
         "UV_CACHE_DIR": str(cache.folder("uv")),
         "UV_NO_WRAP": "1",
