@@ -38,6 +38,10 @@ _SHAPES = {
     "base": r"\S+:\S+$",
 }
 """The keys that a paste would lose, each with how its value starts. `env: CartPole-v1` is RLlib's."""
+_ADDED = re.compile(
+    r"env:[\s{]+[A-Z_][A-Z0-9_]*:|limits:[\s{]+(?:cpus|cores|memory|shm|gpus):|as_of:|env\.[A-Z]"
+)
+"""What someone may add to the output of `pip freeze`, in the hope that it is read."""
 _PICKING = {"python", "pip", "conda", "blas", "cuda", "as_of", "channels"}
 
 
@@ -64,7 +68,7 @@ def read(file: TextFile) -> Paste | list[KeySetting]:
     if _starts_own_file(first) and not is_foreign and "\n```" not in file.text:
         return _settings(file)
     parts = passages(file.text, file.label)
-    for key in (key for part in parts for siblings in _mappings(part) for key in _telling(siblings)):
+    if key := next((key for part in parts for key in _telling(part)), None):
         try:
             return _settings(file)
         except BadInput as error:
@@ -122,8 +126,16 @@ def _mappings(passage: Passage) -> Iterator[list[_Key]]:
     return iter(by_indent.values())
 
 
-def _telling(siblings: list[_Key]) -> Iterator[_Key]:
-    """The keys that no paste would have. Issues say `Python: 3.11` and `Env:`, so capitals count for less."""
+def _telling(passage: Passage) -> Iterator[_Key]:
+    """The keys that no paste would have."""
+    is_freeze = any(re.match(r"[\w.-]+==\d", text) for _, text in passage.lines)
+    for siblings in _mappings(passage):
+        yield from _telling_among(siblings)
+        yield from (key for key in siblings if is_freeze and _ADDED.match(f"{key.name}:{key.text}"))
+
+
+def _telling_among(siblings: list[_Key]) -> Iterator[_Key]:
+    """Issues say `Python: 3.11` and `Env:`, so capitals count for less."""
     own = {key.meant for key in siblings if key.name[0].islower()} - {""}
     in_any_case = {key.meant for key in siblings} - {""}
     is_conda = any(key.name == "dependencies" for key in siblings)

@@ -41,6 +41,7 @@ NumberPattern = Annotated[str, from_node(values.read_number_pattern, is_scalar=T
 
 class LimitKeys(Keys):
     owner, example = "`limits`", "limits: {memory: 4g}"
+    blanks = ("",)
     cpus: Annotated[float, from_text(values.cpus)] | None = None
     cores: Count | None = None
     memory: Annotated[int, from_text(values.memory)] | None = None
@@ -78,6 +79,7 @@ class EnvironmentFile(Keys):
     """None stands for a key that is unset."""
 
     owner, example = "an environment", 'python: "3.11"'
+    blanks = ("",)
     existing: Annotated[Existing, from_node(locations.read_existing, is_scalar=True)] | None = None
     python: Annotated[str, from_text(values.python)] | None = None
     as_of: Annotated[date, from_text(values.day)] | None = None
@@ -152,6 +154,7 @@ def _vary(node: YamlNode) -> VaryKeys:
 
 class ScenarioFile(Keys):
     owner, example = "a scenario", "script: train.py"
+    blanks = ()  # in a matrix, `args: []` takes the scenario's own away
     description: Description = ""
     script: Text | None = None
     module: Annotated[str, from_text(values.module)] | None = None
@@ -167,10 +170,6 @@ class ScenarioFile(Keys):
     count: Count = 1
     duration: Duration | None = Field(default=None, alias="for")
     deadline: Duration | None = None
-
-    @classmethod
-    def is_blank(cls, node: YamlNode) -> bool:
-        return node.is_null  # in a matrix, `args: []` takes the scenario's own away
 
 
 class ScenarioEntry(ScenarioFile):
@@ -209,13 +208,9 @@ class InferenceKeys(Keys):
 class InputKeys(Keys):
     owner, example = "an input", "says: a table"
     says: Sentence = Field(description="what the user must supply")
-    scenarios: Many[Unread] = Field(description="those that need this input")
+    scenarios: Many[Unread] = Field(min_length=1, description="those that need this input")
     with_folder: Switch = False
     place: Annotated[str, from_text(locations.trial_folder)] | None = Field(default=None, alias="at")
-
-    @classmethod
-    def is_blank(cls, node: YamlNode) -> bool:
-        return not node.filled()
 
 
 class FullSizeKeys(Keys):

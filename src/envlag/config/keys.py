@@ -58,15 +58,13 @@ class Keys(Frozen):
     owner: ClassVar[str]
     """What the keys belong to, in messages."""
     example: ClassVar[str]
+    blanks: ClassVar[tuple[object, ...]] = ("", ())
+    """The values that count as blank, besides null."""
     _node: YamlNode = PrivateAttr()
 
     @classmethod
     def names(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
-
-    @classmethod
-    def is_blank(cls, node: YamlNode) -> bool:
-        return not node.items()
 
     @classmethod
     def unknown(cls, key: str, node: YamlNode) -> BadInput:
@@ -84,8 +82,11 @@ class Keys(Frozen):
     @classmethod
     def _located(cls, node: YamlNode, validate: Callable[[Any], Self]) -> Self:
         entries, names = node.mapping(cls.example, cls.owner), cls.names()
+        blank = {
+            key for key, each in entries.items() if each.is_null or each.value in cls.blanks
+        }.intersection(names)
         try:
-            keys = validate({k: v for k, v in entries.items() if k not in names or not cls.is_blank(v)})
+            keys = validate({key: each for key, each in entries.items() if key not in blank})
         except ValidationError as error:
             # A misspelt key is also why the real one is missing, so it goes first.
             first = min(error.errors(), key=lambda each: each["loc"][0] in names)

@@ -250,7 +250,8 @@ def read_choices(node: YamlNode) -> tuple[JsonValue, ...]:
 
 def members(node: YamlNode) -> dict[str, YamlNode]:
     """Between braces, `{lr:0.1}` and the end of `{size: 1,000}` are keys with no value, and are refused."""
-    entries = node.mapping(f"{node.key}: {{NAME: 1}}")
+    example = {"env": "env: {OMP_NUM_THREADS: 1}", "limits": "limits: {memory: 4g}"}
+    entries = node.mapping(example.get(node.key, "params: {steps: 100}"))
     for key, value in entries.items():
         if value.plain and value.value == "" and re.search(r"[:=]|^\d", key):
             raise value.key_error(
