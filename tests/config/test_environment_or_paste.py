@@ -31,7 +31,7 @@ FREEZE = "```\nsix==1.16.0\n```\n"
         (f"name: a\n{FILE} limits: [", 8, "not valid YAML"),
         (FILE.replace("  - ", ""), 3, "not valid YAML"),
         ('{\n"name": "a",\n"pip": [\n  "six==1.16.0"\n],\n"env": {"D": 1}\n}', 2, "`name` is not a key"),
-        ("six==1.16.0\nenv:\n  D: 1", 2, "for `env` on line 2"),
+        ("six==1.16.0\nenv:\n  D: 1", 1, "for `env` on line 2"),
         (f"{CONDA}env:\n  D: 0.1", 1, "for `env` on line 7"),
         (f"{CONDA}limit: {{cpus: 1}}", 1, "for `limit` on line 7"),
         ("python: 3.11\ndependencies:\n  - six=1.16", 2, "under `conda:` and `pip:`"),

@@ -34,7 +34,8 @@ def boolean(text: str) -> bool:
 
 def one_of(text: str, known: Collection[str]) -> str:
     if text.lower() not in known:
-        raise WrongValue("which is not one of its values", suggest(text, known, "values"))
+        fix = f"Write {' or '.join(known)}." if len(known) == 2 else suggest(text, known, "values")
+        raise WrongValue("which is not one of its values", fix)
     return text.lower()
 
 
