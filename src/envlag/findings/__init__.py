@@ -2,24 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 
-from envlag.findings import blas, gpus, installs, resources, trials
+from envlag.findings import environments, trials
 from envlag.model.finding import Facts, Finding
 from envlag.model.trial import Outcome
 
 _OF_ENVIRONMENT = (
-    installs.emulated,
-    blas.unoptimised,
-    blas.wrong_kernel,
-    gpus.old_driver,
-    gpus.cpu_only,
-    installs.slow_python,
-    resources.too_many_threads,
-    resources.two_openmp,
-    resources.small_shm,
-    installs.pure_protobuf,
-    installs.pure_msgpack,
-    installs.pure_pyyaml,
-    installs.no_bytecode,
+    environments.emulated,
+    environments.unoptimised,
+    environments.wrong_kernel,
+    environments.old_driver,
+    environments.cpu_only,
+    environments.slow_python,
+    environments.too_many_threads,
+    environments.two_openmp,
+    environments.small_shm,
+    environments.pure_protobuf,
+    environments.pure_msgpack,
+    environments.pure_pyyaml,
+    environments.no_bytecode,
 )
 _OF_TRIALS = (
     trials.throttled,
@@ -46,5 +46,5 @@ def merged(seen: Iterable[tuple[str, str | None, Finding]]) -> tuple[Finding, ..
     for cell, scenario, finding in seen:
         key = finding.id, scenario, finding.fix
         first = found.get(key, finding)
-        found[key] = first.model_copy(update={"cells": (*first.cells, cell), "scenario": scenario})
+        found[key] = first.but(cells=(*first.cells, cell), scenario=scenario)
     return tuple(found.values())
