@@ -68,7 +68,9 @@ def of_session(session: Session, cells: Mapping[str, Sequence[str]]) -> Result:
     """The same, with what locking, building and a probe of each environment showed."""
     preparation = session.preparation
     result = of_trials(session.plan, preparation.locks, cells, session.trials)
-    probed = () if session.interrupted else _found_in_environments(preparation.ready)
+    probed: tuple[Finding, ...] = ()
+    with session.interruptible():
+        probed = () if session.interrupted else _found_in_environments(preparation.ready)
     return result.but(
         complete=not session.interrupted,
         out_of_budget=session.out_of_budget and not session.interrupted,
@@ -135,12 +137,10 @@ def _other_blas(locks: Mapping[str, Lock], trials: Sequence[Trial]) -> list[str]
 
 def _found_in_environments(ready: Mapping[str, Ready]) -> tuple[Finding, ...]:
     seen: list[tuple[str, str | None, Finding]] = []
-    # The measuring is done, and hints are not worth losing its result for.
-    with suppress(KeyboardInterrupt):
-        for cell, each in ready.items():
-            with suppress(EnvlagError):
-                found = findings.of_environment(facts.observed(probes.remembered(each)))
-                seen += [(cell, None, finding) for finding in found]
+    for cell, each in ready.items():
+        with suppress(EnvlagError):  # the measuring is done, and hints are not worth losing its result for
+            found = findings.of_environment(facts.observed(probes.remembered(each)))
+            seen += [(cell, None, finding) for finding in found]
     return findings.merged(seen)
 
 
