@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from envlag.jobs.compare.answer import CompareAnswer, RunAnswer
-from envlag.jobs.stored import report
+from envlag.jobs.reopen import report
 from envlag.jobs.why.answer import CauseKeys, WhyAnswer
 from envlag.model.difference import Difference
 from envlag.model.explanation import Cause, Explanation, Opposed, Releases

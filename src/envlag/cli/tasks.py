@@ -245,13 +245,13 @@ def plan(
 def report(screen: "Terminal", run: str = "") -> None:
     """Show a stored run, and write its report again."""
     from envlag.cli import nights
-    from envlag.jobs import stored
+    from envlag.jobs import reopen
 
     gc.disable()  # it would walk every trial again and again, and the command ends soon
     if night := nights.meant(run):
         nights.report(screen, night)
     else:
-        screen.show(stored.report(run))  # how the run ended is not how this command does
+        screen.show(reopen.report(run))  # how the run ended is not how this command does
 
 
 @task()

@@ -26,7 +26,6 @@ from envlag.model.matrix import Cell, Matrix
 from envlag.model.quantities import parse_duration
 from envlag.model.run import Metric
 from envlag.model.scenario import Scenario
-from envlag.runtimes.choice import RUNTIMES
 from envlag.store import bundled
 from envlag.store.runs import RunFolder, without_credentials
 from envlag.store.spread import SpreadFolder, open_run
@@ -94,6 +93,8 @@ class Flags:
             except ValueError as error:
                 raise BadInput(f"`--budget`: {error}.") from error
         if self.runtime:
+            from envlag.runtimes.choice import RUNTIMES  # slow to load, and `show` has no use for it
+
             given["runtime"] = _choice("runtime", self.runtime, tuple(RUNTIMES))
         if self.metric:
             given["metric"] = _choice("metric", self.metric, get_args(Metric))

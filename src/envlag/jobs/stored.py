@@ -1,4 +1,4 @@
-"""`list`, `report` and `clean`: what envlag has stored, of which only its own is ever removed."""
+"""`list` and `clean`: what envlag has stored, of which only its own is ever removed."""
 
 import os
 import shutil
@@ -8,12 +8,7 @@ from pathlib import Path
 from envlag.config.matrices import load_matrix
 from envlag.config.scenarios import load_scenario
 from envlag.config.threads import load_thread
-from envlag.jobs.advise.answer import AdviseAnswer
 from envlag.jobs.answer import Answer
-from envlag.jobs.compare.answer import ClusterAnswer, CompareAnswer, RunAnswer
-from envlag.jobs.repro.answer import ReproAnswer
-from envlag.jobs.results import render_again
-from envlag.jobs.why.answer import WhyAnswer
 from envlag.measure.turn import host_turn
 from envlag.model.errors import BadInput
 from envlag.model.progress import Progress
@@ -25,8 +20,8 @@ from envlag.render.sentences import count
 from envlag.runtimes.choice import answering
 from envlag.store import bundled, cache
 from envlag.store.night_folders import NightFolder, all_nights
-from envlag.store.runs import RunFolder, results_folder
-from envlag.store.spread import SpreadFolder, every_run, open_run
+from envlag.store.runs import RunFolder
+from envlag.store.spread import SpreadFolder, every_run
 
 _KEPT = ("locks", "turns", "temporaries")
 """An undated lock cannot be made again, and it is small."""
@@ -112,29 +107,6 @@ def _night_summary(folder: NightFolder) -> str:
     except BadInput:
         return "cannot be read"
     return title(night) + ("" if night.complete else " (unfinished)")
-
-
-def report(run: str) -> Answer:
-    """Of the latest run, where none is named."""
-    if not run and not every_run():
-        raise BadInput(
-            f"There is no run in {results_folder()}.", "Pass `--run DIR`, or start one with `envlag run`."
-        )
-    folder = open_run(run) if run else every_run()[-1]
-    if isinstance(folder, SpreadFolder):
-        from envlag.jobs.compare.cluster import gathered
-
-        found = gathered(folder)
-        return ClusterAnswer.of_parts(found.whole, found.parts)
-    finished = render_again(folder)
-    plan, result = finished.run.plan, finished.run.result
-    if plan.thread:
-        return ReproAnswer.of(finished)
-    if result.advice:
-        return AdviseAnswer.of(finished)
-    if result.explanation:
-        return WhyAnswer.of(finished)
-    return (CompareAnswer if plan.task == "compare" else RunAnswer).of(finished)
 
 
 def size_of(folders: list[Path]) -> int:
