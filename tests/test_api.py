@@ -11,6 +11,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -18,6 +19,7 @@ import yaml
 import envlag
 from envlag.cli.tasks import collection
 from envlag.jobs.flags import Flags
+from envlag.runtimes import probes
 from envlag.store import bundled
 from envlag.store.runs import RunFolder
 from tests import real
@@ -44,6 +46,7 @@ def python(*words, **options):
     return subprocess.check_output([sys.executable, *words], text=True, **options)
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_manual_run_and_only_they_print(capfd):
     page = (Path(__file__).parents[1] / "docs/api.md").read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
@@ -95,7 +98,25 @@ def test_ctrl_c_stores_the_run_and_then_reaches_the_caller(monkeypatch):
         envlag.compare(**SIDES)
     (folder,) = Path("results").iterdir()
     assert RunFolder(folder).result().complete is False
-    assert envlag.compare(resume=folder, same_work=True).verdict == "slower"
+    assert envlag.compare(resume=folder).verdict == "slower"
+
+
+def test_ctrl_c_after_the_last_trial_keeps_the_verdict_and_reaches_the_caller_too(monkeypatch):
+    monkeypatch.setattr(probes, "remembered", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt, match="resume="):
+        envlag.compare(**SIDES, budget="1ms")
+    assert RunFolder(next(Path("results").iterdir())).result().comparisons
+
+
+def test_on_resuming_keywords_may_be_repeated_but_may_not_contradict_the_run():
+    first = envlag.compare(**SIDES, budget="1ms")
+    assert envlag.compare(**SIDES, budget="1ms", resume=first.run_dir).launches == first.launches
+    Path("train.py").write_text("print('cost 1')")
+    refused = {"other environments": {"deadline": "1h"}, "--margin 0.1": {"margin": "90%"}, "has changed": {}}
+    for said, keywords in refused.items():
+        with pytest.raises(envlag.Error, match=said) as caught:
+            envlag.compare(resume=first.run_dir, **keywords)
+        assert caught.value.exit_code == 2
 
 
 def test_a_full_disk_is_an_error_with_a_fix(monkeypatch):
@@ -152,6 +173,7 @@ def test_a_path_is_never_taken_for_a_bundled_name():
     assert scenario.folder == Path("numpy-kernels").absolute()
 
 
+@pytest.mark.slow
 def test_advise_show_and_doctor_answer_with_attributes():
     assert (
         envlag.advise("new.yaml", "train.py", cost=COST, vary={"COST": [1]}, keep="threads").changes[0].after

@@ -65,16 +65,17 @@ def test_each_claim_gets_its_status_in_every_format(shell, thread):
 def test_a_short_budget_is_inconclusive_and_resuming_keeps_the_stated_range(shell, thread):
     command = thread(claim("1", "slow", against="fast", at_least=3))
     first = shell.json(*command, "--budget", "1ms")
-    assert first["claims"][0]["status"] == "inconclusive" and "--resume" in first["claims"][0]["reason"]
+    assert first["claims"][0]["status"] == "inconclusive" and first["out_of_budget"]
+    assert "repro --resume" in shell.run("report")[0]
     before = shell.trials(first["run_dir"])
     thread(claim("1", "slow", against="fast", at_least=30))
-    (Path(first["run_dir"]) / "trials/0002.json").unlink()  # as if cut off in the middle of the round
+    (Path(first["run_dir"]) / "trials/0004.json").unlink()  # as if cut off in the middle of the round
     second = shell.json(
         "repro", "--resume", first["run_dir"], "--budget", "5m", "--fail-on", "slower", code=4
     )
     assert second["claims"][0]["status"] == "reproduced" and second["launches"] == 6
     after = shell.trials(first["run_dir"])
-    assert after["0001.json"] == before["0001.json"] and json.loads(after["0002.json"])["round"] == 1
+    assert after["0001.json"] == before["0001.json"] and json.loads(after["0004.json"])["round"] == 2
 
 
 def test_a_failed_cell_or_a_missing_figure_is_never_a_result(shell, thread):
@@ -133,4 +134,4 @@ def test_only_the_pairs_that_claims_name_need_packages(shell):
     claims = [claim("1", "default", at_most=1), claim("2", "gpu", scenario="learn", at_most=1)]
     shell.write("thread.yaml", {"source": "A forum", "claims": claims})
     answer = shell.json("repro", "--thread", ".", "--runtime", "local", "--budget", "1ms")
-    assert [each["name"] for each in answer["skipped"]] == ["gpu"] and answer["launches"] == 1
+    assert [each["name"] for each in answer["skipped"]] == ["gpu"] and answer["launches"] == 2

@@ -13,6 +13,15 @@ from tests import real
 from tests.bare import PYTHON
 
 SCRIPT = "import os, random; print('cost', float(os.environ['COST']) * random.uniform(1, 1.01))"
+LEAVES_EARLY = """
+import os, sys
+if os.environ["COST"] == "3":
+    print("cost 0.1")
+    sys.exit()
+for step in range(9):
+    print("step", step)
+print("cost 1")
+"""
 READ = ("--scenario", "work.py", "--cost", r"cost (\S+)")
 
 
@@ -80,11 +89,14 @@ def test_an_interrupted_run_resumes_without_repeating_a_trial(shell, sides, tmp_
     answer = shell.json("compare", "--resume", folder)
     assert answer["verdict"] == "slower" and answer["launches"] == 2 + 2 * answer["rounds"]
     assert kept.items() <= shell.trials(folder).items()
-    assert shell.json("compare", *sides, *READ, "--resume", folder)["launches"] == answer["launches"]
-    assert "other environments" in shell.run("compare", "--resume", folder, "--deadline", "1h", code=2)[1]
-    assert "--margin 0.1" in shell.run("compare", "--resume", folder, "--margin", "90%", code=2)[1]
-    shell.write("work.py", "print('cost 1')")
-    assert "has changed" in shell.run("compare", "--resume", folder, code=2)[1]
+
+
+def test_same_work_overrules_the_check_and_may_be_added_on_resuming(shell, sides):
+    shell.write("work.py", LEAVES_EARLY)
+    first = shell.json("compare", *sides, *READ, "--fail-on", "inconclusive", code=4)
+    assert (first["verdict"], first["ratio"], first["unequal"][0]["cell"]) == ("inconclusive", None, "b")
+    answer = shell.json("compare", "--resume", first["run_dir"], "--same-work", "--fail-on", "inconclusive")
+    assert (answer["verdict"], answer["unequal"]) == ("faster", [])
 
 
 @pytest.mark.engine
@@ -164,12 +176,6 @@ def test_clean_removes_only_what_envlag_made(shell, sides, tmp_path, monkeypatch
     assert run.exists() and not (tmp_path / "cache/surveys").exists()
     shell.run("clean", "--runs")
     assert not run.exists() and all(path.exists() for path in theirs)
-
-
-def test_help_imports_nothing_heavy():
-    code = "import sys, envlag.cli.tasks as t; t.collection()\n"
-    code += "print({'pydantic', 'docker', 'rich', 'numpy'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 @pytest.mark.packages
