@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from envlag.config.environments import dump_environment, load_environment
-from envlag.guest import survey, variables
+from envlag.guest import probe, survey
 from envlag.guest.capture import document
 from envlag.model.environment import Environment, Existing, Limits
 from envlag.runtimes import probes
@@ -50,7 +50,7 @@ def test_a_checkout_is_not_taken_for_the_indexs_package_of_that_name(tmp_path, m
 
 def test_a_flag_that_names_a_folder_is_withheld():
     given = {"XLA_FLAGS": "--xla_dump_to=ada", "MALLOC_CONF": "narenas:2"}
-    assert variables.shareable(given) == ({"MALLOC_CONF": "narenas:2"}, ["XLA_FLAGS"])
+    assert probe.shareable(given) == ({"MALLOC_CONF": "narenas:2"}, ["XLA_FLAGS"])
 
 
 CONDA = [

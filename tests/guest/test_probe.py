@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from envlag.guest import interpreter, limits, machine, probe, variables
+from envlag.guest import limits, machine, probe
 
 
 def files(root, contents):
@@ -44,7 +44,7 @@ def test_a_container_under_cgroup_v1_has_its_group_at_the_top(tmp_path):
     ],
 )
 def test_the_last_optimisation_flag_counts(flags, kind):
-    assert interpreter.build_kind(False, flags) == kind
+    assert probe.build_kind(False, flags) == kind
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_only_variables_that_affect_speed_and_name_nobody_are_shared():
         "XLA_FLAGS": "--xla_dump_to=/home/ada",
         "LD_PRELOAD": "/home/ada/lib.so",
     }
-    assert variables.shareable(speed | private) == (speed, ["RAY_CLUSTER", "XLA_FLAGS", "LD_PRELOAD"])
+    assert probe.shareable(speed | private) == (speed, ["RAY_CLUSTER", "XLA_FLAGS", "LD_PRELOAD"])
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -11,7 +11,7 @@ from envlag.model.errors import BadInput, BuildFailed
 from envlag.model.progress import Progress
 from envlag.model.scenario import Scenario
 from envlag.runtimes import disk, surveys
-from envlag.runtimes.docker import bases, stacking
+from envlag.runtimes.docker import bases
 from envlag.runtimes.trials import Ready
 from envlag.store import cache
 from tests import real
@@ -59,7 +59,7 @@ def test_modules_load_from_bytecode_compiled_at_build_time(tmp_path):
 @engine
 @pytest.mark.parametrize("load", [True, False], ids=["loaded", "dockerfile"])
 def test_a_mix_holds_exactly_its_lock_and_is_removed_afterwards(load, monkeypatch, tmp_path):
-    monkeypatch.setattr(stacking, "prefers_loading", lambda engine, thin: load)
+    monkeypatch.setattr("envlag.runtimes.docker.layers.prefers_loading", lambda engine, thin: load)
     environment = real.dated(pip=("six==1.16.0", "idna==3.7"))
     ready, lock, _ = real.built(environment)
     other = real.prepared(real.dated(pip=("six==1.15.0",)), "local").locks["it"]

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, Callable
 
 _HEAD = _TAIL = 512 * 1024
 _LONGEST_LINE = 64 * 1024
-_ALL_KEPT = 2 * 1024**2
+_ALL_KEPT = 1024**2
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _RAY_PREFIX = re.compile(r"^\([^()]*pid=\d+[^()]*\) ")
 _FRAME = re.compile(r' +File ".*", line \d')

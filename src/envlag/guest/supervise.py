@@ -23,14 +23,14 @@ from .activation import activated, finding_cuda
 from .course import ABANDONED, Course
 from .mirror import mirror
 from .output import Output
-from .profiler import Profiler
 from .ray_demands import unplaced
 from .text import read
-from .tree import signal_all, still_running
+from .tree import Process, signal_all, still_running
 
 _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 _SAMPLE_EVERY = 0.1
 _SAMPLING_SHARE = 0.02  # of one core, at most
+PROFILE_RATE = 50
 
 
 def main(out: str) -> None:
@@ -101,7 +101,7 @@ def _started(function: Any, *arguments: Any) -> threading.Thread:
 class _Supervisor:
     def __init__(self, request: dict[str, Any], out: str) -> None:
         self._request, self._out = request, out
-        self._profiler: Profiler | None = None
+        self._profiler: _Profiler | None = None
         self._unplaced = ""
 
     def run(self, log: BinaryIO, numbers: BinaryIO) -> dict[str, Any]:
@@ -129,7 +129,7 @@ class _Supervisor:
         )
         os.close(writer)
         if request["profile"]:
-            self._profiler = Profiler(request["profiler"], script.pid, self._out)
+            self._profiler = _Profiler(request["profiler"], script.pid, self._out)
         spare = self._profiler.pid if self._profiler else None
         course.follow(script.pid, spare)
         reading, sampling = _started(output.read, reader), _started(self._sample)
@@ -209,3 +209,37 @@ class _Supervisor:
                 while os.waitpid(-1, os.WNOHANG)[0]:
                     pass
                 time.sleep(0.005)
+
+
+class _Profiler:
+    """Watches from outside: py-spy's stacks, and the libraries that get loaded."""
+
+    def __init__(self, program: str | None, script: int, out: str) -> None:
+        self.libraries: set[str] = set()
+        self.pid: int | None = None
+        if not program:
+            return
+        options = f"record --pid {script} --rate {PROFILE_RATE} --format raw --subprocesses --full-filenames"
+        # py-spy has no native unwinder on other processors.
+        native = ["--native"] if os.uname().machine == "x86_64" and os.path.isdir("/proc") else []
+        with open(f"{out}/profiler.log", "wb") as log, suppress(OSError):
+            self._process = subprocess.Popen(
+                [program, *options.split(), *native, "--output", f"{out}/stacks.txt"],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+            self.pid = self._process.pid
+
+    def look_at(self, processes: list[Process]) -> None:
+        for process in processes:
+            if process.pid != self.pid:
+                maps = read(f"/proc/{process.pid}/maps").splitlines()
+                self.libraries.update(line.split(None, 5)[-1] for line in maps if ".so" in line)
+
+    def finish(self) -> None:
+        """py-spy writes its file only as it ends."""
+        if self.pid:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                self._process.send_signal(signal.SIGINT)
+                self._process.wait(20)

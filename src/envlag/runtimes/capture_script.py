@@ -35,7 +35,7 @@ if __name__ == "__main__":
 """
 # Each comes after those that it imports.
 _MODULES = (
-    *("text", "survey", "limits", "machine", "interpreter", "variables"),
+    *("text", "survey", "limits", "machine"),
     *("hook.envlag_trial.blas", "libraries", "probe", "capture"),
 )
 

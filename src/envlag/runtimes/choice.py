@@ -14,7 +14,7 @@ RUNTIMES = {
     "docker": "envlag.runtimes.docker.runtime:DockerRuntime",
     "local": "envlag.runtimes.local:LocalRuntime",
 }
-"""By name, since each is slow to import. A class raises EngineLost where its engine does not answer."""
+"""As text, since each is slow to import. A class raises EngineLost where its engine does not answer."""
 DEFAULT, ON_THE_HOST = "docker", "local"
 _OPENED_BY = {"image": DEFAULT, "python": ON_THE_HOST}
 

@@ -36,7 +36,7 @@ _FIX = "To keep GPUs visible but unused, set `params: {gpus: 0}` in its environm
 
 
 @dataclass(frozen=True)
-class Reading:
+class GpuReading:
     usage: GpuUsage
     """Its `at` is the clock's time."""
     processes: frozenset[int] | None
@@ -45,14 +45,14 @@ class Reading:
 @dataclass
 class Watch:
     gpu: Gpu
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[GpuReading] = field(default_factory=list)
     """From before the launch until after the end."""
 
     def without_pauses(self, record: Record) -> "Watch":
         """On the script's own clock. In a pause the card is idle, or another side's."""
         timed = ((each, *record.running(each.usage.at)) for each in list(self.readings))
         kept = [
-            Reading(each.usage.but(at=record.began + seconds), each.processes)
+            GpuReading(each.usage.but(at=record.began + seconds), each.processes)
             for each, seconds, is_paused in timed
             if not is_paused
         ]
@@ -93,7 +93,7 @@ def _watch(watches: Sequence[Watch], begun: threading.Event, over: threading.Eve
     begun.set()
 
 
-def _read(device: Any) -> Reading:
+def _read(device: Any) -> GpuReading:
     import pynvml
 
     rates = asked(pynvml.nvmlDeviceGetUtilizationRates, device)
@@ -107,7 +107,7 @@ def _read(device: Any) -> Reading:
         power=None if milliwatts is None else milliwatts / 1000,
         throttled=_slowdowns(device),
     )
-    return Reading(usage, None if processes is None else frozenset(each.pid for each in processes))
+    return GpuReading(usage, None if processes is None else frozenset(each.pid for each in processes))
 
 
 def _slowdowns(device: Any) -> tuple[str, ...] | None:
@@ -149,7 +149,7 @@ def failed_if_on_cpu(outcome: Outcome, watches: Sequence[Watch], began: float) -
     return outcome.but(ending="failed", reason=reason, cost=None)
 
 
-def _is_untouched(readings: Sequence[Reading], began: float, wall: float) -> bool:
+def _is_untouched(readings: Sequence[GpuReading], began: float, wall: float) -> bool:
     """Only on a whole record. The list of processes is no proof alone, as WSL 2 may leave it empty."""
     during = _during(readings, began, 0, wall)
     if not during or (before := _before(readings, began)) is None:
@@ -190,7 +190,7 @@ def _trace(watch: Watch, outcome: Outcome, began: float) -> GpuTrace:
     )
 
 
-def _others(before: Reading | None, during: Sequence[Reading], after: Reading) -> int | None:
+def _others(before: GpuReading | None, during: Sequence[GpuReading], after: GpuReading) -> int | None:
     if before is None or before.processes is None:
         return None
     seen = {pid for reading in during for pid in reading.processes or ()}
@@ -215,11 +215,11 @@ def _thinned(points: Sequence[GpuUsage], began: float) -> tuple[GpuUsage, ...]:
     return tuple(thinned)
 
 
-def _before(readings: Sequence[Reading], began: float) -> Reading | None:
+def _before(readings: Sequence[GpuReading], began: float) -> GpuReading | None:
     return readings[0] if readings and readings[0].usage.at < began else None
 
 
-def _during(readings: Sequence[Reading], began: float, start: float, end: float) -> list[Reading]:
+def _during(readings: Sequence[GpuReading], began: float, start: float, end: float) -> list[GpuReading]:
     return [reading for reading in readings if start <= reading.usage.at - began <= end]
 
 

@@ -5,10 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Literal
 
-from envlag.runtimes.printed import UNUSUAL, Mark, Quantity, Unit, quantities, units
+from envlag.runtimes.notation import UNUSUAL, DecimalMark, Quantity, Unit, quantities, units
 
 _STEPS = "it|iter|iteration|step|epoch|batch|sample|episode|round|run|trial|update|frame|token|worker|rank"
 _AFTER_A_COUNTER = re.compile(rf"(?i)(?:[\w/#]|(?<!per )\b(?:{_STEPS}) )$")
@@ -18,6 +19,7 @@ _TQDM = re.compile(
     r" \[(?P<elapsed>\d+(?::\d\d)+)(?:<[^,]*)?, *"
 )
 _KERAS = re.compile(r"^\W*(?P<done>\d+)/(?P<total>\d+) (?:━+|\[[=>.]+\] -) \S+ (?P<elapsed>)")
+_ONES = str.maketrans("0123456789", "1" * 10)
 _DECIMAL_COMMA = re.compile(r"(?<![^\s=])(?:0,\d\d+(?![\d,])|\d+,(?:\d\d?|\d{4,}) ?(?:[mµun]?s|sec|%)(?!\w))")
 _DECIMAL_POINT = re.compile(r"(?<![^\s=])0\.\d+(?![\d.])")
 
@@ -29,7 +31,7 @@ class Unreadable(Exception):
 
 
 @dataclass(frozen=True)
-class Printed:
+class OwnCost:
     cost: float
     dimension: str
     matches: int
@@ -69,7 +71,7 @@ class Pattern:
         stems = "|".join(word[:3] for word in words if not any(word in unit for unit in self._units))
         return f"^(?=.*(?i:{stems})).*?(?:{UNUSUAL})" if stems else UNUSUAL
 
-    def read(self, lines: Sequence[tuple[int, str]], log: str) -> Printed:
+    def read(self, lines: Sequence[tuple[int, str]], log: str) -> OwnCost:
         """Each line comes with how many it stands for. Raises Unreadable."""
         found = self._numbers([line for _, line in lines])
         numbers = [number for each in found for number in each]
@@ -80,7 +82,7 @@ class Pattern:
         steps: list[tuple[float, float] | _Bar] = []
         bars: dict[str | None, _Bar] = {}
         for (weight, line), on_line in zip(lines, found, strict=True):
-            drawing = _TQDM.search(line) or _KERAS.search(line)
+            drawing = (" [" in line and _TQDM.search(line)) or _KERAS.search(line)
             if drawing and (bar := bars.get(drawing["total"])) and _count(drawing["done"]) < bar.drawn[-1][0]:
                 del bars[drawing["total"]]  # the next epoch's has begun
             for number in on_line:
@@ -109,7 +111,7 @@ class Pattern:
         if not 0 < mean < math.inf:
             shown = 1 / mean if mean and self._is_rate else mean
             raise Unreadable(f"`{self.text}` read {shown:g}, and a ratio needs a number above zero.")
-        return Printed(mean, dimension, round(sum(weight for _, weight in costs)), comma)
+        return OwnCost(mean, dimension, round(sum(weight for _, weight in costs)), comma)
 
     def _numbers(self, lines: Sequence[str]) -> list[list[_Number]]:
         spans = [list(self._spans(line)) for line in lines]
@@ -121,8 +123,13 @@ class Pattern:
             # An unanchored pattern may match `1,200` twice.
             distinct = {n.quantity.start: n for n in (self._number(line, *span, columns) for span in each)}
             found.append([n for n in distinct.values() if math.isfinite(n.quantity.value("."))])
+        # Most lines that were nearly matched are of a few forms that mean something else.
+        may_fit = cache(lambda form: self._respelled(form) is not None)
+        near = ((i, line) for i, line in enumerate(lines) if not spans[i] and may_fit(line.translate(_ONES)))
+        missed = {i: number for i, line in near if (number := self._respelled(line))}
+        if not missed:
+            return found
         labels = {_label(number) for each in found for number in each}
-        missed = {i: n for i, line in enumerate(lines) if not spans[i] and (n := self._respelled(line))}
         others = {_label(n): n.line for n in missed.values() if not self._is_meant(n.quantity.unit)}
         if not labels and len(others) > 1:
             raise Unreadable(
@@ -199,7 +206,7 @@ class Pattern:
         flips = any(other.kind == "time" and other.thing == unit.thing for other in self._units.values())
         return unit.kind == "rate" and bool(unit.thing) and (flips or unit.thing in _STEPS.split("|"))
 
-    def _cost(self, number: _Number, decimal: Mark) -> float:
+    def _cost(self, number: _Number, decimal: DecimalMark) -> float:
         """In the unit that the pattern names, if it names just one."""
         value, unit = number.sign * number.quantity.value(decimal), number.quantity.unit
         cost = value if not self._is_inverse(unit) else 1 / value if value else math.inf
@@ -239,7 +246,11 @@ def _converts(one: Unit, named: Unit) -> bool:
 
 def _label(number: _Number) -> str:
     """The words before it."""
-    before = number.line[: number.quantity.start]
+    return _words(number.line[: number.quantity.start].translate(_ONES))
+
+
+@lru_cache(maxsize=1024)
+def _words(before: str) -> str:
     edges = [0, *(edge for each in quantities(before) for edge in (each.start, each.end)), len(before)]
     return "".join(
         re.findall("[A-Za-z]", "".join(map(before.__getitem__, map(slice, edges[::2], edges[1::2]))))
@@ -264,7 +275,9 @@ def _has_columns(spans: Iterable[tuple[str, int, int]]) -> bool:
     return False
 
 
-def _decimal_mark(numbers: Sequence[_Number], log: str) -> tuple[Mark, Literal["decimal", "guessed"] | None]:
+def _decimal_mark(
+    numbers: Sequence[_Number], log: str
+) -> tuple[DecimalMark, Literal["decimal", "guessed"] | None]:
     """`1,234` has thousands unless the launch's other numbers have decimal commas."""
     proven = {number.quantity.decimal: number.line for number in numbers if number.quantity.decimal}
     unsure = [number for number in numbers if number.quantity.is_ambiguous]

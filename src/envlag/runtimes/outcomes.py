@@ -16,7 +16,7 @@ from envlag.model.frozen import Frozen
 from envlag.model.quantities import format_duration
 from envlag.model.scenario import Scenario
 from envlag.model.trial import Ending, Outcome, Phase, ProcessFacts, SeenLimits, Usage
-from envlag.runtimes.numbers import Pattern, Printed, Unreadable
+from envlag.runtimes.numbers import OwnCost, Pattern, Unreadable
 from envlag.runtimes.runtime import Exit
 
 Message = dict[str, Any]
@@ -83,7 +83,7 @@ def pattern_of(scenario: Scenario) -> Pattern | None:
     return Pattern(text, is_rate=not scenario.cost) if text else None
 
 
-def read_numbers(scenario: Scenario, kept: str, log: str, mask: Callable[[str], str]) -> Printed | str | None:
+def read_numbers(scenario: Scenario, kept: str, log: str, mask: Callable[[str], str]) -> OwnCost | str | None:
     """The script's own number, or why it has none that can be used. None where none was asked for."""
     pattern = pattern_of(scenario)
     lines = [
@@ -107,7 +107,7 @@ def interpret(
     sent: Sequence[Message],
     ended: Exit,
     log: str,
-    printed: Printed | str | None,
+    printed: OwnCost | str | None,
 ) -> Outcome:
     """`printed` is what `read_numbers` gave."""
     if record is None:
@@ -122,7 +122,7 @@ def interpret(
     reported = [message for message in sent if message["kind"] == "phase"]
     phases = tuple(_phase(message, record) for message in reported)
     work_unit = next((m["unit"] for m in reported if m["work"]), "step")
-    number = printed if isinstance(printed, Printed) else None
+    number = printed if isinstance(printed, OwnCost) else None
     cost, unit = _cost(scenario, record, phases, work_unit, number)
     ending, reason = _ending(scenario, record, ended, log)
     if ending == "done" and isinstance(printed, str):
@@ -166,7 +166,7 @@ def _phase(message: Message, record: Record) -> Phase:
 
 
 def _cost(
-    scenario: Scenario, record: Record, phases: Sequence[Phase], unit: str, number: Printed | None
+    scenario: Scenario, record: Record, phases: Sequence[Phase], unit: str, number: OwnCost | None
 ) -> tuple[float | None, str]:
     if scenario.cost or scenario.rate:
         return number.cost if number else None, "cost" if scenario.cost else "1/rate"

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from envlag.guest.profiler import RATE
+from envlag.guest.supervise import PROFILE_RATE
 from envlag.model.survey import Profile
 from envlag.runtimes.outcomes import Message
 
@@ -39,7 +39,7 @@ def read(sent: Sequence[Message], libraries: Sequence[str], raw: str, complaint:
         modules=tuple(sorted({m["name"] for m in sent if m["kind"] == "module"})),
         variables=readers,
         libraries=tuple(sorted({_shortened(path) for path in libraries})),
-        stacks={stack: count / RATE for stack, count in samples.items()},
+        stacks={stack: count / PROFILE_RATE for stack, count in samples.items()},
         missing="" if samples else last_words or ("it took no sample" if complaint else "it cannot run here"),
     )
 

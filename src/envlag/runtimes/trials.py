@@ -23,7 +23,7 @@ from envlag.runtimes import gpu_traces, gpus, outcomes, profiles
 from envlag.runtimes.runtime import GRACE, Exit, Paths, Place, Runtime
 from envlag.store import room
 
-Arguments = Callable[[Paths], list[str]]
+_Arguments = Callable[[Paths], list[str]]
 _MOST_OUTPUT_LINES = 200
 
 
@@ -56,7 +56,7 @@ class Ready:
         deadline: float,
         *,
         profile: bool = False,
-        arguments: Arguments | None = None,
+        arguments: _Arguments | None = None,
     ) -> Launched:
         """`arguments` replaces the scenario's script."""
         with Launch(self, scenario, deadline, profile, arguments=arguments) as launch:
@@ -72,7 +72,7 @@ class Launch:
     deadline: float
     profile: bool = False
     turns: bool = False
-    arguments: Arguments | None = None
+    arguments: _Arguments | None = None
 
     def __enter__(self) -> Self:
         runtime, environment = self.ready.runtime, self.ready.environment

@@ -4,18 +4,26 @@ import json
 import os
 import re
 import shutil
+import warnings
+import zipfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+import installer
+from installer.destinations import SchemeDictionaryDestination
+from installer.exceptions import InstallerError
+from installer.sources import WheelFile
+
 from envlag.locking import archives, conda_packages
 from envlag.locking.specs import needed
 from envlag.model.environment import Environment
+from envlag.model.errors import BuildFailed
 from envlag.model.frozen import digest
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
 from envlag.model.progress import Advance, Progress
-from envlag.runtimes.contents import source_archives, wheels
+from envlag.runtimes.contents import source_archives
 from envlag.runtimes.contents.workshop import Tools
 from envlag.store import cache
 
@@ -139,7 +147,7 @@ class Assembly:
                     wheel = fetched[package.identity]
                     if package.is_source:
                         wheel = self._wheel_from(package, wheel)
-                    wheels.unpack(wheel, own, self.lock.python_minor)
+                    _unpack_wheel(wheel, own, self.lock.python_minor)
                 paths, where = _walk(str(own)), str(own.relative_to(workshop))
             else:
                 paths, where = installed[package.identity], self.tools.prefix(folder)
@@ -182,3 +190,31 @@ def _walk(folder: str) -> list[str]:
 def _python_and_its_needs(lock: Lock) -> list[CondaPackage]:
     names = needed(["python"], lock.conda, without="pip")
     return [package for package in lock.conda if package.name in names]
+
+
+def _unpack_wheel(wheel: Path, prefix: Path, python_minor: str) -> None:
+    site = str(prefix / f"lib/python{python_minor}/site-packages")
+    headers = prefix / f"include/python{python_minor}" / wheel.name.partition("-")[0]
+    scripts = prefix / "bin"
+    destination = SchemeDictionaryDestination(
+        {
+            "purelib": site,
+            "platlib": site,
+            "headers": str(headers),
+            "scripts": str(scripts),
+            "data": str(prefix),
+        },
+        interpreter="/PYTHON",
+        script_kind="posix",
+        overwrite_existing=True,
+    )
+    try:
+        with warnings.catch_warnings(action="ignore"), WheelFile.open(wheel) as source:
+            installer.install(source, destination, {"INSTALLER": b"envlag\n"})
+    except (InstallerError, zipfile.BadZipFile, ValueError, KeyError, AssertionError) as error:
+        raise BuildFailed(f"{wheel.name} is not a wheel that can be installed: {error}") from error
+    # The same files serve every prefix, and a trial's PATH starts with its own.
+    for script in filter(Path.is_file, scripts.glob("*")):
+        if (text := script.read_bytes()).startswith(b"#!/PYTHON"):
+            script.write_bytes(b"#!/usr/bin/env python" + text.removeprefix(b"#!/PYTHON"))
+            script.chmod(0o755)

@@ -10,7 +10,7 @@ from envlag.model.lock import CondaPackage
 from envlag.model.progress import Progress
 from envlag.runtimes.contents.workshop import workshop
 from envlag.runtimes.docker.engine import REPOSITORY, Engine
-from envlag.runtimes.docker.layers import Entry, Folder, Link, write_archive
+from envlag.runtimes.docker.layers import Entry, Folder, Symlink, write_archive
 from envlag.store import bundled, cache
 
 _FORMAT = 1
@@ -25,13 +25,13 @@ _FROM_SYSROOT = re.compile(
 )
 _WHEELS_EXPECT = re.compile(r"lib/((?:libstdc\+\+|libgcc_s|libgomp|libz|libatomic)\.so\.\d+)")
 _SKELETON: dict[str, Entry] = {
-    "bin": Link("usr/bin"),
-    "sbin": Link("usr/bin"),
-    "lib": Link("usr/lib64"),
-    "lib64": Link("usr/lib64"),
-    "usr/lib": Link("lib64"),
-    "usr/bin/sh": Link("bash"),
-    "usr/share/zoneinfo": Link(f"/{_PREFIX}/share/zoneinfo"),
+    "bin": Symlink("usr/bin"),
+    "sbin": Symlink("usr/bin"),
+    "lib": Symlink("usr/lib64"),
+    "lib64": Symlink("usr/lib64"),
+    "usr/lib": Symlink("lib64"),
+    "usr/bin/sh": Symlink("bash"),
+    "usr/share/zoneinfo": Symlink(f"/{_PREFIX}/share/zoneinfo"),
     "tmp": Folder(0o1777),
     "var/tmp": Folder(0o1777),
     "root": Folder(0o700),
@@ -104,7 +104,7 @@ def _root(folder: Path, paths: list[str]) -> dict[str, Entry]:
         elif path.startswith(("bin/", "lib/", "share/zoneinfo/")) and not path.endswith(".a"):
             entries[f"{_PREFIX}/{path}"] = str(source)
             if path.startswith("bin/"):
-                entries[f"usr/{path}"] = Link(f"/{_PREFIX}/{path}")
+                entries[f"usr/{path}"] = Symlink(f"/{_PREFIX}/{path}")
             elif match := _WHEELS_EXPECT.fullmatch(path):
-                entries[f"usr/lib64/{match[1]}"] = Link(f"/{_PREFIX}/{path}")
+                entries[f"usr/lib64/{match[1]}"] = Symlink(f"/{_PREFIX}/{path}")
     return entries | _SKELETON

@@ -14,9 +14,9 @@ from envlag.model.lock import Lock
 from envlag.model.progress import Progress
 from envlag.runtimes.contents.assembly import Assembly, keyed, listing
 from envlag.runtimes.contents.workshop import workshop
-from envlag.runtimes.docker import bases, containers, layers, stacking
+from envlag.runtimes.docker import bases, containers, layers
 from envlag.runtimes.docker.engine import REPOSITORY, Engine
-from envlag.runtimes.docker.stacking import PREFIX
+from envlag.runtimes.docker.layers import PREFIX
 from envlag.runtimes.outcomes import log_tail
 from envlag.runtimes.runtime import Place, guest_call
 from envlag.store import bundled, cache, temporaries
@@ -121,8 +121,8 @@ class Images:
                 files = {p: s for p, s in assembly.files(again, shop / "again", shop).items() if p in touched}
             removed = layers.to_remove(gone, (path for key in wanted for path in paths[key]))
             with assembly.progress.step(f"Storing a layer of {len(files):,} files", quiet=True):
-                load = stacking.prefers_loading(self.engine, thin)
-                stacking.stack(self.engine, parent, tag, files, removed, shop, load)
+                load = layers.prefers_loading(self.engine, thin)
+                layers.stack(self.engine, parent, tag, files, removed, shop, load)
 
 
 @dataclass

@@ -1,16 +1,27 @@
-"""Which packages go in which layer, and a layer's archive."""
+"""Which packages go in which layer, a layer's archive, and putting it on an image."""
 
+import hashlib
 import io
+import json
 import os
 import stat
 import tarfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
-from posixpath import dirname
+from posixpath import dirname, split
+
+from envlag.model.errors import BuildFailed
+from envlag.runtimes.contents.assembly import Files
+from envlag.runtimes.docker.engine import Engine, raise_errors, tar_stream
 
 _WORTH_SHARING = 5 * 1024**2
 _DATE = 1_577_836_800  # any fixed one, so that the same files give the same layer
+PREFIX = "/opt/env"
+
+_COMPARES_WHOLE_TREES = ("fuse-overlayfs", "vfs")
+"""With these drivers every Dockerfile step reads all the files below it, which takes minutes."""
 
 
 def shared_stages(own: Mapping[str, int], others: Sequence[Collection[str]]) -> list[frozenset[str]]:
@@ -61,7 +72,7 @@ def to_remove(gone: Iterable[str], staying: Iterable[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Link:
+class Symlink:
     target: str
 
 
@@ -70,7 +81,7 @@ class Folder:
     mode: int
 
 
-Entry = str | bytes | Link | Folder
+Entry = str | bytes | Symlink | Folder
 """A file on the host, a file's content, a symbolic link or an empty folder."""
 
 
@@ -100,13 +111,63 @@ def _add(tar: tarfile.TarFile, name: str, entry: Entry) -> None:
             with open(entry, "rb") as file:
                 tar.addfile(header, file)
             return
-        entry = Link(os.readlink(entry)) if stat.S_ISLNK(status.st_mode) else Folder(0o755)
+        entry = Symlink(os.readlink(entry)) if stat.S_ISLNK(status.st_mode) else Folder(0o755)
     if isinstance(entry, bytes):
         header.size = len(entry)
         tar.addfile(header, io.BytesIO(entry))
-    elif isinstance(entry, Link):
+    elif isinstance(entry, Symlink):
         header.type, header.linkname, header.mode = tarfile.SYMTYPE, entry.target, 0o777
         tar.addfile(header)
     else:
         header.type, header.mode = tarfile.DIRTYPE, entry.mode
         tar.addfile(header)
+
+
+def prefers_loading(engine: Engine, thin: bool) -> bool:
+    """containerd's store accepts no archive that leaves out the layers it already has."""
+    if "containerd" in str(engine.info.get("DriverStatus")):
+        return False
+    return thin or engine.info.get("Driver") in _COMPARES_WHOLE_TREES
+
+
+def stack(
+    engine: Engine, parent: str, tag: str, files: Files, removed: Sequence[str], workshop: Path, load: bool
+) -> None:
+    """Paths are under the prefix."""
+    entries: dict[str, Entry] = {f"{PREFIX[1:]}/{path}": source for path, source in files.items()}
+    layer = workshop / "layer.tar"
+    if load:
+        whiteouts = {"{}/.wh.{}".format(*split(f"{PREFIX[1:]}/{path}")): b"" for path in removed}
+        write_archive(layer, {**entries, **whiteouts})
+        try:
+            return _load(engine, parent, tag, layer)
+        except BuildFailed:
+            pass  # an engine that takes only whole images; the Dockerfile works on all
+    write_archive(layer, entries)
+    if not removed:
+        return engine.build("layer.Dockerfile", tag, {"layer.tar": layer}, parent)
+    listing = "".join(f"{PREFIX}/{path}\n" for path in removed).encode()
+    return engine.build("mix.Dockerfile", tag, {"layer.tar": layer, "removed": listing}, parent)
+
+
+def _load(engine: Engine, parent: str, tag: str, layer: Path) -> None:
+    below = engine.image(parent)
+    if below is None:
+        raise BuildFailed(f"The image {parent} was removed during the build.")
+    with layer.open("rb") as file:
+        layers = [*below["RootFS"]["Layers"], f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"]
+    created = datetime.now(UTC).isoformat()
+    config = {
+        "architecture": below["Architecture"],
+        "os": below["Os"],
+        "created": created,
+        "config": below["Config"] | {"Image": ""},
+        "rootfs": {"type": "layers", "diff_ids": layers},
+        "history": [{"created": created, "created_by": "envlag"} for _ in layers],
+    }
+    # The engine opens only the files of layers that it lacks.
+    names = [f"present-{number}.tar" for number in range(len(layers) - 1)] + ["layer.tar"]
+    manifest = [{"Config": "config.json", "RepoTags": [tag], "Layers": names}]
+    archive = {"manifest.json": json.dumps(manifest).encode(), "config.json": json.dumps(config).encode()}
+    with engine.talking():
+        raise_errors(engine.api.load_image(tar_stream({**archive, "layer.tar": layer})))

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Literal
 
-Mark = Literal[".", ","]
+DecimalMark = Literal[".", ","]
 
 _SECONDS = {
     "ns|nsecs?|nanos(?:econds?)?": 1e-9,
@@ -68,7 +69,7 @@ class Quantity:
     def is_number(self) -> bool:
         return all(_plain(digits, ".") is not None for digits, _ in self.parts)
 
-    def value(self, decimal: Mark) -> float:
+    def value(self, decimal: DecimalMark) -> float:
         """`decimal` settles `1,234` and `1.234`."""
         return sum(float(_plain(digits, decimal) or "nan") * factor for digits, factor in self.parts)
 
@@ -77,7 +78,7 @@ class Quantity:
         return any(_AMBIGUOUS.fullmatch(digits) for digits, _ in self.parts)
 
     @property
-    def decimal(self) -> Mark | None:
+    def decimal(self) -> DecimalMark | None:
         """The decimal mark that its spelling proves."""
         for digits, _ in self.parts:
             if not _AMBIGUOUS.fullmatch(digits) and (marks := re.findall("[.,]", digits)):
@@ -148,17 +149,21 @@ def _unit(found: re.Match[str]) -> Unit:
     return Unit("rate" if found["hertz"] else "", factor)
 
 
+@cache
 def _seconds(word: str) -> float:
     return next(seconds for words, seconds in _SECONDS.items() if re.fullmatch(words, word))
 
 
+@lru_cache
 def _singular(things: str) -> str:
     word = re.sub("(?<=ch|sh|ss)es$|(?<!s)s$", "", things.rpartition(" ")[2].lower())
     return "it" if word in ("iter", "iteration") else word
 
 
-def _plain(digits: str, decimal: Mark) -> str | None:
+def _plain(digits: str, decimal: DecimalMark) -> str | None:
     """As Python spells it. None for what is no number, such as a version or a list."""
+    if decimal == "." and digits.replace(".", "", 1).isdigit():
+        return digits
     if _AMBIGUOUS.fullmatch(digits):
         return digits.replace(decimal, "#").replace(",", "").replace(".", "").replace("#", ".")
     digits, e, exponent = re.sub(f"[{_GROUPERS}]", "", digits).lower().partition("e")
