@@ -14,7 +14,7 @@ from typing import Any, get_args, get_origin
 from pydantic.json_schema import GenerateJsonSchema
 
 from envlag.config import files
-from envlag.config.keys import Keys
+from envlag.config.keys import FileKeys
 from envlag.model.frozen import Frozen
 from envlag.model.night import Night
 from envlag.model.run import Result
@@ -60,7 +60,7 @@ class _AsWritten(GenerateJsonSchema):
         return False
 
 
-def _keys(model: type[Keys], **own: Schema) -> Schema:
+def _keys(model: type[FileKeys], **own: Schema) -> Schema:
     """`own` is for the keys that the model leaves unread."""
     schema = model.model_json_schema(schema_generator=_AsWritten)
     return schema | {"properties": schema["properties"] | own}

@@ -39,8 +39,6 @@ def yaml_errors(kind, text):
 
 
 def test_the_schemas_are_current():
-    import envlag.jobs.why.search.answers  # noqa: F401  Its Cause is not the model's, and must not count.
-
     stored = {path.name: path.read_text(encoding="utf-8") for path in ROOT.glob("schemas/*.json")}
     assert [name for name, text in texts().items() if stored.get(name) != text] == [], "run ./inv schemas"
     for text in stored.values():

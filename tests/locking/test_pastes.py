@@ -110,7 +110,7 @@ def test_the_fix_for_a_paste_stays_untrusted(trace, pasted, tmp_path):
     texts = (f"old==1\nleaf==1.0\n{name}==1.0" for name in ("extra-thing", "backport"))
     fast, slow = (Locked(environment, locked(environment)[0]) for environment in map(pasted, texts))
     mixes = Mixes(fast, slow, changes(fast, slow))
-    fixed, faithful = fix.environment(mixes, list(mixes.changes)[:1], slow.environment)
+    fixed, faithful = fix.environment(mixes.fix(list(mixes.changes)[:1]), slow.environment)
     (tmp_path / "fix.yaml").write_text(dump_environment(fixed))
     assert faithful and not trace.exists()
     assert load_environment(str(tmp_path / "fix.yaml")).is_untrusted

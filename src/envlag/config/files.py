@@ -9,8 +9,8 @@ from typing import Annotated, TypeVar
 from pydantic import BeforeValidator, Field, JsonValue
 
 from envlag.config import locations, requirements, values
-from envlag.config.keys import ByName, Keys, Many, Unread, from_node, from_text, unknown_key
-from envlag.config.requirements import Wanted
+from envlag.config.keys import ByName, FileKeys, Many, Unread, from_node, from_text, unknown_key
+from envlag.config.requirements import PackageItem
 from envlag.model.captured import CapturedHost
 from envlag.model.environment import Blas, Existing
 from envlag.model.errors import BadInput
@@ -29,17 +29,17 @@ Description = Annotated[str, from_node(lambda node: node.verbatim().strip(), is_
 Switch = Annotated[bool, from_text(values.boolean)]
 Count = Annotated[int, from_text(values.count)]
 Size = Annotated[int, from_text(values.size)]
-Duration = Annotated[float, from_text(values.duration)]
-Metric = Annotated[str, from_text(values.metric)]
+Seconds = Annotated[float, from_text(values.duration)]
+MetricName = Annotated[str, from_text(values.metric)]
 Param = Annotated[JsonValue, from_node(values.read_param)]
 Params = Annotated[dict[str, Param], BeforeValidator(values.members)]
-Arguments = Annotated[tuple[str, ...], from_node(values.read_arguments)]
+ShellWords = Annotated[tuple[str, ...], from_node(values.read_arguments)]
 Choices = Annotated[tuple[JsonValue, ...], from_node(values.read_choices)]
 Bound = Annotated[str, from_text(lambda text: values.one_of(text, ("cores", "gpus")))]
 NumberPattern = Annotated[str, from_node(values.read_number_pattern, is_scalar=True)]
 
 
-class LimitKeys(Keys):
+class LimitKeys(FileKeys):
     owner, example = "`limits`", "limits: {memory: 4g}"
     blanks = ("",)
     cpus: Annotated[float, from_text(values.cpus)] | None = None
@@ -49,7 +49,7 @@ class LimitKeys(Keys):
     gpus: Annotated[int, from_text(lambda text: values.count(text, least=0))] | None = None
 
 
-class HostKeys(Keys):
+class HostKeys(FileKeys):
     """As `capture` writes them."""
 
     owner, example = "`host`", "host: {cores: 8}"
@@ -75,7 +75,7 @@ def _host(node: YamlNode) -> CapturedHost:
     return CapturedHost(**HostKeys.model_validate(node).given)
 
 
-class EnvironmentFile(Keys):
+class EnvironmentFile(FileKeys):
     """None stands for a key that is unset."""
 
     owner, example = "an environment", 'python: "3.11"'
@@ -85,8 +85,8 @@ class EnvironmentFile(Keys):
     as_of: Annotated[date, from_text(values.day)] | None = None
     blas: Annotated[Blas, from_text(values.blas)] | None = None
     cuda: Annotated[str | None, from_text(values.cuda)] = None
-    conda: Annotated[tuple[Wanted, ...], from_node(requirements.read_conda)] = ()
-    pip: Annotated[tuple[Wanted, ...], from_node(requirements.read_pip)] = ()
+    conda: Annotated[tuple[PackageItem, ...], from_node(requirements.read_conda)] = ()
+    pip: Annotated[tuple[PackageItem, ...], from_node(requirements.read_pip)] = ()
     env: Annotated[dict[str, str | None], from_node(values.read_variables)] = {}
     limits: LimitKeys | None = None
     params: Params = {}
@@ -122,10 +122,10 @@ _CONDA_KEYS = {
 }
 
 
-class MatrixFile(Keys):
+class MatrixFile(FileKeys):
     owner, example = "a matrix", "scenarios: [train.py]"
     description: Description = ""
-    budget: Duration | None = None
+    budget: Seconds | None = None
     environment: Unread | None = None
     axes: Unread | None = None
     include: Many[Unread] = ()
@@ -139,7 +139,7 @@ class MatrixFile(Keys):
         return unknown_key(key, node, cls.names(), cls.owner, fix)
 
 
-class VaryKeys(Keys):
+class VaryKeys(FileKeys):
     owner, example = "an item of `vary`", "workers: [1, 2, 4]"
     values: Choices = Field(description="a list of values, like [1, 2, 4]")
     at_most: Bound | None = None
@@ -152,13 +152,13 @@ def _vary(node: YamlNode) -> VaryKeys:
     return VaryKeys.model_validate(node if isinstance(node.value, dict) else node.holding({"values": node}))
 
 
-class ScenarioFile(Keys):
+class ScenarioFile(FileKeys):
     owner, example = "a scenario", "script: train.py"
     blanks = ()  # in a matrix, `args: []` takes the scenario's own away
     description: Description = ""
     script: Text | None = None
     module: Annotated[str, from_text(values.module)] | None = None
-    args: Arguments = ()
+    args: ShellWords = ()
     params: Params = {}
     vary: ByName[Annotated[VaryKeys, from_node(_vary)]] = {}
     needs: Many[Annotated[str, from_text(requirements.package_name)]] = ()
@@ -168,8 +168,8 @@ class ScenarioFile(Keys):
     rate: NumberPattern | None = None
     until: Annotated[str, from_node(values.read_pattern, is_scalar=True)] | None = None
     count: Count = 1
-    duration: Duration | None = Field(default=None, alias="for")
-    deadline: Duration | None = None
+    duration: Seconds | None = Field(default=None, alias="for")
+    deadline: Seconds | None = None
 
 
 class ScenarioEntry(ScenarioFile):
@@ -179,7 +179,7 @@ class ScenarioEntry(ScenarioFile):
     name: Text | None = None
 
 
-class ClaimKeys(Keys):
+class ClaimEntry(FileKeys):
     owner, example = "a claim", "id: 1"
     id: Sentence = Field(description="a short name, such as its number in the thread")
     says: Sentence = Field(description="what is claimed, in a sentence")
@@ -187,9 +187,9 @@ class ClaimKeys(Keys):
     skip: Sentence = ""
     scenario: Text | None = None
     cell: Text | None = None
-    metric: Metric = "time"
+    metric: MetricName = "time"
     against: Text | None = None
-    against_metric: Metric | None = None
+    against_metric: MetricName | None = None
     at_least: Text | None = None
     at_most: Text | None = None
     equals: Text | None = None
@@ -198,14 +198,14 @@ class ClaimKeys(Keys):
     built_in: Sentence = ""
 
 
-class InferenceKeys(Keys):
+class InferenceKeys(FileKeys):
     owner, example = "an item of `explanation`", "says: ..."
     says: Sentence = Field(description="the sentence")
     holding: Many[Unread] = ()
     refuted: Many[Unread] = ()
 
 
-class InputKeys(Keys):
+class InputKeys(FileKeys):
     owner, example = "an input", "says: a table"
     says: Sentence = Field(description="what the user must supply")
     scenarios: Many[Unread] = Field(min_length=1, description="those that need this input")
@@ -213,39 +213,39 @@ class InputKeys(Keys):
     place: Annotated[str, from_text(locations.trial_folder)] | None = Field(default=None, alias="at")
 
 
-class FullSizeKeys(Keys):
+class FullSizeKeys(FileKeys):
     owner, example = "a full size", "params: {batch: 4000}"
     params: Params = {}
-    args: Arguments = ()
-    deadline: Duration | None = None
+    args: ShellWords = ()
+    deadline: Seconds | None = None
 
 
-class ThreadFile(Keys):
+class ThreadFile(FileKeys):
     owner, example = "a thread", "source: a forum"
     source: Sentence = Field(description="the thread's forum and title, or its address")
     inputs: ByName[InputKeys] = {}
-    claims: Many[ClaimKeys] = ()
-    controls: Many[ClaimKeys] = ()
+    claims: Many[ClaimEntry] = ()
+    controls: Many[ClaimEntry] = ()
     explanation: Many[InferenceKeys] = ()
-    remedies: Many[ClaimKeys] = ()
+    remedies: Many[ClaimEntry] = ()
     full: ByName[FullSizeKeys] = {}
 
 
-KINDS: dict[type[Keys], str] = {
+KINDS: dict[type[FileKeys], str] = {
     EnvironmentFile: "Name it in a matrix, as `environment: FILE`, or pass it to `envlag compare`.",
     MatrixFile: "Run it with `envlag run --matrix FILE`.",
     ScenarioFile: "Pass its folder as `--scenario`, or list it under a matrix's `scenarios`.",
     ThreadFile: "Pass its folder to `envlag repro --thread`.",
 }
 """Each kind of file, and what to do with one that was given in place of another."""
-Kind = TypeVar("Kind", bound=Keys)
+Kind = TypeVar("Kind", bound=FileKeys)
 
 
 def read_file(kind: type[Kind], name: YamlNode) -> Kind:
     return kind.model_validate(document(kind, read_text(name, f"{kind.owner} file", "1 MiB")))
 
 
-def document(kind: type[Keys], file: TextFile) -> YamlNode:
+def document(kind: type[FileKeys], file: TextFile) -> YamlNode:
     """The file's own keys, not yet validated."""
     check_size(file.label, file.size, "1 MiB")
     root = parse(file.text, file.label, file.path.parent.resolve())

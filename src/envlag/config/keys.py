@@ -49,7 +49,7 @@ Many = Annotated[tuple[Value, ...], BeforeValidator(YamlNode.filled)]
 ByName = Annotated[dict[str, Value], BeforeValidator(lambda node: node.mapping())]
 
 
-class Keys(Frozen):
+class FileKeys(Frozen):
     """One mapping of a file, validated from its node. A key left blank counts as absent.
 
     The description of a required field completes "Add `KEY:` with ...".

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from envlag.config.requirements import Wanted, read_pip
+from envlag.config.requirements import PackageItem, read_pip
 from envlag.config.settings import KeySetting
 from envlag.locking.addresses import FIND_LINKS, without_secrets
 from envlag.locking.channels import name_of
@@ -12,7 +12,7 @@ from envlag.locking.specs import BLAS_PACKAGES
 from envlag.model.captured import CapturedHost
 from envlag.model.errors import BadInput
 from envlag.model.pasted import Pasted, PastedPackage
-from envlag.pastes.paste import Listed, Paste, Source
+from envlag.pastes.paste import Listed, PackageSource, Paste
 from envlag.text.nodes import YamlNode, shown
 
 OLDEST_PYTHON = "3.7"
@@ -94,7 +94,7 @@ class PasteTranslation:
             return OLDEST_PYTHON
         return python
 
-    def _wanted(self, package: Listed) -> Wanted | None:
+    def _wanted(self, package: Listed) -> PackageItem | None:
         is_conda = package.installer == "conda"
         for reason, (pip_too, names) in _PATTERNS.items():
             if (is_conda or pip_too) and not package.marker and names.fullmatch(package.name):
@@ -106,7 +106,7 @@ class PasteTranslation:
             self.grouped[f"Replaced by what `blas: {self.paste.blas}` installs"].append(package.name)
             return None
         if package.address and (direct := self._direct(package)) is not package:
-            return direct if isinstance(direct, Wanted) else None
+            return direct if isinstance(direct, PackageItem) else None
         if package.version and package.spec == package.name:
             self._warn(
                 package.line, f"{shown(package.version)} is not a version, so {package.name} is unpinned."
@@ -114,9 +114,9 @@ class PasteTranslation:
         elif "+" in (package.version or "") and not is_conda:
             what = "Builds from another index, each replaced by the plain release unless one of yours has it"
             self.grouped[what].append(f"{package.name} {package.version}")
-        return Wanted(package.spec, package.name, package.spec, self.node)
+        return PackageItem(package.spec, package.name, package.spec, self.node)
 
-    def _direct(self, package: Listed) -> Wanted | Listed | None:
+    def _direct(self, package: Listed) -> PackageItem | Listed | None:
         """The package at its address, or itself where an index must stand in, or None to leave it out."""
         address, name = package.address, package.name
         is_remote = bool(re.match(r"(?!file:)[\w+]+://", address))
@@ -143,7 +143,9 @@ class PasteTranslation:
         return None
 
     def _sources(self) -> dict[str, tuple[str, ...]]:
-        named = (Source("channel", each.channel, each.line) for each in self.paste.packages if each.channel)
+        named = (
+            PackageSource("channel", each.channel, each.line) for each in self.paste.packages if each.channel
+        )
         first = {each.address: each for each in reversed([*self.paste.sources, *named])}
         channels, indexes = [], []
         for source in reversed(first.values()):
@@ -196,7 +198,7 @@ def _shown(address: str) -> str:
     return shown(without_secrets(address))
 
 
-def _record(package: Listed, wanted: Wanted | None) -> PastedPackage:
+def _record(package: Listed, wanted: PackageItem | None) -> PastedPackage:
     return PastedPackage(
         name=package.name,
         version=package.version,

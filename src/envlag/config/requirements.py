@@ -20,7 +20,7 @@ _ONE_EACH = "Give one package per item, like"
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PackageItem:
     """One item of `pip` or `conda`."""
 
     text: str
@@ -62,11 +62,11 @@ def package_name(text: str) -> str:
         ) from None
 
 
-def read_pip(node: YamlNode) -> tuple[Wanted, ...]:
+def read_pip(node: YamlNode) -> tuple[PackageItem, ...]:
     return tuple(_requirement(item, item.text()) for item in _lines(node))
 
 
-def _requirement(node: YamlNode, text: str) -> Wanted:
+def _requirement(node: YamlNode, text: str) -> PackageItem:
     if text.startswith("-"):
         raise node.error(f"{shown(text)} is an option of pip, not a requirement", _instead_of_option(text))
     if re.fullmatch(r"\S+\.txt|requirements\S*\.in", text):
@@ -92,7 +92,7 @@ def _instead_of_option(text: str) -> str:
     return "List requirements only, each after a dash and a space, like `- numpy==1.26`."
 
 
-def _published(node: YamlNode, text: str) -> Wanted:
+def _published(node: YamlNode, text: str) -> PackageItem:
     try:
         requirement = Requirement(text)
     except InvalidRequirement as error:
@@ -111,10 +111,10 @@ def _published(node: YamlNode, text: str) -> Wanted:
             "Use `NAME @ https://...`, `NAME @ git+https://...` or a path that starts with `./`.",
         )
     requirement.name = canonicalize_name(requirement.name)
-    return Wanted(text, requirement.name, str(requirement), node)
+    return PackageItem(text, requirement.name, str(requirement), node)
 
 
-def _local(node: YamlNode, text: str) -> Wanted:
+def _local(node: YamlNode, text: str) -> PackageItem:
     if text.startswith("file:"):
         text = unquote(re.sub("^file:(?://(?:localhost)?)?", "", text))
     extras = re.search(r"\[[\w ,.-]*\]$", text)
@@ -128,7 +128,7 @@ def _local(node: YamlNode, text: str) -> Wanted:
             "Name a wheel, a source archive, or a folder that holds pyproject.toml or setup.py.",
         )
     spelled = f"{path}{extras[0].replace(' ', '') if extras else ''}"
-    return Wanted(spelled, canonicalize_name(_local_name(path)), spelled, node)
+    return PackageItem(spelled, canonicalize_name(_local_name(path)), spelled, node)
 
 
 def _local_name(path: Path) -> str:
@@ -137,11 +137,11 @@ def _local_name(path: Path) -> str:
     return re.split(r"-(?=\d)", path.name)[0]
 
 
-def read_conda(node: YamlNode) -> tuple[Wanted, ...]:
+def read_conda(node: YamlNode) -> tuple[PackageItem, ...]:
     return tuple(_match_spec(item, item.text()) for item in _lines(node))
 
 
-def _match_spec(node: YamlNode, text: str) -> Wanted:
+def _match_spec(node: YamlNode, text: str) -> PackageItem:
     # Importing rattler takes longer than loading most files.
     from rattler import MatchSpec
     from rattler.exceptions import InvalidMatchSpecError
@@ -158,7 +158,7 @@ def _match_spec(node: YamlNode, text: str) -> Wanted:
     # The lenient parser takes the `scipy` of `numpy scipy` for a version.
     if not name or re.fullmatch(r"[\d.]+", name) or re.match(r"==[A-Za-z]{2}", spec.version or ""):
         raise node.error(what, fix)
-    return Wanted(text, name, text.lower().replace(" ", ""), node, spec.build)
+    return PackageItem(text, name, text.lower().replace(" ", ""), node, spec.build)
 
 
 def read_channels(node: YamlNode) -> tuple[str, ...] | None:

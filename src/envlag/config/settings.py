@@ -6,7 +6,7 @@ from typing import Any
 
 from envlag.config import values
 from envlag.config.files import GROUPS, EnvironmentFile
-from envlag.config.requirements import Wanted
+from envlag.config.requirements import PackageItem
 from envlag.model.environment import Environment
 from envlag.text.nodes import YamlNode, shown
 
@@ -96,7 +96,7 @@ def _check_agreement(final: dict[str, KeySetting]) -> None:
                 f"`{key}` cannot go with `existing`: nothing is installed in {final['existing'].value}",
                 "Remove one of them. `existing` goes with env, limits, params, mounts and network.",
             )
-    conda: tuple[Wanted, ...] = final["conda"].value if "conda" in final else ()
+    conda: tuple[PackageItem, ...] = final["conda"].value if "conda" in final else ()
     for wanted in conda:
         picks_blas = wanted.package in _BLAS_SWITCHES and wanted.build not in (None, "*")
         key = "blas" if picks_blas else _SAID_BY_CONDA.get(wanted.package, "")

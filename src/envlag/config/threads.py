@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from envlag.config import thread_inputs, values
-from envlag.config.files import ClaimKeys, InferenceKeys, ThreadFile, read_file
+from envlag.config.files import ClaimEntry, InferenceKeys, ThreadFile, read_file
 from envlag.config.keys import known_name, read_value, unknown_key
 from envlag.config.matrices import load_matrix
 from envlag.config.scenarios import override
@@ -81,7 +81,7 @@ def _folder(text: str) -> Path:
 
 def _claims(file: ThreadFile, matrix: Matrix) -> dict[str, Claim]:
     claims: dict[str, Claim] = {}
-    roles: dict[Role, Sequence[ClaimKeys]] = {
+    roles: dict[Role, Sequence[ClaimEntry]] = {
         "claim": file.claims,
         "control": file.controls,
         "remedy": file.remedies,
@@ -100,7 +100,7 @@ def _claims(file: ThreadFile, matrix: Matrix) -> dict[str, Claim]:
     return claims
 
 
-def _experiment(keys: ClaimKeys, matrix: Matrix) -> Experiment | None:
+def _experiment(keys: ClaimEntry, matrix: Matrix) -> Experiment | None:
     if keys.skip:
         if clash := next((key for key in keys.given if key not in ("id", "says", "reported", "skip")), None):
             raise keys.at(clash).key_error(f"`{clash}` cannot go with `skip`", "Keep one of them.")
@@ -127,7 +127,7 @@ def _experiment(keys: ClaimKeys, matrix: Matrix) -> Experiment | None:
     )
 
 
-def _expectation(keys: ClaimKeys, figure: Figure, against: Figure | None) -> Expectation:
+def _expectation(keys: ClaimEntry, figure: Figure, against: Figure | None) -> Expectation:
     ends, words = ([key for key in group if key in keys.given] for group in (_RANGE, _WORDS))
     read = [each.metric for each in (figure, against) if each]
     if bool(ends) + len(words) != 1:

@@ -15,7 +15,7 @@ from envlag.locking.addresses import as_address, file_name, local_path, without_
 from envlag.locking.direct import project_files
 from envlag.locking.downloads import (
     NETWORK_FIX,
-    Progress,
+    OnBytes,
     download,
     in_parallel,
     is_sound,
@@ -38,13 +38,13 @@ def is_cached(package: PypiPackage) -> bool:
     return is_stored(package)
 
 
-def fetch(packages: Sequence[PypiPackage], environment: Environment, progress: Progress) -> dict[str, Path]:
+def fetch(packages: Sequence[PypiPackage], environment: Environment, progress: OnBytes) -> dict[str, Path]:
     """Identity -> file. `progress` counts only what is downloaded."""
     missing = {package.identity: package for package in packages if not is_sound(package)}
     if missing:
         settings = index_settings.read(environment.indexes)
 
-        def get(package: PypiPackage, report: Progress) -> None:
+        def get(package: PypiPackage, report: OnBytes) -> None:
             if package.origin == "index":
                 _from_index(package, settings, report)
             else:
@@ -54,7 +54,7 @@ def fetch(packages: Sequence[PypiPackage], environment: Environment, progress: P
     return {package.identity: stored_at(package.sha256, package.filename) for package in packages}
 
 
-def _from_index(package: PypiPackage, settings: IndexSettings, progress: Progress) -> None:
+def _from_index(package: PypiPackage, settings: IndexSettings, progress: OnBytes) -> None:
     failure = BuildFailed(
         f"No index has {package.filename} with the hash that the lock holds.",
         "Check `indexes` and your pip settings, or lock again.",
@@ -70,7 +70,7 @@ def _from_index(package: PypiPackage, settings: IndexSettings, progress: Progres
 
 
 def _capture_again(
-    package: PypiPackage, environment: Environment, settings: IndexSettings, progress: Progress
+    package: PypiPackage, environment: Environment, settings: IndexSettings, progress: OnBytes
 ) -> None:
     if package.origin == "installed":
         raise BuildFailed(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from envlag.locking import channels as conda_channels
 from envlag.locking import child
-from envlag.locking.downloads import Progress, download, in_parallel, is_sound, is_stored, stored_at
+from envlag.locking.downloads import OnBytes, download, in_parallel, is_sound, is_stored, stored_at
 from envlag.locking.platforms import is_host
 from envlag.locking.specs import needed
 from envlag.model.errors import BuildFailed
@@ -32,7 +32,7 @@ def install(
     prefix: str,
     platform: str,
     channels: Sequence[str],
-    progress: Progress,
+    progress: OnBytes,
 ) -> dict[str, list[str]]:
     """Identity -> its files, relative to `folder`.
 
@@ -63,7 +63,7 @@ def remove_half_unpacked() -> None:
         temporaries.remove(hidden)
 
 
-def fetch_one(package: CondaPackage, channels: Sequence[str], progress: Progress = lambda done: None) -> Path:
+def fetch_one(package: CondaPackage, channels: Sequence[str], progress: OnBytes = lambda done: None) -> Path:
     failure = BuildFailed(
         f"{package.name} {package.version} was found installed, and no file is known for it.",
         "Add its channel to `channels`.",

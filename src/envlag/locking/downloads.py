@@ -22,7 +22,7 @@ from envlag.model.errors import BadInput, BuildFailed
 from envlag.model.lock import Package
 from envlag.store import cache, temporaries
 
-Progress = Callable[[int], None]
+OnBytes = Callable[[int], None]
 """Called with the number of bytes newly downloaded."""
 Item = TypeVar("Item")
 
@@ -111,7 +111,7 @@ def _hash(path: Path, *version: int) -> str:
 
 
 def download(
-    address: str, filename: str, sha256: str, connection: Connection, progress: Progress = lambda done: None
+    address: str, filename: str, sha256: str, connection: Connection, progress: OnBytes = lambda done: None
 ) -> Path:
     """Stores a file under its hash, which must be `sha256` unless that is empty."""
     shown = without_secrets(address)
@@ -136,7 +136,7 @@ def reason(error: Exception) -> str:
     return without_secrets(re.sub(r" with url: \S+", "", str(error)))
 
 
-def _copy(address: str, target: Path, connection: Connection, progress: Progress) -> str:
+def _copy(address: str, target: Path, connection: Connection, progress: OnBytes) -> str:
     reported = attempt = 0
     while True:
         digest, size = hashlib.sha256(), 0
@@ -174,7 +174,7 @@ class _Abandoned(Exception):
     """Another download failed, or the user pressed Ctrl-C."""
 
 
-def in_parallel(get: Callable[[Item, Progress], object], items: Sequence[Item], progress: Progress) -> None:
+def in_parallel(get: Callable[[Item, OnBytes], object], items: Sequence[Item], progress: OnBytes) -> None:
     """Calls `progress` from one thread at a time, and stops all downloads when one fails."""
     turn, stop = threading.Lock(), threading.Event()
 

@@ -20,7 +20,7 @@ from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage
 from envlag.model.pasted import PastedPackage
 
-Releases = dict[Version, list[IndexFile]]
+FilesByVersion = dict[Version, list[IndexFile]]
 Build = tuple[CondaPackage, date | None]
 
 
@@ -39,15 +39,15 @@ class Catalogue:
 
     def __init__(self, settings: IndexSettings) -> None:
         self._settings = settings
-        self._releases: dict[str, Releases] = {}
+        self._releases: dict[str, FilesByVersion] = {}
 
     def load(self, names: Iterable[str]) -> None:
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(self.releases, set(names)))
 
-    def releases(self, name: str) -> Releases:
+    def releases(self, name: str) -> FilesByVersion:
         if name not in self._releases:
-            found: Releases = {}
+            found: FilesByVersion = {}
             for file in indexes.files(name, self._settings):
                 with suppress(InvalidVersion):
                     found.setdefault(Version(file.version), []).append(file)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from envlag.pastes import conda_lines, pip_lines
 from envlag.pastes.passages import LONGEST_LINE, NumberedLine, Passage
-from envlag.pastes.paste import Listing, Source
+from envlag.pastes.paste import Listing, PackageSource
 from envlag.text.nodes import YamlNode, shown
 from envlag.text.syntax import parse
 
@@ -60,7 +60,7 @@ def _read(lines: list[NumberedLine], label: str) -> Listing:
                 _dependency(listing, item)
         elif key == "channels":
             names = ((item.text(), _line(item)) for item in node.filled())
-            listing.sources += [Source("channel", name, line) for name, line in names]
+            listing.sources += [PackageSource("channel", name, line) for name, line in names]
         elif key == "variables":
             pairs = node.mapping("variables: {OMP_NUM_THREADS: 1}")
             listing.variables = {name: value.verbatim() for name, value in pairs.items()}

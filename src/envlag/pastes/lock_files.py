@@ -12,7 +12,7 @@ from packaging.markers import Marker
 from envlag.model.errors import BadInput
 from envlag.pastes import pip_lines
 from envlag.pastes.passages import NumberedLine, Passage
-from envlag.pastes.paste import Listing, Source
+from envlag.pastes.paste import Listing, PackageSource
 
 _TOML = re.compile(r"""\s*(?:[\w."'-]+\s*=|\[|\])""")
 _MOST_PATHS = 8
@@ -173,4 +173,4 @@ def _add(
         raise ValueError(f"{name!r} is not the name of a package")
     listing.packages.append(pip_lines.pinned(line, name, version.strip(), address, marker))
     if index and not _is_default(index):
-        listing.sources.append(Source("index", index, line))
+        listing.sources.append(PackageSource("index", index, line))

@@ -33,7 +33,7 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Source:
+class PackageSource:
     """A place to download from."""
 
     kind: Literal["index", "page of links", "channel"]
@@ -54,7 +54,7 @@ class Listing:
     doubtful: bool = False
     """It may be a few lines of code or of a log."""
     packages: list[Listed] = field(default_factory=list)
-    sources: list[Source] = field(default_factory=list)
+    sources: list[PackageSource] = field(default_factory=list)
     includes: list[tuple[int, str]] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     requires_python: str = ""
@@ -93,7 +93,7 @@ class Paste:
     host: CapturedHost
     thread_pools: tuple[ThreadPool, ...]
     variables: dict[str, str]
-    sources: tuple[Source, ...]
+    sources: tuple[PackageSource, ...]
     warnings: tuple[str, ...]
 
     @property

@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from envlag.pastes.paste import Listed, Listing, Source
+from envlag.pastes.paste import Listed, Listing, PackageSource
 from envlag.text.nodes import shown
 
 NAME = r"[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?"
@@ -100,9 +100,9 @@ def _option(listing: Listing, number: int, flag: str, value: str, above: str) ->
     elif not value:
         return False
     elif flag in ("-i", "--index-url", "--extra-index-url"):
-        listing.sources.append(Source("index", value, number))
+        listing.sources.append(PackageSource("index", value, number))
     elif flag in ("-f", "--find-links"):
-        listing.sources.append(Source("page of links", value, number))
+        listing.sources.append(PackageSource("page of links", value, number))
     elif flag in ("-r", "--requirement"):
         listing.includes.append((number, value))
     elif flag in ("-e", "--editable"):
