@@ -51,6 +51,19 @@ def test_a_hunt_that_is_cut_short_lists_suspects_and_resumes_where_it_stopped(sh
     assert shell.json("why", "--resume", first["run_dir"])["launches"] == answer["launches"]
 
 
+def test_a_side_that_is_fast_only_with_two_changes_has_two_causes_and_one_fix(shell, sides):
+    script(shell, "3 if {'FLAG_2', 'SLOW'} & os.environ.keys() else 1")
+    answer = shell.json("why", *sides, *READ)
+    assert named(answer) == [("env", "FLAG_2"), ("env", "SLOW")] and answer["explained"] > 0.95
+    assert sorted(answer["commands"]) == ["unset FLAG_2", "unset SLOW"]
+
+
+def test_a_difference_that_helps_the_slow_side_is_named_and_kept(shell, sides):
+    script(shell, "(6 if 'SLOW' in os.environ else 1) * (0.4 if 'FLAG_2' in os.environ.copy() else 1)")
+    out = shell.run("why", *sides, *READ)[0]
+    assert "FLAG_2 unset -> 1 makes slow 2.5x faster" in out and "unset FLAG_2" not in out
+
+
 def test_a_memory_gap_is_hunted_in_the_same_way(shell, sides):
     shell.write("work.py", "import os; held = b'x' * (100 << 20 if 'SLOW' in os.environ else 1)")
     assert named(shell.json("why", *sides, "--scenario", "work.py", "--metric", "memory")) == [
@@ -108,7 +121,7 @@ def test_a_package_and_its_first_slow_release_are_found_even_if_the_older_is_slo
         "1.14.0",
         "fast",
     ]
-    assert sorted(yaml.safe_load(Path(answer["fix"]).read_text())["pip"]) == ["idna==3.6", "six==1.16.0"]
+    assert sorted(yaml.safe_load(Path(answer["fix"]).read_text())["pip"]) == ["idna==3.6", "six==1.17.0"]
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.model.run import Plan
 from envlag.model.scenario import Scenario
-from envlag.model.trial import Outcome
+from envlag.model.trial import Outcome, Trial
 from envlag.runtimes import hardware
 from envlag.runtimes.trials import Launched
 from envlag.store.runs import RunFolder
@@ -172,3 +172,13 @@ def test_single_trials_are_replayed_before_the_budget_is_asked(machine):
     with pytest.raises(OutOfBudget):
         resumed.trial(side, "search", keep=5)
     assert resumed.out_of_budget and resumed.trial(side, "search").number == 5
+
+
+def test_a_number_stored_without_its_unit_is_read_again_from_the_log(machine):
+    it = machine({"base": 1})
+    scenario = it.plan.matrix.scenarios[0].but(cost=r"took ([\d.]+)")
+    it.plan = it.plan.but(matrix=it.plan.matrix.but(scenarios=(scenario,)))
+    where = {"number": 1, "scenario": "a", "cell": "base", "purpose": "search", "started": it.plan.started}
+    outcome = Outcome(ending="done", cost=900, unit="cost")
+    it.folder.write_trial(Trial(elapsed=1, outcome=outcome, **where), "took 900 ms\n")
+    assert it.session().trials[0].outcome.cost == pytest.approx(0.9)

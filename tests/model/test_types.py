@@ -49,4 +49,4 @@ def test_a_digest_follows_content_and_not_key_order():
 )
 def test_only_costs_in_one_unit_may_be_divided(one, other, comparable):
     first, second = Outcome(ending="done", **one), Outcome(ending="done", **other)
-    assert first.comparable(second) == second.comparable(first) == comparable
+    assert (not first.mismatch(second)) == (not second.mismatch(first)) == comparable

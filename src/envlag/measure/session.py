@@ -25,7 +25,7 @@ from envlag.model.run import Plan, Task
 from envlag.model.scenario import Scenario
 from envlag.model.shell import quoted
 from envlag.model.trial import Outcome, Purpose, Trial
-from envlag.runtimes import leftovers
+from envlag.runtimes import leftovers, outcomes
 from envlag.runtimes.choice import Runtimes
 from envlag.runtimes.trials import Ready
 from envlag.store import room
@@ -76,7 +76,7 @@ class Session:
         self.plan, self.folder, self.preparation = plan, folder, preparation
         self.progress = preparation.progress
         self.budget = options.budget or plan.budget
-        self.trials = folder.trials()
+        self.trials = [self._as_read_now(trial) for trial in folder.trials()]
         self.interrupted = False
         self.out_of_budget = False
         """Something was asked for that the budget could not pay."""
@@ -142,6 +142,15 @@ class Session:
     def less_work(self, trial: Trial, others: Sequence[Trial]) -> str:
         """What shows that a trial did less than each of the others, if anything does."""
         return work.less_work(self.plan, trial, others)
+
+    def _as_read_now(self, trial: Trial) -> Trial:
+        """Format 1 may hold a median of numbers without their units, which would not pair with new trials."""
+        if trial.printed is not None or trial.outcome.ending != "done":
+            return trial
+        scenario = next(each for each in self.plan.matrix.scenarios if each.name == trial.scenario)
+        log = self.folder.log(trial)
+        outcome = outcomes.read_again(scenario, trial.outcome, log)
+        return trial.but(outcome=outcome, printed=work.printed(log)) if log else trial
 
     def _affordable(self, rounds: Iterable[Sequence[Side]]) -> Sequence[Side]:
         """One round gives no interval. So a run's first round, and any side's second, are never refused."""

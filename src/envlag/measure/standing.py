@@ -56,7 +56,7 @@ class Standing:
     def _weigh_work(self, candidate: str) -> work.Evidence | None:
         paired, sides = self.paired(candidate), f"{self.baseline} and {candidate}"
         if clash := next(filter(None, (work.other_units(*pair) for pair in paired)), ""):
-            return work.Evidence(f"{sides} did not do the same work: {clash}.", True)
+            return work.Evidence(f"{sides} cannot be compared: {clash}.", True)
         if work.is_vouched_for(self.plan, self.scenario) or not (evidence := work.unequal(paired)):
             return None
         if not evidence.sure:

@@ -12,7 +12,7 @@ from functools import lru_cache
 from statistics import geometric_mean, median
 
 from envlag.model.run import Plan
-from envlag.model.trial import Printed, Trial
+from envlag.model.trial import PrintedLine, Trial
 
 _MOST_KINDS, _LONGEST, _QUOTED = 150, 200, 80
 _CLOSING_LINES = 3
@@ -62,7 +62,7 @@ _TROUBLE = _any(
 _CARRIES_ON = _any("fall(?:ing|s)? ?back|instead|continuing|retrying|ignor(?:ed|ing)")
 
 
-def printed(log: str) -> tuple[Printed, ...]:
+def printed(log: str) -> tuple[PrintedLine, ...]:
     """The kinds of line in a log, in the order in which each was last seen."""
     kinds: dict[tuple[str, ...], tuple[str, str, int]] = {}
     quoting = False
@@ -73,7 +73,7 @@ def printed(log: str) -> tuple[Printed, ...]:
         quoting = "Warning: " in line or line.startswith("Traceback")
         first, _, count = kinds.pop(words := _words(line), (line, "", 0))
         kinds[words] = first, line, count + 1
-    kept = [Printed(last=last, first=first, count=count) for first, last, count in kinds.values()]
+    kept = [PrintedLine(last=last, first=first, count=count) for first, last, count in kinds.values()]
     # Where there are too many, chatter goes first, and steps and closing lines last.
     ranks = [(not _CHATTER.search(line.last), _is_progress(line) or _is_closing(line)) for line in kept]
     worth = sorted(range(len(kept)), key=ranks.__getitem__)
@@ -94,7 +94,7 @@ def is_vouched_for(plan: Plan, scenario: str) -> bool:
 
 def other_units(one: Trial, other: Trial) -> str:
     """Why their costs cannot be divided, if they cannot. No flag overrules this."""
-    if one.outcome.comparable(other.outcome):
+    if not (mismatch := one.outcome.mismatch(other.outcome)):
         return ""
     plain, phased = sorted((one, other), key=lambda trial: bool(trial.outcome.work))
     if phased.outcome.work and not plain.outcome.work:
@@ -102,7 +102,7 @@ def other_units(one: Trial, other: Trial) -> str:
             f"{plain.cell} reported no phase with work done, so its cost is in seconds,"
             f" and {phased.cell}'s is in {phased.outcome.unit}"
         )
-    return f"the costs of {one.cell} and {other.cell} are in different units"
+    return f"of {one.cell} and {other.cell}, {mismatch}"
 
 
 def reported_work(pairs: Sequence[tuple[Trial, Trial]]) -> tuple[float, float] | None:
@@ -203,7 +203,7 @@ def _signs(it: Trial, other: Trial) -> Iterator[Evidence]:
             yield Evidence(text, bool(unfinished))
 
 
-def _falls_short(line: Printed, whole: Printed) -> Evidence | None:
+def _falls_short(line: PrintedLine, whole: PrintedLine) -> Evidence | None:
     """A counter that takes the same strides and stops sooner, or a far smaller amount in a summary."""
     is_work = bool(_WORK.search(line.last)) or not _words(line.last)
     columns = zip(*map(_counts, (line.first, line.last, whole.first, whole.last)), strict=False)
@@ -221,7 +221,7 @@ def _falls_short(line: Printed, whole: Printed) -> Evidence | None:
     return None
 
 
-def _tail(it: Trial, other: Trial, chatter: bool = False) -> list[Printed]:
+def _tail(it: Trial, other: Trial, chatter: bool = False) -> list[PrintedLine]:
     """What `other` went on to print after the last thing that both did."""
     unmatched, tail = _unmatched(other, it), []
     for line in reversed(other.printed or ()):
@@ -234,18 +234,18 @@ def _tail(it: Trial, other: Trial, chatter: bool = False) -> list[Printed]:
     return tail[::-1]
 
 
-def _missed(it: Trial, other: Trial) -> list[Printed]:
+def _missed(it: Trial, other: Trial) -> list[PrintedLine]:
     """The other's steps and closing lines that `it` lacks."""
     lacking = (line for line in _unmatched(other, it) if not _CHATTER.search(line.last))
     return [line for line in lacking if _is_progress(line) or _is_closing(line)]
 
 
-def _unmatched(one: Trial, other: Trial) -> list[Printed]:
+def _unmatched(one: Trial, other: Trial) -> list[PrintedLine]:
     """Its lines that the other has nothing like. `backend: numpy` is like `backend: numba`."""
     ours, theirs = _kinds(one), _kinds(other)
     spare = [(set(words), line) for words, line in theirs.items() if words not in ours]
 
-    def is_like(words: set[str], line: Printed, others: set[str], rival: Printed) -> bool:
+    def is_like(words: set[str], line: PrintedLine, others: set[str], rival: PrintedLine) -> bool:
         alarming = [bool(_GIVES_UP.search(each.last) or _TROUBLE.search(each.last)) for each in (line, rival)]
         return alarming[0] == alarming[1] and 2 * len(words & others) >= max(len(words), len(others))
 
@@ -256,15 +256,15 @@ def _unmatched(one: Trial, other: Trial) -> list[Printed]:
     ]
 
 
-def _kinds(trial: Trial) -> dict[tuple[str, ...], Printed]:
+def _kinds(trial: Trial) -> dict[tuple[str, ...], PrintedLine]:
     return {_words(line.last): line for line in trial.printed or ()}
 
 
-def _is_progress(line: Printed) -> bool:
+def _is_progress(line: PrintedLine) -> bool:
     return line.count > 1 and _counts(line.first) != _counts(line.last) and bool(_WORK.search(line.last))
 
 
-def _is_closing(line: Printed) -> bool:
+def _is_closing(line: PrintedLine) -> bool:
     return line.count == 1 and bool(_DONE.search(line.last) or _RESULT.search(line.last))
 
 

@@ -156,12 +156,8 @@ class Outcome(Frozen):
         steady = [phase for phase in self.phases if phase.work]
         return (steady[0].start, steady[-1].start + steady[-1].seconds) if steady else None
 
-    def comparable(self, other: "Outcome") -> bool:
-        """Whether one's cost may be divided by the other's."""
-        return not self.mismatch(other)
-
     def mismatch(self, other: "Outcome") -> str:
-        """Why not, with this one first."""
+        """Why one's cost may not be divided by the other's, if it may not. This one is named first."""
         if self.unit != other.unit:
             return f"one's cost is in {self.unit} and the other's in {other.unit}"
         if self.dimension is not None and other.dimension not in (None, self.dimension):
@@ -187,7 +183,7 @@ class Outcome(Frozen):
         return sum(p.seconds for p in named) / sum(p.work or 0 for p in named) if named else None
 
 
-class Printed(Frozen):
+class PrintedLine(Frozen):
     """One kind of line in a script's output: those that differ only in their numbers."""
 
     first: str
@@ -208,5 +204,5 @@ class Trial(Frozen):
     elapsed: float
     """Seconds of the budget, the runtime's own start-up included."""
     outcome: Outcome
-    printed: tuple[Printed, ...] | None = None
+    printed: tuple[PrintedLine, ...] | None = None
     """It shows how far a plain script got. None where that is not known."""

@@ -96,6 +96,15 @@ def read_numbers(scenario: Scenario, kept: str, log: str, mask: Callable[[str], 
         return error.what + (f" It printed {quoted}." if quoted else "")
 
 
+def read_again(scenario: Scenario, stored: Outcome, log: str) -> Outcome:
+    """A stored outcome with the script's own number as it is read from its log, where it can be."""
+    pattern = scenario.cost or scenario.rate
+    lines = "".join(f"1 {line}\n" for line in log.splitlines() if pattern and re.search(pattern, line))
+    if not isinstance(number := read_numbers(scenario, lines, log, str), OwnCost):
+        return stored
+    return stored.but(cost=number.cost, dimension=number.dimension, comma=number.comma)
+
+
 def log_tail(log: str) -> str:
     lines = [line.rstrip()[:300] for line in re.split(r"[\r\n]+", log[-20_000:]) if line.strip()]
     return "".join(f"\n{line}" for line in lines[-_LAST_LINES:])

@@ -97,6 +97,10 @@ class RunFolder:
         files = sorted(self.path.glob("trials/[0-9]*.json"), key=lambda file: (len(file.name), file.name))
         return {f"trials/{file.name}": formats.read_if_whole(Trial, file) for file in files}
 
+    def log(self, trial: Trial) -> str:
+        file = self.path / f"trials/{trial.number:04}.log"
+        return formats.content_of(file).decode(errors="replace") if file.exists() else ""
+
     def profile(self, trial: Trial) -> Profile | None:
         return formats.read_if_whole(Profile, self.path / f"profiles/{trial.number:04}.json")
 

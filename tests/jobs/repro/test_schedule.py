@@ -54,7 +54,9 @@ def measure(*claims, trials=(), launches=1000):
             outcome = Outcome(ending="done", cost=COSTS[side.name][round % 2], phases=PHASES)
             where = {"number": len(self.trials) + 1, "scenario": side.code.name, "cell": side.name}
             self.trials.append(
-                Trial(purpose=purpose, round=round, started=NOW, elapsed=1, outcome=outcome, **where)
+                Trial(
+                    purpose=purpose, round=round, started=NOW, elapsed=1, outcome=outcome, printed=(), **where
+                )
             )
             return self.trials[-1]
 

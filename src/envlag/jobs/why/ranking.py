@@ -1,11 +1,13 @@
 """Orders the differences by the evidence against each. That orders the search, and decides nothing."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from envlag.differences.kind import Change
+from envlag.differences.kind import Change, Kind
+from envlag.differences.packages import Blas, OnePackage
+from envlag.differences.settings import Limit, Variable
 from envlag.jobs.why.stacks import Spent, shared_name, top_of
 from envlag.model.difference import Difference
 from envlag.model.explanation import Lead
@@ -17,7 +19,6 @@ _BLAS = re.compile(r"blas|lapack|mkl|blis", re.IGNORECASE)
 _TUNING = re.compile(
     r"THREADS|OMP|BLAS|MKL|KMP|MALLOC|^LD_|^GLIBC|^PYTHON(?!UNBUF|PATH)|^NPY|^ATEN|DNN|^XLA|CUDA"
 )
-_PRIOR = {"param": 2.0, "cuda": 1.5, "python": 1.2, "base": 1.0, "blas": 0.5, "limit": 0.6, "env": 0.3}
 _HOT = 6.0  # the score of code that holds all the extra time
 _WORTH_SAYING = 0.1
 
@@ -60,8 +61,8 @@ def rank(changes: Sequence[Change], fast: Evidence, slow: Evidence) -> list[Lead
     scored = []
     for change in changes:
         difference = change.difference
-        clues = list(_clues(change, fast, slow))
-        score = _PRIOR.get(difference.kind, 0.0) + sum(weight for weight, _ in clues)
+        clues = list(_CLUES[type(change.kind)](difference, fast, slow)) if type(change.kind) in _CLUES else []
+        score = change.kind.prior + sum(weight for weight, _ in clues)
         # Between packages that move together, the one with code of its own is the one to name.
         score += 0.01 * any(not slot.startswith("conda:") for slot in change.slots)
         reasons = tuple(reason for _, reason in clues if reason)
@@ -69,18 +70,10 @@ def rank(changes: Sequence[Change], fast: Evidence, slow: Evidence) -> list[Lead
     return [lead for *_, lead in sorted(scored)]
 
 
-def _clues(change: Change, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
-    difference = change.difference
-    if difference.kind == "package":
-        yield from _package(difference.name, fast, slow)
-    elif difference.kind == "blas":
-        yield _hot({"<blas>"}, fast, slow)
-        if "numpy" in slow.profile.modules or slow.outcome.processes:
-            yield 1.0, "numpy is imported"
-    elif difference.kind == "env":
-        yield from _variable(difference.name, fast, slow)
-    elif difference.kind == "limit":
-        yield from _limit(difference, slow.outcome)
+def _blas(difference: Difference, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
+    yield _hot({"<blas>"}, fast, slow)
+    if "numpy" in slow.profile.modules or slow.outcome.processes:
+        yield 1.0, "numpy is imported"
 
 
 def _hot(tops: set[str], fast: Evidence, slow: Evidence) -> Clue:
@@ -102,8 +95,8 @@ def _hot(tops: set[str], fast: Evidence, slow: Evidence) -> Clue:
     return weight, f"about {min(own, 1):.0%} of the extra time is in {listed(grown)}"
 
 
-def _package(name: str, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
-    sides = fast, slow
+def _package(difference: Difference, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
+    name, sides = difference.name, (fast, slow)
     tops = fast.tops(name) | slow.tops(name)
     if not tops:
         stem = "lib" + name.removesuffix(" (conda)").removeprefix("lib")
@@ -122,7 +115,8 @@ def _lost_compiled_code(tops: set[str], fast: Evidence, slow: Evidence) -> bool:
     return loads == [True, False]
 
 
-def _variable(name: str, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
+def _variable(difference: Difference, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
+    name = difference.name
     if _TUNING.search(name):
         yield 1.0, "such variables tune libraries"
         if re.search("THREADS|BLAS|MKL", name):
@@ -135,7 +129,8 @@ def _variable(name: str, fast: Evidence, slow: Evidence) -> Iterator[Clue]:
         yield _hot(readers, fast, slow)
 
 
-def _limit(difference: Difference, slow: Outcome) -> Iterator[Clue]:
+def _limit(difference: Difference, fast: Evidence, evidence: Evidence) -> Iterator[Clue]:
+    slow = evidence.outcome
     allowed = {"cpus": slow.limits.cpus, "cores": slow.limits.cores}.get(difference.name)
     if allowed and difference.after:
         yield 1.0, ""
@@ -143,3 +138,12 @@ def _limit(difference: Difference, slow: Outcome) -> Iterator[Clue]:
             yield _HOT, "the slow side uses all the CPU that it is allowed"
     if difference.name == "memory" and (slow.peak_memory or 0) >= 0.8 * (slow.limits.memory or float("inf")):
         yield _HOT, "the slow side comes close to its memory limit"
+
+
+_CLUES: dict[type[Kind], Callable[[Difference, Evidence, Evidence], Iterator[Clue]]] = {
+    OnePackage: _package,
+    Blas: _blas,
+    Variable: _variable,
+    Limit: _limit,
+}
+"""What a profile can say of each kind. Any other goes by its prior alone."""

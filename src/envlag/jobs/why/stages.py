@@ -23,6 +23,8 @@ from envlag.model.trial import Trial
 from envlag.stats.gap import Gap, judge_gap, margin_for
 from envlag.store.runs import RunFolder
 
+_WORTH_A_PROFILE = 0.5  # seconds
+
 
 def why(subject: Matrix | RunFolder, options: Options, progress: Progress) -> Finished:
     options = replace(options, margin=margin_for(options.min_gap))
@@ -52,6 +54,11 @@ def _explain(trials: MixTrials) -> Explanation:
     if refusal := _refusal(trials, trials.session.trials):
         return _unexplained(refusal)
     if gap.status == "gap":
+        trials.notices += [
+            f"There is no profile of {side.name} ({seen.profile.missing}), so the search had fewer leads."
+            for side, seen in zip(trials.sides, evidence, strict=True)
+            if seen.profile.missing and seen.outcome.wall >= _WORTH_A_PROFILE
+        ]
         return causes.explain(trials, gap, evidence)
     if gap.status == "open":
         leads = ranking.rank(_changes(trials), *evidence)
@@ -95,10 +102,6 @@ def _profile(trials: MixTrials, side: Side) -> ranking.Evidence:
     if trial.outcome.ending != "done":
         trial, profile = session.trial(side, "warmup"), Profile(missing="the profiled launch failed")
         assert trial
-    if profile.missing and trial.outcome.ending == "done":
-        trials.notices.append(
-            f"There is no profile of {side.name} ({profile.missing}), so the search had fewer leads."
-        )
     return ranking.Evidence(session.preparation.surveys[side.name], profile, trial.outcome)
 
 

@@ -113,7 +113,7 @@ def causes(run: Run) -> list[Paragraph]:
 def confirmation(run: Run) -> Section:
     """The two sides are left out, and a mix with two roles is one measurement."""
     explanation, seen = _explanation(run), set(run.sides)
-    order = ("fast_with", "slow_without", "alone", "left_out", "control")
+    order = ("fast_with", "slow_without", "alone", "kept", "left_out", "control")
     scale = svg.linear_scale([1, *(check.ratio for check in explanation.checks)])
     rows: list[list[str | Entry]] = []
     for check in (check for role in order for check in explanation.checks if check.role == role):
@@ -268,6 +268,8 @@ def _label(run: Run, check: Check) -> str:
     one = setting(about, about.after)
     if check.role == "alone":
         return f"{fast} with {one} alone"
+    if check.role == "kept":
+        return f"{slow} with all causes undone but {one}"
     taken = next((mix.taken for mix in explanation.mixes if mix.cell == check.cell), None)
     if taken is None:
         return f"{'mix without' if check.role == 'left_out' else 'control for'} {one}"
