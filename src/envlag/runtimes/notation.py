@@ -9,18 +9,18 @@ from typing import Literal
 DecimalMark = Literal[".", ","]
 
 _SECONDS = {
-    "ns|nsecs?|nanos(?:econds?)?": 1e-9,
-    "[uµμ]s|[uµμ]secs?|micros(?:econds?)?": 1e-6,
-    "ms|msecs?|millis(?:econds?)?": 1e-3,
-    "s|[Ss]ecs?|[Ss]econds?": 1.0,
-    "m|[Mm]ins?|[Mm]inutes?": 60.0,
-    "h|hrs?|[Hh]ours?": 3600.0,
-    "d|[Dd]ays?": 86400.0,
+    "ns|(?i:nsecs?|nanos(?:econds?)?)": 1e-9,
+    "[uµμ]s|(?i:[uµμ]secs?|micros(?:econds?)?)": 1e-6,
+    "(?i:ms|msecs?|millis(?:econds?)?)": 1e-3,
+    "s|(?i:secs?|seconds?)": 1.0,
+    "m|(?i:mins?|minutes?)": 60.0,
+    "h|(?i:hrs?|hours?)": 3600.0,
+    "d|(?i:days?)": 86400.0,
 }
-_POWERS = {"k": 1, "K": 1, "M": 2, "G": 3, "T": 4}
+_POWERS = {"k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "thousand": 1, "million": 2, "billion": 3}
 _SPACES = " \u00a0\u2009\u202f"
 _GROUPERS = f"{_SPACES}'\u2019_"
-_GAP = f"[{_SPACES}]?"
+_GAP = f"[\t{_SPACES}]{{0,3}}"
 _END = r"(?![^\W\d]|=)"
 _TIME = f"(?:{'|'.join(_SECONDS)}){_END}"
 _DIGITS = (
@@ -32,16 +32,21 @@ _PER = "(?: ?/ ?| per )"
 _UNITS = (
     rf"(?P<time>{_TIME})(?:{_PER}(?P<each>[A-Za-z]+))?"
     rf"|(?P<size>[kKMGT]i?B|B|bytes){_END}(?:{_PER}(?P<size_per>{_TIME}))?"
-    rf"|(?:(?P<power>[kKMG])(?:{_END}{_GAP}|(?=it/|steps?/|tok|samples?/|ops?/|Hz|FLOP|flop)))?"
+    rf"|(?:(?P<power>[kKMG]|thousand|[mb]illion)"
+    rf"(?:{_END}{_GAP}|(?=it/|steps?/|tok|samples?/|ops?/|Hz|FLOP|flop)))?"
     rf"(?:(?P<things>(?:[A-Za-z_-]+ )??[A-Za-z_]*){_PER}(?P<per>{_TIME})|(?P<hertz>Hz|(?i:[fsiqr]ps)){_END})?"
 )
-_PART = re.compile(rf"(?:(?P<clock>{_CLOCK})|(?P<digits>{_DIGITS}))(?:{_GAP}(?:{_UNITS}))")
+_PART = re.compile(
+    rf"(?:(?P<clock>{_CLOCK})|(?P<digits>{_DIGITS}))(?:{_GAP}(?:[\[(](?={_TIME}[\])]))?(?:{_UNITS}))"
+)
 _UNIT = re.compile(_UNITS)
 _AND = re.compile(rf",?{_GAP}(?:and )?")
+# As after `time 0.5 steps/s` in `time 0.5 steps/s 200`, where every word names the number that follows it.
+_NAMES_THE_NEXT = re.compile(r": *\d| +[\d.,]+(?: +[^\d\s]\S* +[\d.,]+)* *(?:$|[|;)])")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{2,3})*?([.,])\d{3}")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
-UNUSUAL = rf"\d(?:[,:{_GROUPERS}]\d|[eE][-+]?\d|{_GAP}(?:{_TIME}|[kKMGT]|[A-Za-z]*(?:/| per )))|\?\w*/s"
+UNUSUAL = rf"\d(?:[,:{_GROUPERS}]\d|[eE][-+]?\d|{_GAP}(?:{_TIME}|[kKMGT]|thousand|[mb]illion|[A-Za-z]*(?:/| per )))|\?\w*/s"
 """Finds, cheaply, the lines that may hold more than plain numbers."""
 
 
@@ -95,9 +100,8 @@ def quantities(line: str, start: int = 0) -> Iterator[Quantity]:
             following = _PART.match(line, joint.end()) if joint else None
             if not following or not _continues(quantity, rest := _part(following), line):
                 break
-            quantity = Quantity(
-                quantity.start, rest.digits_end, rest.end, quantity.parts + rest.parts, rest.unit
-            )
+            parts = quantity.parts + tuple((_as_fraction(digits), factor) for digits, factor in rest.parts)
+            quantity = Quantity(quantity.start, rest.digits_end, rest.end, parts, rest.unit)
         yield quantity
         start = quantity.end
 
@@ -120,12 +124,20 @@ def _continues(first: Quantity, rest: Quantity, line: str) -> bool:
         return False
     if larger < 60 and (rest.unit.thing or line[first.end : rest.start].strip()):
         return False
-    return rest.is_number and rest.value(".") < larger
+    return rest.is_number and min(rest.value("."), rest.value(",")) < larger
+
+
+def _as_fraction(digits: str) -> str:
+    """The end of `1m2,500s` has no thousands, and a further zero says so."""
+    return digits + "0" if _AMBIGUOUS.fullmatch(digits) else digits
 
 
 def _part(found: re.Match[str]) -> Quantity:
     unit, start = _unit(found), found.start()
-    end = start + len(found[0].rstrip(_SPACES))
+    end = start + len(found[0].rstrip())
+    is_per, is_apart = unit.thing or unit.kind == "rate", len(found[0].split()) > 1
+    if is_per and is_apart and not found["clock"] and _NAMES_THE_NEXT.match(found.string, end):
+        unit, end = Unit(), found.end("digits")
     if not found["clock"]:
         return Quantity(start, found.end("digits"), end, ((found["digits"], unit.factor),), unit)
     fields = found["clock"].replace(",", ".").split(":")
