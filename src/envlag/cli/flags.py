@@ -60,12 +60,24 @@ HELP = {
 }
 
 
-def task(**own_help: str) -> Callable[[Body], None]:
-    """For a task outside the API. It gets `--json` too. `own_help` is for flags that HELP lacks."""
+def task(*shared: str, **own_help: str) -> Callable[[Body], None]:
+    """For a task outside the API. `own_help` is for flags that HELP lacks, or that mean something else here.
+
+    The flags named in `shared` reach the body as one `flags`, and each other parameter is a flag too.
+    """
 
     def register(body: Body) -> None:
-        _, *flags = inspect.signature(body).parameters.values()
-        _register(body.__name__.rstrip("_"), inspect.getdoc(body) or "", body, flags, own_help)
+        def with_flags(screen: "Terminal", **given: Any) -> "Answer | None":
+            from envlag.jobs.flags import Flags
+
+            flags = Flags.of(**{name: given.pop(name) for name in shared})
+            return body(screen, flags, **given)
+
+        _, *own = inspect.signature(body).parameters.values()
+        common = {**inspect.signature(api.run).parameters, **inspect.signature(api.show).parameters}
+        parameters = [*(each for each in own if each.name != "flags"), *(common[name] for name in shared)]
+        name, summary = body.__name__.rstrip("_"), inspect.getdoc(body) or ""
+        _register(name, summary, with_flags if shared else body, parameters, own_help)
 
     return register
 

@@ -13,6 +13,7 @@ from envlag.model.errors import BadInput
 if TYPE_CHECKING:
     from envlag.cli.terminal import Terminal
     from envlag.jobs.answer import Answer
+    from envlag.jobs.flags import Flags
 
 
 def collection() -> Collection:
@@ -53,6 +54,7 @@ def capture(_: "Terminal", out: str = "", env: str = "", script: str = "") -> "A
 
 
 @task(
+    *("budget", "runtime", "refresh", "trust_paste", "resume", "fail_on"),
     thread="A bundled thread, or a folder with a thread.yaml. `envlag list` shows the bundled ones.",
     new="Make the folder for a new thread, and measure nothing.",
     input="NAME=PATH: a file or folder that the thread asks for. May be repeated.",
@@ -61,37 +63,23 @@ def capture(_: "Terminal", out: str = "", env: str = "", script: str = "") -> "A
 )
 def repro(
     screen: "Terminal",
+    flags: "Flags",
     thread: str = "",
     new: str = "",
     input: Repeated = (),
     full: bool = False,
-    budget: str = "",
-    runtime: str = "",
-    refresh: bool = False,
-    trust_paste: bool = False,
-    resume: str = "",
-    fail_on: str = "",
 ) -> "Answer":
     """Measure a forum thread's claims, and set each beside what was reported.
 
     Example: envlag repro --thread cloud-vs-laptop
     """
-    from envlag.jobs.flags import Flags
     from envlag.jobs.repro import stages
     from envlag.jobs.repro.answer import FAILING, NewThreadAnswer, ReproAnswer
 
-    if new and (thread or resume or input):
+    if new and (thread or flags.resume or input):
         raise BadInput("`--new` measures nothing, so `--thread`, `--input` and `--resume` do not go with it.")
     if new:
         return NewThreadAnswer(folder=str(stages.new_thread(new)))
-    flags = Flags(
-        budget=budget,
-        runtime=runtime,
-        refresh=refresh,
-        trust_paste=trust_paste,
-        resume=resume,
-        fail_on=fail_on,
-    )
     failing = flags.failing(FAILING)
     return ReproAnswer.of(stages.repro(*flags.thread(thread, full, input), screen)).failing_on(failing)
 
@@ -173,71 +161,27 @@ def history(
     histories.history(screen, matrix, state, list(only), list(scenario), last, out)
 
 
-@task()
-def lock(
-    screen: "Terminal",
-    matrix: str = "",
-    only: Repeated = (),
-    env: str = "",
-    runtime: str = "",
-    trust_paste: bool = False,
-    refresh: bool = False,
-    save: bool = False,
-) -> "Answer":
+@task("matrix", "only", "env", "runtime", "trust_paste", "refresh")
+def lock(screen: "Terminal", flags: "Flags", save: bool = False) -> "Answer":
     """Resolve each cell to exact packages with hashes."""
     from envlag.jobs import steps
-    from envlag.jobs.flags import Flags
 
-    flags = Flags(
-        matrix=matrix, only=only, env=env, runtime=runtime, trust_paste=trust_paste, refresh=refresh
-    )
     return steps.lock(flags.cells(), flags.options(), screen, save)
 
 
-@task()
-def build(
-    screen: "Terminal",
-    matrix: str = "",
-    only: Repeated = (),
-    env: str = "",
-    runtime: str = "",
-    trust_paste: bool = False,
-    refresh: bool = False,
-) -> "Answer":
+@task("matrix", "only", "env", "runtime", "trust_paste", "refresh")
+def build(screen: "Terminal", flags: "Flags") -> "Answer":
     """Build each cell's image or folder, and check that it holds what was asked for."""
     from envlag.jobs import steps
-    from envlag.jobs.flags import Flags
 
-    flags = Flags(
-        matrix=matrix, only=only, env=env, runtime=runtime, trust_paste=trust_paste, refresh=refresh
-    )
     return steps.build(flags.cells(), flags.options(), screen)
 
 
-@task(scenario=SCENARIOS)
-def plan(
-    screen: "Terminal",
-    matrix: str = "",
-    only: Repeated = (),
-    scenario: Repeated = (),
-    metric: str = "",
-    budget: str = "",
-    runtime: str = "",
-    trust_paste: bool = False,
-) -> "Answer":
+@task("matrix", "only", "scenario", "metric", "budget", "runtime", "trust_paste", scenario=SCENARIOS)
+def plan(screen: "Terminal", flags: "Flags") -> "Answer":
     """List a run's cells, downloads and launches, without doing any."""
     from envlag.jobs import steps
-    from envlag.jobs.flags import Flags
 
-    flags = Flags(
-        matrix=matrix,
-        only=only,
-        scenario=scenario,
-        metric=metric,
-        budget=budget,
-        runtime=runtime,
-        trust_paste=trust_paste,
-    )
     return steps.plan(flags.chosen_matrix(), flags.options(), screen)
 
 
