@@ -15,7 +15,7 @@ from envlag.model.difference import Difference
 from envlag.model.explanation import Cause
 from envlag.model.frozen import digest
 from envlag.model.host import Gpu, Host
-from envlag.model.night import CellNight, Night, ScenarioNight
+from envlag.model.night import CellNight, Changed, Night, ScenarioNight
 from envlag.model.verdict import Verdict
 from envlag.store.nights import State
 
@@ -39,7 +39,7 @@ def _host(number: int, night: int) -> Host:
 
 def _cell(number: int, scenarios: int, random: Random) -> Iterator[CellNight]:
     """Packages change on half of the nights, and are accepted on every 60th. A new driver costs 1.6x."""
-    changes: dict[str, str] = {}
+    changes: dict[str, Changed] = {}
     cause: Cause | None = None
     since: date | None = None
     for night in itertools.count():
@@ -47,9 +47,9 @@ def _cell(number: int, scenarios: int, random: Random) -> Iterator[CellNight]:
             changes, cause, since = {}, None, None
         elif random.random() < 0.5:
             name = f"package-{random.randrange(80)}"
-            changes[name] = f"{name} 1.{night // 60}.0 -> 1.{night // 60}.{night % 60}"
+            changes[name] = ("package", name, f"1.{night // 60}.0", f"1.{night // 60}.{night % 60}")
             if not cause and random.random() < 0.01:
-                before, after = changes[name].split()[1::2]
+                before, after = changes[name][2:]
                 found = Difference(kind="package", name=name, before=before, after=after)
                 cause, since = Cause(difference=found, share=1), (START + timedelta(night)).date()
         host, today = int(random.random() < 0.3), (START + timedelta(night)).date()
@@ -83,7 +83,7 @@ def _cell(number: int, scenarios: int, random: Random) -> Iterator[CellNight]:
             runtime="docker",
             accepted=digest(number, night // 60),
             lock=digest(number, changes),
-            changes=tuple(changes.values()),
+            differences=tuple(changes.values()),
             scenarios=tuple(each),
             launches=24,
             seconds=300,

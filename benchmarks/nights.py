@@ -5,9 +5,9 @@ from random import Random
 
 from benchmarks import machines
 from benchmarks.rows import Row
-from envlag.jobs.nightly.rule import rule
 from envlag.model.night import Status
 from envlag.model.verdict import Verdict
+from envlag.stats.alarm import rule
 from envlag.stats.verdict import MOST_ROUNDS, judge
 
 NIGHTS, LOCKS = 1000, 20

@@ -12,8 +12,8 @@ from envlag.config.values import read_param
 from envlag.model.errors import BadInput
 from envlag.text.syntax import parse
 from schemas.generate import texts
+from tests.jobs.nightly.made_up_nights import SCIPY, night
 from tests.render.made_up import KINDS
-from tests.render.made_up_nights import SCIPY, night
 from tests.render.made_up_why import HUNTS
 
 ROOT = Path(__file__).parents[2]

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.history import record
 from envlag.store.nights import State, state_root
-from tests.render.made_up_nights import SCIPY, hostile, night
+from tests.jobs.nightly.made_up_nights import SCIPY, hostile, night
 
 
 def stored(nights):
@@ -17,7 +17,9 @@ def test_the_table_and_the_json_tell_the_same_nights(shell, monkeypatch):
     monkeypatch.setenv("COLUMNS", "160")
     stored([night(0, status="first"), night(1, ratio=5, causes=(SCIPY,), lock="l", changes=("zlib 1 -> 2",))])
     out, _ = shell.run("history")
-    assert out.startswith("train in mkl is 5.0x slower than its accepted lock since 2025-03-02: scipy 1.14.1")
+    assert out.lstrip().startswith(
+        "train in mkl is 5.0x slower than its accepted lock since 2025-03-02: scipy 1.14.1"
+    )
     assert "2025-03-02 new regression 5.0x 1.00 s 5.00 s cause: scipy" in " ".join(out.split())
     document = shell.json("history", "--last", 1, "--matrix", "gone/m.yaml", "--out", "new/page.html")
     (only,) = document["trends"][0]["nights"]
@@ -31,7 +33,7 @@ def test_many_cells_get_a_line_each_on_a_narrow_terminal(shell, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     record(shell.folder, 5, 40)
     out, _ = shell.run("history", "--state", ".")
-    assert [line.split()[:2] for line in out.splitlines()[4:44]] == [
+    assert [line.split()[:2] for line in out.splitlines()[5:45]] == [
         [f"cell-{n}", "scenario-0"] for n in range(40)
     ]
 

@@ -119,6 +119,18 @@ def test_a_broken_cell_does_not_stop_the_rest_and_is_not_accepted(shell):
     assert accepted()["CELL=a.json"] == b"{"
 
 
+def test_a_lock_that_does_less_work_is_broken_and_not_faster_until_the_user_vouches(shell):
+    script(shell, before="for step in range(2 if 'A' in E else 10): print('step', step)")
+    matrix(shell)
+    shell.json(*NIGHT)
+    matrix(shell, A="0.2")
+    answer = shell.json(*NIGHT, "--fail-on", "faster", code=3)
+    assert (one(answer)[0], answer["comparisons"]) == ("broken", [])
+    assert "less work with tonight's lock" in answer["failed"][0]["reason"]
+    assert "No lock can be accepted" in shell.run(*NIGHT, "--accept", code=2)[1]
+    assert one(shell.json(*NIGHT, "--same-work"))[0] == "faster"
+
+
 def test_nightlies_at_once_share_a_state_and_every_cell_gets_its_turn_on_any_budget(shell):
     script(shell)
     matrix(shell, {"env.CELL": ["a", "b", "c"]})

@@ -3,14 +3,15 @@ from xml.etree import ElementTree
 
 import pytest
 
+from envlag.jobs.nightly import view
+from envlag.jobs.nightly.view import junit_of as junit
 from envlag.jobs.reports import write
 from envlag.model.night import Status
-from envlag.render import morning_files
-from envlag.render.junit import junit
+from envlag.render.blocks import Private
 from envlag.render.redaction import redacted
 from envlag.store.night_folders import NightFolder
+from tests.jobs.nightly.made_up_nights import SCIPY, hostile, night
 from tests.render.made_up import KINDS
-from tests.render.made_up_nights import SCIPY, hostile, night
 from tests.render.made_up_why import HUNTS
 
 
@@ -79,7 +80,7 @@ def test_a_slowdown_passes_only_once_its_repeat_refutes_it(word, tag):
 
 def test_a_nights_files_hold_no_channels_token_and_no_colour_codes(tmp_path):
     reason = "\x1b[31mNo answer\x1b[0m from https://example.org/t/tk-hunter2/private"
-    morning_files.write(night(0, status="broken", reason=reason), NightFolder(tmp_path))
+    view.write(night(0, status="broken", reason=reason), NightFolder(tmp_path), Private())
     for name in ("junit.xml", "summary.md", "report.html"):
         text = (tmp_path / name).read_text(encoding="utf-8")
         assert "No answer from" in text and "hunter2" not in text

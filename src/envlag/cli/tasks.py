@@ -1,7 +1,7 @@
 """The tasks. Each imports its job when called, so that `--help` is instant."""
 
+import atexit
 import gc
-from functools import partial
 from typing import TYPE_CHECKING
 
 from invoke.collection import Collection
@@ -114,28 +114,33 @@ def nightly(
     resume: str = "",
     fail_on: str = "",
     junit: str = "",
-) -> None:
+    same_work: bool = False,
+) -> "Answer":
     """Compare today's packages with the accepted ones, and name what made a scenario slower.
 
     Example: envlag nightly --matrix nightly.yaml --budget 2h --fail-on slower
     """
-    from envlag.cli import night_flags, nights
     from envlag.jobs.flags import Flags
-    from envlag.jobs.nightly import night, spreading
+    from envlag.jobs.nightly import stages
+    from envlag.jobs.nightly.settings import Settings
 
-    options = Flags(runtime=runtime, budget=budget, metric=metric, margin=margin).options()
-    settings = night_flags.settings(options, state=state, as_of=as_of, shard=shard, keep=keep)
-    failing, junit_file = night_flags.failing(fail_on), night_flags.junit_file(junit)
-    chosen = partial(night_flags.chosen, matrix, list(only), options, trust_paste)
-    if accept and not resume:
-        nights.accept(screen, night.sharded(chosen(), settings.shard), settings)
-        return
-    typed = {"metric": metric, "margin": margin, "state": state, "accept": accept}
-    described = chosen if matrix or only else None
-    subject = night_flags.resumed(resume, settings, typed, described) if resume else chosen()
-    with spreading.worker(cluster, screen) as work:
-        done = night.nightly(subject, settings, screen, work)
-    nights.end(screen, done, failing, junit_file)
+    flags = Flags(
+        matrix=matrix,
+        only=only,
+        metric=metric,
+        margin=margin,
+        budget=budget,
+        runtime=runtime,
+        cluster=cluster,
+        trust_paste=trust_paste,
+        same_work=same_work,
+        resume=resume,
+        fail_on=fail_on,
+    )
+    settings = Settings.of(
+        flags, accept=accept, as_of=as_of, state=state, shard=shard, keep=keep, junit=junit
+    )
+    return stages.nightly(settings, screen)
 
 
 @task(
@@ -154,11 +159,13 @@ def history(
     scenario: Repeated = (),
     last: str = "",
     out: str = "",
-) -> None:
+) -> "Answer":
     """Show ratios and times over the nights, with causes and changes of packages and hosts."""
-    from envlag.cli import histories
+    from envlag.jobs.history import stages
 
-    histories.history(screen, matrix, state, list(only), list(scenario), last, out)
+    gc.disable()  # it would walk every point again and again, and the command ends soon
+    atexit.register(gc.freeze)  # Python would collect once more as it exits
+    return stages.history(state, matrix, only, scenario, last, out)
 
 
 @task("matrix", "only", "env", "runtime", "trust_paste", "refresh")
@@ -188,14 +195,10 @@ def plan(screen: "Terminal", flags: "Flags") -> "Answer":
 @task()
 def report(screen: "Terminal", run: str = "") -> None:
     """Show a stored run, and write its report again."""
-    from envlag.cli import nights
     from envlag.jobs import reopen
 
     gc.disable()  # it would walk every trial again and again, and the command ends soon
-    if night := nights.meant(run):
-        nights.report(screen, night)
-    else:
-        screen.show(reopen.report(run))  # how the run ended is not how this command does
+    screen.show(reopen.report(run))  # how the run ended is not how this command does
 
 
 @task()

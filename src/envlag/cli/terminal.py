@@ -7,11 +7,10 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from invoke.exceptions import Exit
-from pydantic_core import PydanticSerializationError, to_json
 from rich import progress as bars
 from rich.console import Console
 from rich.table import Column
@@ -96,21 +95,9 @@ class Terminal(Progress):
         if self.as_json:
             print(answer.to_json())
 
-    def line(self, text: str = "", style: str | None = None) -> None:
-        """Part of the answer. Never wrapped, so that a path or a command can be copied whole."""
-        self.out.print(printable(text), style=style, soft_wrap=True)
-
     def emit(self, document: Mapping[str, object], indent: int | None = 2) -> None:
         if self.as_json:
             print(json.dumps({"format": 1, **document}, indent=indent, allow_nan=False, default=str))
-
-    def emit_large(self, document: Mapping[str, object]) -> None:
-        """On one line. pydantic is four times as fast as `json`, but leaves accents unescaped."""
-        with suppress(PydanticSerializationError):
-            if self.as_json and (text := to_json({"format": 1, **document})).isascii():
-                print(text.decode())
-                return
-        self.emit(document, indent=None)
 
 
 @contextmanager

@@ -7,12 +7,17 @@ from envlag.jobs.repro.answer import ReproAnswer
 from envlag.jobs.results import render_again
 from envlag.jobs.why.answer import WhyAnswer
 from envlag.model.errors import BadInput
+from envlag.store.night_folders import NightFolder, all_nights
 from envlag.store.runs import results_folder
 from envlag.store.spread import SpreadFolder, every_run, open_run
 
 
 def report(run: str) -> Answer:
-    """Of the latest run, where none is named."""
+    """Of the latest run or night, where none is named."""
+    if night := NightFolder.find(run) if run else _latest_night():
+        from envlag.jobs.nightly.stages import reported
+
+        return reported(night.night(), night, night.plan())
     if not run and not every_run():
         raise BadInput(
             f"There is no run in {results_folder()}.", "Pass `--run DIR`, or start one with `envlag run`."
@@ -32,3 +37,11 @@ def report(run: str) -> Answer:
     if result.explanation:
         return WhyAnswer.of(finished)
     return (CompareAnswer if plan.task == "compare" else RunAnswer).of(finished)
+
+
+def _latest_night() -> NightFolder | None:
+    """Unless a run began after it."""
+    if not (nights := all_nights()):
+        return None
+    runs = every_run()
+    return None if runs and runs[-1].plan().started > nights[-1].plan().started else nights[-1]

@@ -9,13 +9,13 @@ from envlag.config.matrices import load_matrix
 from envlag.config.scenarios import load_scenario
 from envlag.config.threads import load_thread
 from envlag.jobs.answer import Answer
+from envlag.jobs.nightly.view import title
 from envlag.measure.turn import host_turn
 from envlag.model.errors import BadInput
 from envlag.model.progress import Progress
 from envlag.model.quantities import format_size
 from envlag.model.shell import nearby
 from envlag.render.blocks import Block, Items, Paragraph, Table
-from envlag.render.morning import title
 from envlag.render.sentences import count
 from envlag.runtimes.choice import answering
 from envlag.store import bundled, cache

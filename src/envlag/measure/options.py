@@ -1,13 +1,16 @@
 """How a job is to measure, and the plan that a run stores of it."""
 
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.metadata import version
+from pathlib import Path
 
 from envlag.measure.code import code_digest
 from envlag.model.advice import Wishes
 from envlag.model.host import RuntimeName
+from envlag.model.lock import Lock
 from envlag.model.matrix import Matrix
 from envlag.model.run import Metric, Plan, Task
 from envlag.model.thread import Thread
@@ -27,6 +30,10 @@ class Options:
     same_work: bool = False
     thread: Thread | None = None
     wishes: Wishes = field(default_factory=Wishes)
+    locks: Mapping[str, Lock] = field(default_factory=dict)
+    """By cell: exact locks for a new run, in place of resolving."""
+    folder: Path | None = None
+    """For a new run, in place of a new folder among the results."""
     script_flags: bool = True
     """The task takes `--deadline` and the like. Otherwise only a scenario's keys can say them."""
 

@@ -271,10 +271,10 @@ def opened(
             if options.same_work and not plan.same_work:
                 folder.begin(plan := plan.but(same_work=True), folder.host())
         else:
-            preparation.lock(refresh=options.refresh)
+            preparation.lock(dict(options.locks), refresh=options.refresh)
             preparation.check_needs()
             plan = options.plan(task, preparation.matrix, runtimes.name)
-            folder = RunFolder.create(plan, runtimes.host())
+            folder = RunFolder.create(plan, runtimes.host(), options.folder)
             stack.enter_context(_held(folder, task, progress))
         for cell, lock in preparation.locks.items():
             folder.write_lock(plan, cell, lock)

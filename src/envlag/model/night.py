@@ -3,6 +3,7 @@
 from datetime import date, datetime
 from typing import Literal
 
+from envlag.model.difference import KindName
 from envlag.model.explanation import Cause
 from envlag.model.frozen import Frozen
 from envlag.model.host import Host, RuntimeName
@@ -22,6 +23,8 @@ Status = Literal[
     "skipped",
 ]
 SLOWER: tuple[Status, ...] = ("regression", "known")
+Changed = tuple[KindName, str, str | None, str | None]
+"""A difference's kind, name and two sides. Years of nights hold a million, which as models take seconds."""
 
 
 class ScenarioNight(Frozen):
@@ -60,6 +63,8 @@ class ScenarioNight(Frozen):
 
 class CellNight(Frozen):
     cell: str
+    key: str = ""
+    """What ties its nights together: its name, unless that hides its values. Early records have none."""
     host: Host | None = None
     """The one that measured all of it. None where none did."""
     runtime: RuntimeName | None = None
@@ -67,8 +72,10 @@ class CellNight(Frozen):
     """The identity of the accepted lock that was timed. On a first night it is tonight's."""
     lock: str | None = None
     """The identity of tonight's. None where the cell did not resolve."""
+    differences: tuple[Changed, ...] = ()
+    """Every one from the accepted lock. Early records have only `changes`."""
     changes: tuple[str, ...] = ()
-    """Every difference from the accepted lock, as text such as `scipy 1.14.1 -> 1.15.0`."""
+    """The same as text to show, such as `scipy 1.14.1 -> 1.15.0`. The state's records leave it out."""
     scenarios: tuple[ScenarioNight, ...] = ()
     """All of the matrix's. Where the whole cell is broken or skipped, each of them is."""
     problem: str = ""

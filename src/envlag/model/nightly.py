@@ -73,6 +73,14 @@ class Latest(Frozen):
         return self.day < self.started.date()
 
 
+class EarlierNames(Frozen):
+    """For `history`: the cells whose early nights were recorded under a name that only gave their place."""
+
+    format: Literal[1] = 1
+    keys: dict[str, str] = {}
+    """That name -> the cell's key."""
+
+
 class Image(Frozen):
     """An image, or a folder of the local runtime, that a night launched in."""
 

@@ -1,4 +1,4 @@
-"""A night or a run as JUnit XML: slower is a failure, broken an error, and undecided is skipped."""
+"""Cases as JUnit XML."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,19 +6,10 @@ from datetime import datetime
 from typing import Literal
 from xml.etree import ElementTree
 
-from envlag.model.night import CellNight, Night, ScenarioNight, Status
-from envlag.render import sentences
 from envlag.render.blocks import Private
 from envlag.render.redaction import redacted
 
 CaseEnding = Literal["failure", "error", "skipped"]
-_OF_STATUS: dict[Status, CaseEnding] = {
-    "regression": "failure",
-    "known": "failure",
-    "broken": "error",
-    "skipped": "skipped",
-    "inconclusive": "skipped",
-}
 
 
 @dataclass(frozen=True)
@@ -33,44 +24,6 @@ class Case:
 
 
 INTERRUPTED = Case("envlag", "ran to its end", "interrupted", "error", ["It was interrupted."])
-
-
-def junit(night: Night) -> str:
-    """A case for each scenario in each cell, under names that stay the same from night to night."""
-    cases = [
-        Case(
-            cell.cell,
-            each.scenario,
-            each.status,
-            _OF_STATUS.get(each.standing),
-            list(_night_lines(cell, each)),
-            cell.seconds / len(cell.scenarios),
-        )
-        for cell in night.cells
-        for each in cell.scenarios
-    ]
-    cases += [] if night.complete else [INTERRUPTED]
-    # A shard beyond the last cell has none, and many CI systems take a file with no case for a broken one.
-    cases = cases or [Case("envlag", "nightly", "empty", "skipped", ["It had no cell to measure."])]
-    return render(f"envlag nightly: {night.matrix}", night.started, night.seconds, cases)
-
-
-def _night_lines(cell: CellNight, each: ScenarioNight) -> Iterator[str]:
-    said = each.status.replace("_", " ")
-    if verdict := each.verdict:
-        ratio, interval = sentences.format_ratio(verdict.ratio), sentences.format_interval(verdict.interval)
-        said += f", {ratio} the accepted lock's cost ({interval})"
-    if each.causes:
-        said += f", because of {'; '.join(str(cause.difference) for cause in each.causes)}"
-    if each.since:
-        said += f", first seen on {each.since}"
-    reason = each.reason or cell.problem
-    yield f"{each.scenario} in {cell.cell}: {said}. {reason}".rstrip()
-    if each.fix:
-        yield from ("Fix:", *each.fix)
-    yield from (*each.notes, *cell.notes)
-    if cell.changes:
-        yield from ("Changes from the accepted lock:", *cell.changes)
 
 
 def render(

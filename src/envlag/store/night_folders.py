@@ -42,7 +42,7 @@ class NightFolder:
     @staticmethod
     def create(plan: NightPlan) -> "NightFolder":
         folder = NightFolder(new_folder(plan.started, "nightly"))
-        stored = plan.model_copy(update={"matrix": without_credentials(plan.matrix)})
+        stored = plan.but(matrix=without_credentials(plan.matrix))
         nights.write(folder.path / PLAN, stored.model_dump_json(indent=1), private=True)
         return folder
 
@@ -83,11 +83,10 @@ class NightFolder:
         return formats.read(CellOutcome, file) if file.exists() else None
 
     def write_outcome(self, outcome: CellOutcome) -> None:
-        stored = {
-            "tonight": outcome.tonight and baselines.storable(outcome.tonight),
-            "known": tuple(k.model_copy(update={"slow": baselines.storable(k.slow)}) for k in outcome.known),
-        }
-        text = outcome.model_copy(update=stored).model_dump_json()
+        text = outcome.but(
+            tonight=outcome.tonight and baselines.storable(outcome.tonight),
+            known=[known.but(slow=baselines.storable(known.slow)) for known in outcome.known],
+        ).model_dump_json()
         nights.write(self.cell(outcome.record.cell) / "outcome.json", text, private=True)
 
     def night(self) -> Night:

@@ -41,8 +41,8 @@ class RunFolder:
     """The plan with its logins, which the stored one lacks."""
 
     @staticmethod
-    def create(plan: Plan, host: Host) -> "RunFolder":
-        folder = RunFolder(new_folder(plan.started, plan.task))
+    def create(plan: Plan, host: Host, path: Path | None = None) -> "RunFolder":
+        folder = RunFolder(path or new_folder(plan.started, plan.task))
         try:
             folder.begin(plan, host)
         except BaseException:

@@ -1,7 +1,7 @@
 import sys
 from datetime import date
 
-from envlag.jobs.nightly import working
+from envlag.jobs.nightly import stages
 from envlag.jobs.nightly.cell import measure_cell
 from envlag.model.environment import Environment, Existing
 from envlag.model.matrix import Cell
@@ -35,8 +35,8 @@ def test_every_cell_gets_its_share_before_what_is_left_goes_to_causes_and_then_v
         outcome = unrun(job, "skipped", "")
         return outcome.model_copy(update=left)
 
-    monkeypatch.setattr(working, "measure_cell", pretend)
-    list(working.here([job(tmp_path, name, 100) for name in needs], Progress()))
+    monkeypatch.setattr(stages, "measure_cell", pretend)
+    list(stages.here([job(tmp_path, name, 100) for name in needs], Progress()))
     assert given == [*((name, 100) for name in needs), ("slow", 270), ("noisy", 220)]
 
 

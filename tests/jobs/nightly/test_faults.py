@@ -3,10 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from envlag.jobs.nightly import cell, night
-from envlag.jobs.nightly.cell_runs import CellRuns
-from envlag.jobs.nightly.spreading import measure_there
-from envlag.measure import preparing
+from envlag.jobs.nightly import cell, stages
+from envlag.jobs.nightly.scenarios import CellRuns
+from envlag.jobs.nightly.settings import Settings
+from envlag.measure import preparation
 from envlag.measure.cluster.parcels import Site
 from envlag.measure.options import Options
 from envlag.model.environment import Environment
@@ -67,7 +67,7 @@ def test_the_hosts_fault_is_not_the_accepted_locks(first, monkeypatch, tmp_path,
     changed = job(first.folder, "lost", 600, first.accepted, A="4")
     assert cell.measure_cell(changed, Progress()).record.problem == "The host's."
     with pytest.raises(fault):  # at which the runner leaves, and another host gets the cell
-        measure_there(changed, Site(tmp_path, changed.folder), Progress())
+        stages.measure_there(changed, Site(tmp_path, changed.folder), Progress())
 
 
 def test_a_replay_of_an_earlier_night_does_not_make_a_known_regression_new(first, tmp_path):
@@ -83,7 +83,7 @@ def test_a_replay_of_an_earlier_night_does_not_make_a_known_regression_new(first
             given.append([each.since for each in jobs[0].known])
             yield unrun(jobs[0], "skipped", "").model_copy(update={"tonight": accepted, "known": found})
 
-        night.nightly(matrix, night.Settings(Options(), tmp_path, as_of=day), Progress(), work)
+        stages.measure_night(Settings(matrix, Options(), tmp_path, as_of=day), Progress(), work)
 
     replay(since, known)
     replay(date(2025, 3, 1))
@@ -101,9 +101,9 @@ def test_a_lock_that_has_outgrown_the_driver_is_broken(driver_runs, status, monk
         if next(iter(versions)) not in driver_runs:
             raise CannotRunHere("CUDA 13.0 needs driver 580.")
 
-    monkeypatch.setattr(preparing, "lock_for", lambda *_, **__: lock("tonight"))
-    monkeypatch.setattr(preparing.cuda_builds, "of_lock", lambda lock: {"torch": lock.notes[0]})
-    monkeypatch.setattr(preparing, "_check_driver", check_driver)
+    monkeypatch.setattr(preparation, "lock_for", lambda *_, **__: lock("tonight"))
+    monkeypatch.setattr(preparation.cuda_builds, "of_lock", lambda lock: {"torch": lock.notes[0]})
+    monkeypatch.setattr(preparation, "_check_driver", check_driver)
     accepted = Snapshot(day=date(2025, 1, 1), environment=Environment(), lock=lock("accepted"))
     plain = {"cell": Cell(name="it", environment=Environment()), "runtime": "local"}
     record = cell.measure_cell(job(tmp_path, "it", 1, accepted).model_copy(update=plain), Progress()).record
@@ -118,6 +118,6 @@ def test_the_states_record_of_an_error_has_no_login_and_no_path_of_the_host(firs
         yield unrun(jobs[0], "broken", error)
 
     matrix = Matrix(name="m", cells=(usual.cell,), scenarios=usual.scenarios)
-    night.nightly(matrix, night.Settings(Options(), tmp_path), Progress(), work)
+    stages.measure_night(Settings(matrix, Options(), tmp_path), Progress(), work)
     (text,) = (file.read_text() for file in State.of(tmp_path, "m").night_files())
     assert "No answer" in text and "hunter2" not in text and "secret-project" not in text

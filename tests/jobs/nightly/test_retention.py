@@ -1,7 +1,7 @@
 import shutil
 from datetime import UTC, datetime, timedelta
 
-from envlag.jobs.nightly import retention
+from envlag.jobs.nightly.state import keep_only
 from envlag.model.environment import Environment
 from envlag.model.lock import Lock
 from envlag.model.matrix import Matrix
@@ -43,7 +43,7 @@ def test_only_old_folders_of_this_state_go_and_never_one_in_use(tmp_path):
         folders[f"copy of {name}"] = NightFolder(path := folders[name].path.with_suffix(".saved"))
         shutil.copytree(folders[name].path, path)
     with folders["running"].held():
-        retention.apply(plans["tonight"], state(root, "m"), 2, Progress())
+        keep_only(plans["tonight"], state(root, "m"), 2, Progress())
     assert [name for name, folder in folders.items() if not folder.path.exists()] == ["old"]
 
 
@@ -71,5 +71,5 @@ def test_only_an_unneeded_image_that_nightly_built_here_goes(tmp_path, monkeypat
     image("accepted", accepted_in=ours)
     image("accepted by another matrix", accepted_in=theirs)
     image("outside the cache", parent=tmp_path)
-    retention.apply(plan(root), ours, 1, Progress())
+    keep_only(plan(root), ours, 1, Progress())
     assert [name for name, folder in folders.items() if not folder.exists()] == ["old"]

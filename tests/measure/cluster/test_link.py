@@ -42,7 +42,7 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
 
 
 def test_envlags_own_process_does_not_import_ray():
-    code = "import sys, envlag.jobs.compare.cluster, envlag.jobs.nightly.spreading"
+    code = "import sys, envlag.jobs.compare.cluster, envlag.jobs.nightly.stages"
     code += "; print('ray' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 

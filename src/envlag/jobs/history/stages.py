@@ -1,32 +1,31 @@
 """`history`: the recorded nights of a matrix, as trends and as a page."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
+from envlag.jobs.history import view
+from envlag.jobs.history.answer import HistoryAnswer
 from envlag.jobs.history.trends import trace
 from envlag.model.errors import BadInput
-from envlag.model.history import History
-from envlag.render.history import page
 from envlag.store import atomic
-from envlag.store.nights import State, states
+from envlag.store.baselines import Baselines
+from envlag.store.nights import State, state_root, states
 from envlag.store.runs import results_folder
 
 _NAMED = 50
 
 
-@dataclass(frozen=True)
-class Told:
-    history: History
-    report: Path
-    notices: tuple[str, ...]
-
-
 def history(
-    root: Path, matrix: str, only: Sequence[str], scenarios: Sequence[str], last: int | None, out: Path | None
-) -> Told:
+    state_text: str, matrix: str, only: Sequence[str], scenarios: Sequence[str], last: str, out: str
+) -> HistoryAnswer:
+    """Takes the flags as typed."""
+    if last and not (last.isdecimal() and len(last) < 10 and int(last)):
+        raise BadInput(f"`--last` cannot be {last!r}.", "Give a number of nights, such as 30.")
+    root, nights = state_root(state_text), int(last) if last else None
     recorded = states(root)
     state = _chosen(root, matrix, recorded)
     seen: list[tuple[str, str]] = []
@@ -37,7 +36,7 @@ def history(
         seen.append((cell, scenario))
         return _any(only, cell) and _any(scenarios, scenario)
 
-    traced = trace(state.nights(damaged.append), wanted, last)
+    traced = trace(state.nights(damaged.append), wanted, nights, Baselines(state).earlier_names())
     traced = replace(traced, unread=len(damaged))
     if damaged and not seen:
         raise damaged[0]
@@ -45,16 +44,20 @@ def history(
     _check("scenario", scenarios, "scenario", [scenario for _, scenario in seen])
     notices = [f"A night was left out. {error.what}" for error in damaged[:3]]
     notices += [f"Nights left out in all: {len(damaged)}."] if len(damaged) > 3 else []
-    report = out or results_folder() / f"history-{state.path.name}.html"
+    if not matrix and (others := [other.path.name for other in recorded if other != state]):
+        notices.append(f"Also recorded, for `--matrix`: {', '.join(others)}.")
+    report = (
+        Path(out).expanduser().absolute() if out else results_folder() / f"history-{state.path.name}.html"
+    )
+    report = report / "history.html" if os.path.isdir(report) else report
+    blocks = view.blocks(traced, notices, report, nights)
     try:
-        atomic.write_text(report, page.render(traced, notices, results_folder(), report.parent))
+        atomic.write_text(report, view.page(blocks))
     except OSError as error:
         raise BadInput(
             f"Cannot write {report}: {error.strerror}.", "Give `--out` a file of yours."
         ) from error
-    if not matrix and (others := [other.path.name for other in recorded if other != state]):
-        notices.append(f"Also recorded, for `--matrix`: {', '.join(others)}.")
-    return Told(traced, report, tuple(notices))
+    return HistoryAnswer.of(traced, blocks, notices, report)
 
 
 def _chosen(root: Path, matrix: str, recorded: Sequence[State]) -> State:

@@ -1,20 +1,144 @@
-"""Nights -> a history: what changed from each to the next, and the steps in each host's own times."""
+"""Nights as trends: what changed from each to the next, and the steps in each host's own times.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+Years of nights make 100,000 points, so these are plain classes and nothing is validated twice.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
+from functools import cache
 from itertools import pairwise
 from operator import attrgetter
+from typing import Literal, NamedTuple
 
-from envlag.model.history import History, Machine, Mark, Point, Step, Stretch, Trend, Visit
-from envlag.model.host import Host
-from envlag.model.night import CellNight, Night, ScenarioNight
+from envlag.differences.kinds import describe
+from envlag.model.difference import Difference, KindName
+from envlag.model.host import Host, RuntimeName
+from envlag.model.night import CellNight, Changed, Night, ScenarioNight, Status
 from envlag.model.quantities import format_size
 from envlag.model.run import Metric
+from envlag.render.sentences import metric_name
 from envlag.stats.steps import NEAR, levels
+
+MarkKind = Literal["cause", "step", "host", "accepted", "code", "packages", "problem"]
+
+
+class Mark(NamedTuple):
+    kind: MarkKind
+    texts: tuple[str, ...]
+
+
+class Machine(NamedTuple):
+    """What must be equal before two times may be compared."""
+
+    host: str
+    runtime: RuntimeName | None
+
+    def __str__(self) -> str:
+        return f"{self.host[:6]} ({self.runtime})"
+
+
+@dataclass(slots=True)
+class Visit:
+    """What a cell's scenarios share on one night."""
+
+    day: date
+    when: float
+    """Its start by the clock, which for a replayed night is long after `day`."""
+    folder: str
+    machine: Machine | None
+    host: Host | None
+    accepted: str | None
+    marks: tuple[Mark, ...]
+    slot: int = 0
+    """The night's place in `History.days`."""
+
+
+@dataclass(slots=True)
+class Point:
+    visit: Visit
+    status: Status
+    code: str
+    ratio: float | None
+    interval: tuple[float, float] | None
+    accepted_cost: float | None
+    cost: float | None
+    unit: str
+    causes: tuple[str, ...]
+    fix: tuple[str, ...]
+    since: date | None
+    own_marks: tuple[Mark, ...]
+
+    @property
+    def marks(self) -> tuple[Mark, ...]:
+        return self.own_marks + self.visit.marks
+
+
+class Stretch(NamedTuple):
+    """Nights on which one machine ran one accepted lock and one code at one speed."""
+
+    first: Point
+    last: Point
+    cost: float
+
+
+class Step(NamedTuple):
+    at: Point
+    before: float
+    after: float
+    host_changes: tuple[str, ...]
+    """Those of about that night. They are suspects, not causes."""
+
+
+@dataclass
+class Trend:
+    cell: str
+    scenario: str
+    metric: Metric
+    points: list[Point] = field(default_factory=list)
+    stretches: list[Stretch] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def last(self) -> Point:
+        return self.points[-1]
+
+    @property
+    def subject(self) -> str:
+        return self.scenario + ("" if self.metric == "time" else f", {metric_name(self.metric)}")
+
+    @property
+    def title(self) -> str:
+        return f"{self.subject} in {self.cell}"
+
+
+@dataclass(frozen=True)
+class History:
+    matrix: str
+    days: list[date]
+    """One for each night. Shards make one night together, and a day that was run again has several."""
+    first: int
+    """The slot from which nights are shown."""
+    trends: list[Trend]
+    hosts: dict[Machine, Host]
+    """Each as it was last seen."""
+    unread: int = 0
+    """Nights whose records are damaged."""
+
+    @property
+    def nights(self) -> int:
+        return len(self.days) - self.first
+
+    def current(self) -> list[Trend]:
+        """Not those of cells that left the matrix. Shards may start on either side of midnight."""
+        # By day, since each go at a single cell in the morning is a night of its own.
+        days = sorted(set(self.days))[-2:]
+        return [trend for trend in self.trends if trend.last.visit.day in days]
+
 
 _when = attrgetter("when")
 _ACCEPTED = Mark("accepted", ("another lock was accepted",))
+NO_CAUSE = Mark("cause", ("no cause was confirmed",))
 _CODE = Mark("code", ("the scenario changed",))
 
 
@@ -23,9 +147,10 @@ class _Cell:
     """A cell's nights so far, and what the last of them left."""
 
     visits: list[Visit]
+    name: str = ""
     accepted: str | None = None
     lock: str | None = None
-    changes: tuple[str, ...] = ()
+    differences: Sequence[Changed] = ()
 
 
 class _Places:
@@ -41,7 +166,12 @@ class _Places:
         return self._known.get(key) or self._known.setdefault(key, (Machine(host.id, record.runtime), host))
 
 
-def trace(nights: Iterable[Night], wanted: Callable[[str, str], bool], last: int | None = None) -> History:
+def trace(
+    nights: Iterable[Night],
+    wanted: Callable[[str, str], bool],
+    last: int | None,
+    earlier_names: Mapping[str, str],
+) -> History:
     """`nights` come by day, and `wanted` takes a cell and a scenario. `last` does not limit the search."""
     cells: dict[str, _Cell] = {}
     trends: dict[tuple[str, str, Metric], Trend] = {}
@@ -50,30 +180,47 @@ def trace(nights: Iterable[Night], wanted: Callable[[str, str], bool], last: int
     for night in nights:
         matrix, day, when = night.matrix, night.day, night.started.timestamp()
         for record in night.cells:
-            if not (chosen := [each for each in record.scenarios if wanted(record.cell, each.scenario)]):
+            own = record.key or earlier_names.get(record.cell, record.cell)
+            # A cell that is not known by its name is chosen by the one that it has in the end.
+            if not (chosen := [s for s in record.scenarios if own != record.cell or wanted(own, s.scenario)]):
                 continue
-            cell = cells.get(record.cell) or cells.setdefault(record.cell, _Cell([]))
+            cell = cells.get(own) or cells.setdefault(own, _Cell([]))
+            cell.name = record.cell
             machine, host = place_of(record)
             visit = Visit(day, when, night.folder, machine, host, record.accepted, _lock_marks(record, cell))
             cell.visits.append(visit)
             for each in chosen:
-                key = record.cell, each.scenario, night.metric
+                key = own, each.scenario, night.metric
                 trend = trends.get(key) or trends.setdefault(key, Trend(*key))
                 trend.points.append(_point(visit, each, record.problem, codes.get(key, "")))
                 if each.code:
                     codes[key] = each.code
+    trends = {key: trend for key, trend in trends.items() if wanted(cells[key[0]].name, trend.scenario)}
+    traced = {own for own, _, _ in trends}
+    cells = {own: cell for own, cell in cells.items() if own in traced}
     days = _number([cell.visits for cell in cells.values()])
     first = max(len(days) - last, 0) if last else 0
     for cell in cells.values():
         _mark_hosts(cell.visits)
     place = {name: number for number, name in enumerate(cells)}
-    shown = [trend for trend in trends.values() if trend.points[-1].visit.slot >= first]
+    shown = sorted((t for t in trends.values() if t.last.visit.slot >= first), key=lambda t: place[t.cell])
+    names = _names(cells)
     for trend in shown:
+        trend.cell = names[trend.cell]
         _find_steps(trend)
         _cut(trend, first)
     visits = (visit for cell in cells.values() for visit in cell.visits if visit.slot >= first)
     hosts = {v.machine: v.host for v in sorted(visits, key=_when) if v.machine and v.host}
-    return History(matrix, days, first, sorted(shown, key=lambda trend: place[trend.cell]), hosts)
+    return History(matrix, days, first, shown, hosts)
+
+
+def _names(cells: Mapping[str, _Cell]) -> dict[str, str]:
+    """By key. A cell that has left the matrix may have passed its name on."""
+    holders = {cell.name: cell for cell in sorted(cells.values(), key=lambda cell: cell.visits[-1].when)}
+    return {
+        key: cell.name if holders[cell.name] is cell else f"{cell.name} (until {cell.visits[-1].day})"
+        for key, cell in cells.items()
+    }
 
 
 def _lock_marks(record: CellNight, cell: _Cell) -> tuple[Mark, ...]:
@@ -81,32 +228,50 @@ def _lock_marks(record: CellNight, cell: _Cell) -> tuple[Mark, ...]:
     if record.accepted and record.accepted != cell.accepted:
         marks += [_ACCEPTED] if cell.accepted else []
         cell.accepted = cell.lock = record.accepted
-        cell.changes = ()
-    if record.lock and (record.lock != cell.lock or record.changes != cell.changes):
-        if news := _news(cell.changes, record.changes):
+        cell.differences = ()
+    differences = record.differences or tuple(map(from_early_text, record.changes))
+    if record.lock and (record.lock != cell.lock or differences != cell.differences):
+        if news := _news(cell.differences, differences):
             marks.append(Mark("packages", news))
-        cell.lock, cell.changes = record.lock, record.changes
+        cell.lock, cell.differences = record.lock, differences
     return tuple(marks)
 
 
-def _news(before: Sequence[str], now: Sequence[str]) -> tuple[str, ...]:
-    """Both are against the accepted lock, and read `NAME OLD -> NEW`."""
-    old = set(before)
-    news = [change for change in now if change not in old]
-    if len(now) - len(news) < len(old):
-        # Most that are gone have only moved on, and then they are among the news.
-        still = {change.rpartition(" -> ")[0] for change in news}
-        if any(change.rpartition(" -> ")[0] not in still for change in old.difference(now)):
-            still = {change.rpartition(" -> ")[0] for change in now}
-            news += [f"{change} was undone" for change in before if change.rpartition(" -> ")[0] not in still]
-    return tuple(news)
+def _news(before: Sequence[Changed], now: Sequence[Changed]) -> tuple[str, ...]:
+    """Both are against the accepted lock. Kinds are not compared, since early records only hint at them."""
+    old, new = ({each[1:3]: each[3] for each in side} for side in (before, now))
+    moved = [_described(each) for each in now if old.get(each[1:3], ...) != each[3]]
+    return (*moved, *(f"{_described(each)} was undone" for each in before if each[1:3] not in new))
+
+
+@cache
+def _described(changed: Changed) -> str:
+    kind, name, before, after = changed
+    return describe(Difference(kind=kind, name=name, before=before, after=after))
+
+
+@cache
+def from_early_text(text: str) -> Changed:
+    """Early records hold a difference only as the text that was shown then, so this wording never changes."""
+    named: dict[str, KindName] = {"BLAS": "blas", "Python": "python", "CUDA": "cuda", "base": "base"}
+    prefixes: dict[str, KindName] = {"limit": "limit", "parameter": "param"}
+    left, _, after = text.rpartition(" -> ")
+    name, _, before = left.partition(" ")
+    kind: KindName = "env" if "unset" in (before, after) or name.isupper() else "package"
+    if name in prefixes and " " in before:
+        kind, (name, _, before) = prefixes[name], before.partition(" ")
+    elif name in named:
+        kind = name = named[name]
+    absent = "absent" if kind == "package" else "unset"
+    old, new = (None if side == absent else "" if side == '""' else side for side in (before, after))
+    return kind, name, old, new
 
 
 def _point(visit: Visit, each: ScenarioNight, problem: str, code_before: str) -> Point:
     marks: tuple[Mark, ...] = ()
+    named = tuple(describe(cause.difference) for cause in each.causes) if each.causes else ()
     if each.status == "regression":
-        named = tuple(str(cause.difference) for cause in each.causes)
-        marks = (Mark("cause", named or ("no cause was confirmed",)),)
+        marks = (Mark("cause", named) if named else NO_CAUSE,)
     elif each.status in ("broken", "skipped"):
         marks = (Mark("problem", ((each.reason or problem).partition("\n")[0],)),)
     if each.code and code_before and each.code != code_before:
@@ -121,7 +286,7 @@ def _point(visit: Visit, each: ScenarioNight, problem: str, code_before: str) ->
         _usable(each.accepted_cost),
         _usable(each.cost),
         each.unit,
-        each.causes,
+        named,
         each.fix,
         each.since,
         marks,

@@ -3,10 +3,9 @@
 import time
 from datetime import datetime
 
-from envlag.differences.kinds import differences
+from envlag.differences.kinds import describe, differences
 from envlag.differences.slots import Locked
-from envlag.jobs.nightly.cell_runs import CellRuns
-from envlag.jobs.nightly.scenarios import Scenarios
+from envlag.jobs.nightly.scenarios import CellRuns, Scenarios
 from envlag.measure.preparation import Preparation
 from envlag.measure.session import spent
 from envlag.measure.turn import host_turn
@@ -29,17 +28,16 @@ def measure_cell(job: CellJob, progress: Progress, *, on_cluster: bool = False) 
         work.do()
         outcome = work.outcome(unrun(job, "skipped", ""))
     except KeyboardInterrupt:
-        outcome = work.outcome(unrun(job, "skipped", INTERRUPTED)).model_copy(update={"interrupted": True})
+        outcome = work.outcome(unrun(job, "skipped", INTERRUPTED)).but(interrupted=True)
     except CannotRunHere as error:
         outcome = work.outcome(unrun(job, "skipped", str(error)))
     except HostFault as error:
         if on_cluster:
             raise  # so that another host gets the cell
-        outcome = work.outcome(unrun(job, "broken", str(error))).model_copy(update={"host_fault": True})
+        outcome = work.outcome(unrun(job, "broken", str(error))).but(host_fault=True)
     except EnvlagError as error:
         outcome = work.outcome(unrun(job, "broken", str(error)))
-    record = outcome.record.model_copy(update={"seconds": round(time.monotonic() - start, 1)})
-    return outcome.model_copy(update={"record": record})
+    return outcome.but(record=outcome.record.but(seconds=round(time.monotonic() - start, 1)))
 
 
 class _Work:
@@ -68,26 +66,24 @@ class _Work:
     def outcome(self, unmeasured: CellOutcome) -> CellOutcome:
         """`unmeasured` speaks for the scenarios that it did not get to."""
         done, tonight = self.scenarios, self.tonight
-        record = unmeasured.record.model_copy(
-            update={
-                "lock": tonight and tonight.identity,
-                "changes": tuple(map(str, self.changes)),
-                "notes": tuple(self.notes),
-            }
+        record = unmeasured.record.but(
+            lock=tonight and tonight.identity,
+            differences=[tuple(each.model_dump().values()) for each in self.changes],
+            changes=list(map(describe, self.changes)),
+            notes=self.notes,
         )
         if not done or not tonight:
-            return unmeasured.model_copy(update={"record": record, "images": tuple(self.images)})
+            return unmeasured.but(record=record, images=self.images)
         trials, works = done.runs.trials(), done.works
-        measured = {
-            "host": done.runs.host,
-            "runtime": done.runs.runtime,
-            "accepted": record.accepted or (tonight.identity if works else None),
-            "scenarios": tuple(done.records.get(each.scenario, each) for each in record.scenarios),
-            "problem": "" if done.records else record.problem,
-            "launches": len(trials),
-        }
         return CellOutcome(
-            record=record.model_copy(update=measured),
+            record=record.but(
+                host=done.runs.host,
+                runtime=done.runs.runtime,
+                accepted=record.accepted or (tonight.identity if works else None),
+                scenarios=[done.records.get(each.scenario, each) for each in record.scenarios],
+                problem="" if done.records else record.problem,
+                launches=len(trials),
+            ),
             tonight=tonight if works else None,
             known=tuple(done.known.values()),
             images=tuple(self.images),

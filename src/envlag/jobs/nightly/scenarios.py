@@ -1,31 +1,118 @@
 """What becomes of each scenario once a cell is built: compare, repeat, hunt, and remember."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
+from typing import Literal
 
-from envlag.jobs.nightly import rule
-from envlag.jobs.nightly.cell_runs import CellRuns
+from envlag.differences.kinds import describe
+from envlag.jobs.compare.stages import run
 from envlag.jobs.reports import Finished
+from envlag.jobs.why.stages import why
 from envlag.measure.code import code_digest
 from envlag.measure.options import Options
+from envlag.measure.session import deadline_of, spent
 from envlag.model.difference import Difference
 from envlag.model.errors import EnvlagError, HostFault
 from envlag.model.explanation import Explanation
 from envlag.model.frozen import digest
+from envlag.model.host import Host, RuntimeName
+from envlag.model.lock import Lock
+from envlag.model.matrix import Cell, Matrix
 from envlag.model.night import ScenarioNight, Status
-from envlag.model.nightly import Known, Snapshot
+from envlag.model.nightly import CellJob, Known, Snapshot
+from envlag.model.progress import Progress
 from envlag.model.run import Run
 from envlag.model.scenario import Scenario
+from envlag.model.trial import Trial
 from envlag.model.verdict import Verdict
 from envlag.render.sentences import NEARLY_ALL, format_ratio, format_share, listed
+from envlag.stats import alarm
 from envlag.store import baselines
 from envlag.store.nights import file_name
+from envlag.store.runs import RunFolder, without_credentials
 
 ACCEPTED, KNOWN, TONIGHT = "accepted", "known", "tonight"
 _FIRST_SHARE = 0.5  # the rest is kept for repeating a `slower`, and for its cause
+_NEXT_TO_NOTHING = 1e-3  # a budget of 0 would mean the default
 _ACCEPT = "To go on from tonight's lock, run `envlag nightly --accept` with this night's `--matrix`."
+
+
+@dataclass(frozen=True)
+class CellRuns:
+    """Each is an ordinary `run`, `compare` or `why` between exact locks, in the cell's folder."""
+
+    job: CellJob
+    runtime: RuntimeName
+    host: Host
+    progress: Progress
+
+    def trials(self) -> list[Trial]:
+        folders = (RunFolder(plan.parent) for plan in self.job.folder.glob("*/run.json"))
+        return [trial for folder in folders for trial in folder.trials()]
+
+    @property
+    def left(self) -> float:
+        return self.job.budget - spent(self.trials())
+
+    def make(
+        self,
+        task: Literal["run", "compare", "why"],
+        name: str,
+        sides: Mapping[str, Snapshot],
+        scenarios: Sequence[Scenario],
+        share: float = 1.0,
+        min_gap: float = Options.min_gap,
+    ) -> Finished:
+        """It may spend `share` of what the cell has left."""
+        job, locks = self.job, {cell: side.lock for cell, side in sides.items()}
+        matrix = Matrix(
+            name=job.cell.name,
+            cells=tuple(Cell(name=cell, environment=side.environment) for cell, side in sides.items()),
+            # A trial must not time out only because its run came last and got little of the budget.
+            scenarios=tuple(each.but(deadline=deadline_of(each, job.budget)) for each in scenarios),
+        )
+        folder, subject = self._place(name, matrix, locks)
+        options = Options(
+            runtime=self.runtime,
+            budget=max(spent(folder.trials()) + share * max(self.left, 0), _NEXT_TO_NOTHING),
+            metric=job.metric,
+            margin=job.margin,
+            min_gap=min_gap,
+            locks=locks,
+            folder=folder.path,
+            script_flags=False,
+        )
+        finished = (
+            why(subject, options, self.progress)
+            if task == "why"
+            else run(task, subject, options, self.progress)
+        )
+        if not finished.run.result.complete:
+            raise KeyboardInterrupt  # a run ends quietly at Ctrl-C, and the night must end with it
+        return finished
+
+    def _place(
+        self, name: str, matrix: Matrix, locks: Mapping[str, Lock]
+    ) -> tuple[RunFolder, Matrix | RunFolder]:
+        """A new folder and the matrix, or the run in which this very comparison was begun."""
+        for number in itertools.count(1):
+            folder = RunFolder(self.job.folder / (name if number == 1 else f"{name}.{number}"))
+            if not (folder.path / "run.json").exists():
+                return folder, matrix
+            plan = folder.plan()
+            sources = {scenario.name: code_digest(scenario) for scenario in matrix.scenarios}
+            begun = folder.host().id, plan.runtime, plan.sources, _subject(plan.matrix), folder.locks(plan)
+            if begun == (self.host.id, self.runtime, sources, _subject(matrix), locks):
+                return folder, RunFolder(folder.path, plan.but(matrix=matrix))
+        raise AssertionError
+
+
+def _subject(matrix: Matrix) -> object:
+    scenarios = [scenario.model_dump(exclude={"deadline"}) for scenario in matrix.scenarios]
+    return scenarios, without_credentials(matrix).cells
 
 
 class Scenarios:
@@ -86,7 +173,7 @@ class Scenarios:
     def _time(self, scenarios: Sequence[Scenario], status: Status, reason: str = "") -> None:
         if not scenarios:
             return
-        finished = _whole(self.runs.make("run", "time", {TONIGHT: self.tonight}, scenarios))
+        finished = self.runs.make("run", "time", {TONIGHT: self.tonight}, scenarios)
         for scenario in scenarios:
             self._note_run(scenario, finished)
             if self._ran(scenario, finished.run):
@@ -97,7 +184,7 @@ class Scenarios:
 
     def _compare(self, scenarios: Sequence[Scenario], accepted: Snapshot) -> None:
         sides = {ACCEPTED: accepted, TONIGHT: self.tonight}
-        finished = _whole(self.runs.make("compare", "compare", sides, scenarios, _FIRST_SHARE))
+        finished = self.runs.make("compare", "compare", sides, scenarios, _FIRST_SHARE)
         firsts: list[tuple[Scenario, Verdict]] = []
         for scenario in scenarios:
             self._note_run(scenario, finished)
@@ -116,11 +203,11 @@ class Scenarios:
         for number, (scenario, ruling) in enumerate(hunts):
             self._hunt(scenario, ruling, accepted, 1 / (len(hunts) - number))
 
-    def _rule(self, scenario: Scenario, first: Verdict, accepted: Snapshot, share: float) -> rule.Ruling:
+    def _rule(self, scenario: Scenario, first: Verdict, accepted: Snapshot, share: float) -> alarm.Ruling:
         known, key = self._earlier(scenario), (scenario.name, self.job.metric)
         changed = {difference.key: difference.after for difference in self.changes}
-        memory = rule.memory(known, _code(scenario), self.tonight.identity, changed)
-        ruling = rule.rule(first, partial(self._again, scenario, accepted, share), memory)
+        memory = alarm.memory(known, code_of(scenario), self.tonight.identity, changed)
+        ruling = alarm.rule(first, partial(self._again, scenario, accepted, share), memory)
         self._set(scenario, ruling.status, verdict=ruling.verdict, further=ruling.further)
         if not all(verdict.final for verdict in (ruling.verdict, ruling.further) if verdict):
             self.wants.add("cause" if first.word == "slower" else "verdict")
@@ -142,13 +229,13 @@ class Scenarios:
         return ruling
 
     def _again(
-        self, scenario: Scenario, accepted: Snapshot, share: float, stage: rule.Stage
+        self, scenario: Scenario, accepted: Snapshot, share: float, stage: alarm.Stage
     ) -> Verdict | None:
         try:
             sides = self._sides(scenario, accepted, from_known=stage != "repeat")
             share *= _FIRST_SHARE if stage == "further" else 1
             name = f"{stage}-{file_name(scenario.name)}"
-            finished = _whole(self.runs.make("compare", name, sides, [scenario], share))
+            finished = self.runs.make("compare", name, sides, [scenario], share)
         except HostFault as error:
             self._set(scenario, "broken", reason=f"It looked worse, and that could not be checked. {error}")
             raise
@@ -159,17 +246,19 @@ class Scenarios:
         result = finished.run.result
         for problem in result.failed:
             self._add_mishap(scenario, f"On fresh trials {problem.name} failed. {problem.reason}")
+        for problem in result.unequal:
+            self._add_mishap(scenario, f"On fresh trials {problem.reason}")
         verdict = result.comparisons[0].verdict if result.comparisons else None
         if verdict and (verdict.final or not result.failed):
             return verdict
         self._fails_tonight |= [problem.cell for problem in result.failed] == [TONIGHT]
         return None
 
-    def _hunt(self, scenario: Scenario, ruling: rule.Ruling, accepted: Snapshot, share: float) -> None:
+    def _hunt(self, scenario: Scenario, ruling: alarm.Ruling, accepted: Snapshot, share: float) -> None:
         known, on_top = self._earlier(scenario), ruling.hunt_from == "known"
         gap = ruling.further if on_top and ruling.further else ruling.verdict
         found = self._explain(scenario, accepted, on_top, gap.ratio, share)
-        status = rule.after_hunt(ruling, found.causes, known)
+        status = alarm.after_hunt(ruling, found.causes, known)
         causes, fix = found.causes, found.commands
         since = known.since if known and (on_top or status == "known") else None
         if ruling.status == "known" and known and not causes:
@@ -189,7 +278,7 @@ class Scenarios:
         self.known[scenario.name, self.job.metric] = Known(
             scenario=scenario.name,
             metric=self.job.metric,
-            code=_code(scenario),
+            code=code_of(scenario),
             accepted=accepted.identity,
             slow=self.tonight,
             since=since or self.job.day,
@@ -215,17 +304,17 @@ class Scenarios:
             raise
         except EnvlagError as error:
             return Explanation(outcome="inconclusive", reason=f"The search failed. {error.what}")
-        self._add_run(scenario, _whole(finished))
+        self._add_run(scenario, finished)
         found = finished.run.result.explanation
         assert found
         if cut_short := finished.run.result.out_of_budget:
             self.wants.add("cause")
         reason = spent if cut_short else f"No cause was confirmed. {found.reason}".strip()
-        if suspects := [str(difference) for difference in found.suspects]:
+        if suspects := [describe(difference) for difference in found.suspects]:
             reason += f" Suspects, not proven: {listed(suspects)}."
         if found.causes and found.explained < NEARLY_ALL:
             self._add_note(scenario, f"That explains only {format_share(found.explained)} of the gap.")
-        return found.model_copy(update={"reason": reason})
+        return found.but(reason=reason)
 
     def _sides(self, scenario: Scenario, accepted: Snapshot, from_known: bool) -> dict[str, Snapshot]:
         if from_known and (known := self._earlier(scenario)):
@@ -250,12 +339,32 @@ class Scenarios:
         elif ACCEPTED in failed:
             reason = f"It fails with the accepted lock, and not with tonight's. {failed[ACCEPTED]}"
             self._set(scenario, "broken", reason=f"{reason}\n{_ACCEPT}")
+        elif unequal := [problem for problem in run.result.unequal if problem.scenario == scenario.name]:
+            self._refuse(scenario, run, unequal[0].reason)
         elif self.records[scenario.name].cost is None:
             self.wants.add("verdict")
             self._set(scenario, "skipped", reason="The budget was spent before it began.")
         else:
             return True
         return False
+
+    def _refuse(self, scenario: Scenario, run: Run, reason: str) -> None:
+        """The lock that did less work ends sooner, and its cost says nothing."""
+        own = [trial for trial in run.trials if trial.scenario == scenario.name and trial.round]
+        sides = {cell: [trial.outcome for trial in own if trial.cell == cell] for cell in (TONIGHT, ACCEPTED)}
+        # Where only one side reports its work, that says more than the clock.
+        lesser, whole = sorted(
+            sides, key=lambda cell: (bool(sides[cell][0].work), median(each.wall for each in sides[cell]))
+        )
+        self._update(scenario, unit="bytes" if self.job.metric == "memory" else sides[whole][0].unit)
+        if lesser == TONIGHT:
+            self._fails_tonight = True
+            self._set(
+                scenario, "broken", cost=None, reason=f"It does less work with tonight's lock: {reason}"
+            )
+        else:
+            reason = f"It does less work with the accepted lock: {reason}\n{_ACCEPT}"
+            self._set(scenario, "broken", accepted_cost=None, reason=reason)
 
     def _note_run(self, scenario: Scenario, finished: Finished) -> None:
         metric = self.job.metric
@@ -283,24 +392,18 @@ class Scenarios:
 
     def _set(self, scenario: Scenario, status: Status, **fields: object) -> None:
         self.records.setdefault(
-            scenario.name, ScenarioNight(scenario=scenario.name, status=status, code=_code(scenario))
+            scenario.name, ScenarioNight(scenario=scenario.name, status=status, code=code_of(scenario))
         )
         self._update(scenario, status=status, **fields)
 
     def _update(self, scenario: Scenario, **fields: object) -> None:
-        self.records[scenario.name] = self.records[scenario.name].model_copy(update=fields)
+        self.records[scenario.name] = self.records[scenario.name].but(**fields)
 
 
-def _whole(finished: Finished) -> Finished:
-    """A run ends quietly at Ctrl-C, and the night must end with it."""
-    if not finished.run.result.complete:
-        raise KeyboardInterrupt
-    return finished
-
-
-def _code(scenario: Scenario) -> str:
+def code_of(scenario: Scenario) -> str:
+    """A digest of its code and settings. Stored nights hold it, so a new setting must leave it as it was."""
     settings = scenario.model_dump(
-        exclude={"name", "description", "folder", "deadline"}, exclude_defaults=True
+        exclude={"name", "description", "folder", "deadline", "same_work"}, exclude_defaults=True
     )
     return digest(code_digest(scenario), settings)
 

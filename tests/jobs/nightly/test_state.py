@@ -1,10 +1,11 @@
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
-from envlag.jobs.nightly import night
-from envlag.jobs.nightly.accepting import accept
-from envlag.jobs.nightly.remembering import remembered
+from envlag.jobs.nightly import stages, view
+from envlag.jobs.nightly.settings import Settings
+from envlag.jobs.nightly.state import accept, remembered
 from envlag.measure.options import Options
 from envlag.model.environment import Environment
 from envlag.model.errors import BadInput
@@ -13,10 +14,10 @@ from envlag.model.matrix import Cell, Matrix
 from envlag.model.night import CellNight
 from envlag.model.nightly import CellOutcome, Known, NightPlan, Snapshot, unrun
 from envlag.model.progress import Progress
-from envlag.render.morning import next_step
+from envlag.render import markdown
 from envlag.store.baselines import Baselines
 from envlag.store.nights import State
-from tests.render import made_up_nights
+from tests.jobs.nightly import made_up_nights
 
 MATRIX = Matrix(name="m", cells=(Cell(name="it", environment=Environment()),), scenarios=())
 PAST, EVENING = date(2025, 3, 1), datetime(2025, 6, 1, 20, tzinfo=UTC)
@@ -61,7 +62,7 @@ def test_a_replay_on_a_live_state_is_accepted_only_by_its_date(tmp_path):
             left = {"tonight": snapshot(python, jobs[0].day), "known": found}
             yield unrun(jobs[0], "skipped", "").model_copy(update=left)
 
-        night.nightly(MATRIX, night.Settings(Options(), tmp_path, as_of=day), Progress(), work)
+        stages.measure_night(Settings(MATRIX, Options(), tmp_path, as_of=day), Progress(), work)
 
     def accepted(day=None):
         accept(MATRIX, tmp_path, day)
@@ -79,6 +80,9 @@ def test_a_replay_on_a_live_state_is_accepted_only_by_its_date(tmp_path):
 
 
 def test_a_replay_says_how_to_accept_its_own_lock():
+    def next_step(night):
+        return markdown.render(view.blocks(night, Path()))
+
     assert "--accept --as-of 2025-03-01`" in next_step(made_up_nights.night(0, ratio=2, as_of=PAST))
     assert "--accept`" in next_step(made_up_nights.night(0, ratio=2))
 

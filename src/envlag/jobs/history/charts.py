@@ -3,13 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
-from envlag.model.history import History, Machine, MarkKind, Point, Trend
+from envlag.jobs.history.trends import NO_CAUSE, History, Machine, Mark, MarkKind, Point, Trend
+from envlag.jobs.nightly.view import status_entry
 from envlag.render import charts, svg
-from envlag.render.blocks import Drawing
-from envlag.render.history import words
-from envlag.render.sentences import format_interval
+from envlag.render.blocks import Drawing, Figure, Key
+from envlag.render.sentences import count, format_cost, format_interval, format_ratio
 
 _FEW = 45
 _MARGIN = 1.1
@@ -20,14 +19,31 @@ _LANES: dict[str, tuple[MarkKind, ...]] = {
     "accepted": ("accepted", "code"),
     "host": ("host", "step"),
 }
+_KEYS: dict[MarkKind, str] = {
+    "cause": "new regression",
+    "packages": "packages changed",
+    "accepted": "lock accepted",
+    "problem": "broken, skipped or new code",
+    "host": "host changed",
+    "step": "step",
+}
 _Dot = tuple[Point, float, str]
 """A night, its value and its CSS classes."""
 
 
-@dataclass(frozen=True)
-class Plot:
-    label: str
-    drawing: Drawing
+def marks_of(trend: Trend, point: Point) -> list[Mark]:
+    steps = []
+    for at, before, after, _ in trend.steps:
+        if at is point:
+            levels = f"from {format_cost(before, at.unit)} to {format_cost(after, at.unit)}"
+            steps.append(Mark("step", (f"the accepted lock went {levels} ({format_ratio(after / before)})",)))
+    return [*steps, *point.marks]
+
+
+def spelled(mark: Mark, most: int) -> str:
+    label = f"{mark.kind}: " if mark.kind in ("cause", "step", "host") and mark != NO_CAUSE else ""
+    more = len(mark.texts) - most
+    return label + "; ".join([*mark.texts[:most], *([f"and {more} more"] if more > 0 else [])])
 
 
 class Plotter:
@@ -42,7 +58,34 @@ class Plotter:
         self._across = svg.Scale(history.first - 0.5, len(history.days) - 0.5, ())
         self._xs = [f"M{1000 * self._across.share(slot):.1f} " for slot in range(len(history.days))]
 
-    def axis(self) -> Drawing:
+    def keys(self) -> list[Key]:
+        return [
+            Key("accepted lock", "disc steady-0"),
+            Key("tonight's lock", "hollow" if self.few else "point"),
+            Key("within 10%", "margin"),
+            *(Key(text, f"of-{kind}") for kind, text in _KEYS.items()),
+        ]
+
+    def host_keys(self) -> list[Key]:
+        keys = []
+        for machine, host in self._history.hosts.items():
+            facts = [
+                host.cpu,
+                count(host.cores, "core"),
+                f"kernel {host.kernel}",
+                *(g.name for g in host.gpus),
+            ]
+            facts += [f"driver {host.driver}"] if host.driver else []
+            keys.append(Key(f"{machine}: {', '.join(facts)}", f"disc {self.shades[machine]}"))
+        return keys
+
+    def figures(self, trend: Trend) -> Iterator[Figure]:
+        yield self._ratios(trend)
+        for unit in dict.fromkeys(point.unit for point in trend.points if point.accepted_cost or point.cost):
+            yield self._costs(trend, unit)
+        yield Figure("plot lanes" + " few" * self.few, [*self._lanes(trend), self._axis()])
+
+    def _axis(self) -> Drawing:
         days, first, nights = self._history.days, self._history.first, self._history.nights
         slots = range(first, len(days))
         if nights > 5:
@@ -53,19 +96,15 @@ class Plotter:
         ]
         return svg.element("svg", *labels, class_="axis", width="100%", height=20, aria_hidden="true")
 
-    def plots(self, trend: Trend) -> Iterator[Plot]:
-        yield self._ratios(trend)
-        for unit in dict.fromkeys(point.unit for point in trend.points if point.accepted_cost or point.cost):
-            yield self._costs(trend, unit)
-
-    def lanes(self, trend: Trend) -> Iterator[Plot]:
+    def _lanes(self, trend: Trend) -> Iterator[Drawing]:
         found: dict[MarkKind, list[Point]] = {"step": [step.at for step in trend.steps]}
         for point in trend.points:
             for mark in point.marks:
                 found.setdefault(mark.kind, []).append(point)
         for name, kinds in _LANES.items():
             if ticks := [tick for kind in kinds for tick in self._ticks(trend, kind, found.get(kind, []))]:
-                yield Plot(name, svg.strip(ticks, 14, f"nights with a mark for {name}"))
+                label = svg.element("text", name, class_="up", x=-6, y=7)
+                yield svg.strip([label, *ticks], 14, f"nights with a mark for {name}")
 
     def _ticks(self, trend: Trend, kind: MarkKind, points: Sequence[Point]) -> list[Drawing]:
         if len(points) > _FEW:
@@ -74,15 +113,19 @@ class Plotter:
         top, bottom = {"step": (7, 14), "host": (0, 7)}.get(kind, (1, 13))
         ticks = []
         for point in points:
-            said = (words.mark(mark, 8) for mark in words.marks(trend, point) if mark.kind == kind)
+            said = (spelled(mark, 8) for mark in marks_of(trend, point) if mark.kind == kind)
             x, tip = self._across.x(point.visit.slot), f"{point.visit.day}: {'; '.join(said)}"
             ticks.append(
                 svg.element("line", tip=tip, class_=f"tick of-{kind}", x1=x, x2=x, y1=top, y2=bottom)
             )
         return ticks
 
-    def _ratios(self, trend: Trend) -> Plot:
-        dots = [(point, point.ratio, words.TONES[point.status]) for point in trend.points if point.ratio]
+    def _ratios(self, trend: Trend) -> Figure:
+        dots: list[_Dot] = [
+            (point, point.ratio, status_entry(point.status, trend.metric).tone)
+            for point in trend.points
+            if point.ratio
+        ]
         # A lock that is the accepted one was not compared. It is drawn on the line, faintly.
         dots[:0] = [(p, 1.0, "untested") for p in trend.points if p.status in ("first", "unchanged")]
         values = [1 / _MARGIN**2, _MARGIN**2, *[value for _, value, _ in dots]]
@@ -97,9 +140,11 @@ class Plotter:
                 x, (low, high) = self._across.x(point.visit.slot), (_y(up, end) for end in point.interval)
                 marks.append(svg.element("line", class_=f"reach {tone}", x1=x, x2=x, y1=low, y2=high))
         marks += self._dots(dots, up, _ratio_tip)
-        return Plot("ratio", svg.strip(marks, 110, f"{words.title(trend)}: ratio to the accepted lock"))
+        return Figure(
+            "plot", [svg.strip(marks, 110, f"{trend.title}: ratio to the accepted lock")], title="Ratio"
+        )
 
-    def _costs(self, trend: Trend, unit: str) -> Plot:
+    def _costs(self, trend: Trend, unit: str) -> Figure:
         def shown(cost: float) -> float:
             return 1 / cost if unit == "1/rate" else cost
 
@@ -120,7 +165,9 @@ class Plotter:
         for step in (step for step in trend.steps if step.at.unit == unit):
             marks.append(svg.rule(self._across, step.at.visit.slot - 0.5, "stepped"))
         label = {"bytes": "memory", "1/rate": "rate", "cost": "cost"}.get(unit, f"time{unit[1:]}")
-        return Plot(label, svg.strip(marks, 110, f"{words.title(trend)}: {label} on each night"))
+        return Figure(
+            "plot", [svg.strip(marks, 110, f"{trend.title}: {label} on each night")], title=label.capitalize()
+        )
 
     def _dots(self, dots: Sequence[_Dot], up: svg.Scale, tip: Callable[[Point], str]) -> list[Drawing]:
         if self.few:
@@ -166,11 +213,11 @@ def _grid(up: svg.Scale, spell: Callable[[float], str]) -> Iterator[Drawing]:
 
 
 def _ratio_tip(point: Point) -> str:
-    figures = f", {words.ratio(point)} ({format_interval(point.interval)})" if point.ratio else ""
-    return f"{point.visit.day}: {words.status(point)}{figures}"
+    figures = f", {format_ratio(point.ratio)} ({format_interval(point.interval)})" if point.ratio else ""
+    return f"{point.visit.day}: {status_entry(point.status, 'time').text}{figures}"
 
 
 def _cost_tip(point: Point) -> str:
     costs = {"accepted": point.accepted_cost, "tonight's": point.cost}
-    said = ", ".join(f"{name} {words.cost(value, point.unit)}" for name, value in costs.items() if value)
+    said = ", ".join(f"{name} {format_cost(value, point.unit)}" for name, value in costs.items() if value)
     return f"{point.visit.day} on {point.visit.machine}: {said}"

@@ -3,13 +3,13 @@ from datetime import date
 import pytest
 
 from benchmarks import machines, nights
-from envlag.jobs.nightly.rule import after_hunt, memory, rule
 from envlag.model.difference import Difference
 from envlag.model.environment import Environment
 from envlag.model.explanation import Cause
 from envlag.model.lock import Lock
 from envlag.model.nightly import Known, Snapshot
 from envlag.model.verdict import Verdict
+from envlag.stats.alarm import after_hunt, memory, rule
 from envlag.store.baselines import revived, storable
 
 DAY = date(2025, 1, 1)

@@ -66,4 +66,4 @@ def after_hunt(ruling: Ruling, found: Sequence[Cause], known: Known | None) -> S
 
 
 def _undecided(verdict: Verdict) -> Verdict:
-    return verdict.model_copy(update={"word": "inconclusive", "final": False})
+    return verdict.but(word="inconclusive", final=False)

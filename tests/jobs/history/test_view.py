@@ -5,17 +5,21 @@ import re
 import pytest
 
 from benchmarks.history import record
+from envlag.jobs.history import view
 from envlag.jobs.history.trends import trace
-from envlag.render.history import page
-from envlag.render.sharing import printable
+from envlag.render.redaction import printable
 from envlag.store.nights import states
+from tests.jobs.nightly.made_up_nights import SCIPY, host, hostile, night
 from tests.render.made_up import HOSTILE
-from tests.render.made_up_nights import SCIPY, host, hostile, night
 from tests.render.test_page import tab  # noqa: F401
 
 
 def rendered(nights, folder):
-    return page.render(trace(nights, lambda cell, scenario: True), [], folder, folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ENVLAG_RESULTS", str(folder))
+        return view.page(
+            view.blocks(trace(nights, lambda cell, scenario: True, None, {}), [], folder / "page.html")
+        )
 
 
 @pytest.fixture
@@ -48,7 +52,7 @@ def test_causes_packages_and_hosts_are_marked_on_their_nights(show, tmp_path):
         "2025-03-02: zlib 1 -> 2",
         "2025-03-02: host: driver none -> 570",
     ]
-    assert shown.evaluate("[...document.querySelectorAll('.trend a')].map(a => a.href)") == [
+    assert shown.evaluate("[...document.querySelectorAll('.nightly a')].map(a => a.href)") == [
         (tmp_path / "kept #1" / "report.html").as_uri()
     ]
     heights = shown.evaluate(

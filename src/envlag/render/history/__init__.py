@@ -1,1 +1,0 @@
-"""A history in words, and as a page."""
