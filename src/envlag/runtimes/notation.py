@@ -46,7 +46,10 @@ _NAMES_THE_NEXT = re.compile(r": *\d| +[\d.,]+(?: +[^\d\s]\S* +[\d.,]+)* *(?:$|[
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{2,3})*?([.,])\d{3}")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
-UNUSUAL = rf"\d(?:[,:{_GROUPERS}]\d|[eE][-+]?\d|{_GAP}(?:{_TIME}|[kKMGT]|thousand|[mb]illion|[A-Za-z]*(?:/| per )))|\?\w*/s"
+UNUSUAL = (
+    rf"\d(?:[,:{_GROUPERS}]\d|[eE][-+]?\d"
+    rf"|{_GAP}(?:{_TIME}|[kKMGT]|thousand|[mb]illion|[A-Za-z]*(?:/| per )))|\?\w*/s"
+)
 """Finds, cheaply, the lines that may hold more than plain numbers."""
 
 
