@@ -4,9 +4,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from envlag.jobs.reports import headline, write
+from envlag.jobs.reports import headline, write, write_cluster
 from envlag.model.finding import Finding
 from envlag.model.run import Problem
+from envlag.model.spread import Measured, Part
 from envlag.model.trial import Outcome
 from envlag.render.samples import Samples
 from tests.render.made_up import KINDS, MIB, comparison, made_up_run, with_result
@@ -172,3 +173,19 @@ def test_a_side_that_did_less_work_gets_no_figure_and_is_an_error_in_junit(tmp_p
 )
 def test_one_line_says_how_to_continue(state, last):
     assert lines(with_result(KINDS["rate"](), **state))[-2] == last
+
+
+def test_a_clusters_summary_gives_each_verdict_its_host_and_links_to_its_report(tmp_path):
+    parts = [
+        Measured(
+            part=Part(scenario="ppo", cell=cell, host=f"node-{cell}"),
+            folder=f"parts/{cell}",
+            run=made_up_run({"ppo": {"openblas": 1, cell: 3}}, plain=True),
+        )
+        for cell in ("mkl", "netlib")
+    ]
+    comparisons = tuple(each.run.result.comparisons[0] for each in parts)
+    whole = with_result(KINDS["empty"]().but(trials=()), comparisons=comparisons)
+    report = write_cluster(whole, parts, tmp_path)
+    assert 'href="parts/netlib/report.html">netlib<' in report.read_text()
+    assert "| ppo | netlib | node-netlib | slower | 3.0x |" in report.with_suffix(".md").read_text()
