@@ -22,9 +22,11 @@ _HOOK = re.compile(
     r"|(?:^|;)<module> \(sitecustomize\.py\)(?=;_run_the_hidden_one)"
 )
 """The frames of envlag's hook that only pass a call on."""
-_HOOK_AT_WORK = re.compile(
-    r"\(envlag_work\.py\)|note(?:_numpy)? \(process\.py\)|(?:_part|find_spec) \(sitecustomize\.py\)"
-    r"|(?:read_and_note|find_spec|watch) \(evidence\.py\)"
+_HOOK_AT_WORK = (
+    "(envlag_work.py)",
+    *(f"{name} (process.py)" for name in ("note", "note_numpy")),
+    *(f"{name} (sitecustomize.py)" for name in ("_part", "find_spec")),
+    *(f"{name} (evidence.py)" for name in ("read_and_note", "find_spec", "watch")),
 )
 
 
@@ -59,7 +61,7 @@ class Spent:
         self.script = script
         self.stacks: dict[str, float] = defaultdict(float)
         for stack, seconds in profile.stacks.items():
-            if not _HOOK_AT_WORK.search(stack):
+            if not any(frame in stack for frame in _HOOK_AT_WORK):
                 own = _HOOK.sub("", stack).lstrip(";") if "(sitecustomize.py)" in stack else stack
                 self.stacks[own] += seconds
         # An extension with debug symbols is named by its source file, whose stem is usually the extension's.
