@@ -38,20 +38,20 @@ def _parts(block: Block | None, level: int) -> Iterator[str]:
             yield escape(block.whole)
         case Paragraph():
             yield (f"**{escape(block.label)}:** " if block.label else "") + _prose(block.text)
-            yield bullets(block.details)
+            yield _bullets(block.details)
         case Items():
-            yield bullets(block.lines)
+            yield _bullets(block.lines)
         case Command():
             yield f"**{escape(block.label)}:**" if block.label else ""
-            yield fenced("\n".join(block.lines), block.language)
+            yield _fenced("\n".join(block.lines), block.language)
         case Log():
-            yield fenced(block.text.rstrip(), block.language)
+            yield _fenced(block.text.rstrip(), block.language)
         case Link():
             yield f"{escape(block.text)}: [{escape(block.file)}]({quote(block.file)})"
         case Table():
             worded = block.worded
             yield f"**{escape(block.title)}**" if block.title else ""
-            yield table_of([[entry(row[n]).spelled for n in worded] for row in (block.columns, *block.rows)])
+            yield _table_of([[entry(row[n]).spelled for n in worded] for row in (block.columns, *block.rows)])
         case Section():
             if block.folded:
                 yield f"<details><summary>{html.escape(' '.join(block.title.split()))}</summary>"
@@ -81,15 +81,15 @@ def escape(text: str) -> str:
     return _SPECIAL.sub(backslash, line).replace("&", "&amp;").replace("<", "&lt;")
 
 
-def fenced(text: str, language: str) -> str:
+def _fenced(text: str, language: str) -> str:
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def bullets(lines: Iterable[str]) -> str:
+def _bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {_prose(line)}" for line in lines)
 
 
-def table_of(rows: Sequence[Sequence[str]]) -> str:
+def _table_of(rows: Sequence[Sequence[str]]) -> str:
     head, *body = (f"| {' | '.join(map(escape, row))} |" for row in rows)
     return "\n".join([head, "|" + " --- |" * len(rows[0]), *body])

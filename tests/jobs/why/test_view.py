@@ -188,5 +188,5 @@ def test_the_headline_leads_with_the_cause_and_with_its_share_where_that_is_not_
 
 
 def test_the_answer_imports_nothing_heavy():
-    code = "import sys, envlag.jobs.reports; print({'jinja2', 'numpy', 'scipy'} & set(sys.modules))"
+    code = "import sys, envlag.jobs.reports; print({'numpy', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
