@@ -73,12 +73,12 @@ class Latest(Frozen):
         return self.day < self.started.date()
 
 
-class EarlierNames(Frozen):
-    """For `history`: the cells whose early nights were recorded under a name that only gave their place."""
+class Renamed(Frozen):
+    """For `history`: a cell whose early nights were recorded under a name that only gave its place."""
 
     format: Literal[1] = 1
-    keys: dict[str, str] = {}
-    """That name -> the cell's key."""
+    name: str
+    key: str
 
 
 class Image(Frozen):

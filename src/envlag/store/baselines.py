@@ -14,13 +14,12 @@ from envlag.model.environment import Environment
 from envlag.model.errors import BadInput
 from envlag.model.frozen import digest
 from envlag.model.matrix import Cell
-from envlag.model.nightly import EarlierNames, Image, Latest, Snapshot
+from envlag.model.nightly import Image, Latest, Renamed, Snapshot
 from envlag.model.secrets import MASK, mask_shapes
 from envlag.store import formats, nights
 from envlag.store.nights import State, file_name
 from envlag.store.runs import without_logins
 
-_EARLIER_NAMES = "earlier-names.json"
 _MOST_NAMESAKES = 1000
 
 
@@ -97,16 +96,16 @@ class Baselines:
                     and _values(held.environment, axes) == values
                 ):
                     if kind == "accepted":
-                        renamed = EarlierNames(keys=self.earlier_names() | {name: key})
                         nights.write(
-                            self.state.path / _EARLIER_NAMES, renamed.model_dump_json(), durable=True
+                            self._file("renamed", key), Renamed(name=name, key=key).model_dump_json()
                         )
                     self._file(kind, name).rename(target)
                     break
 
     def earlier_names(self) -> dict[str, str]:
-        file = self.state.path / _EARLIER_NAMES
-        return formats.read(EarlierNames, file).keys if file.exists() else {}
+        """Each with its cell's key. They have a file each, so that shards never write the same one."""
+        found = (formats.read(Renamed, file) for file in self.state.path.glob("renamed/[!.]*.json"))
+        return {each.name: each.key for each in found}
 
     def _held(self, kind: str, cell: str) -> Snapshot | None:
         with suppress(BadInput):  # a damaged file does not say whose it is
