@@ -38,7 +38,8 @@ _ISSUED = re.compile(
 _ASSIGNED = re.compile(
     r"""((?:token|secret|passw(?:or)?d|(?:api|access|account|private|secret)[_-]?key|credential|signature"""
     r"""|[?&]sig|pwd(?!\W{1,4}/))"""
-    r"""["']? ?[=:] ?["']?)(?:(?<=["'])[^\s"']{6,}(?=["'])|(?=[^\s"'&,;]{0,60}\d)(?![\d.]{1,12}(?![\w+/-]))"""
+    r"""["']? ?[=:] ?["']?)(?!\*\*\*[-+:.])"""  # what follows a mask tells two cells apart
+    r"""(?:(?<=["'])[^\s"']{6,}(?=["'])|(?=[^\s"'&,;]{0,60}\d)(?![\d.]{1,12}(?![\w+/-]))"""
     r"""[^\s"'`&,;()\[\]{}]{6,})""",
     re.IGNORECASE,
 )

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 from functools import cache
 from pathlib import PurePath
 from typing import Any, Literal, TypeVar
@@ -19,6 +19,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _OUR_OWN = frozenset({"tone", "shown", "kind", "language", "ending", "tag", "geometry"})
 """Fields that steer a renderer. Every other field is taken to hold the user's text."""
+_FILES = frozenset({"file", "link"})
+"""We name them, from text that is masked already. Masked again, they would lead nowhere."""
 
 
 def printable(text: str) -> str:
@@ -68,8 +70,10 @@ def _walk(value: Any, redact: Callable[[str], str]) -> Any:
     if isinstance(value, list | tuple):
         return [_walk(each, redact) for each in value]
     if is_dataclass(value) and not isinstance(value, type):
-        fields = vars(value).items()
-        return type(value)(**{key: each if key in _OUR_OWN else _walk(each, redact) for key, each in fields})
+        theirs = {key: each for key, each in vars(value).items() if key not in _OUR_OWN}
+        return replace(
+            value, **{k: _walk(v, printable if k in _FILES else redact) for k, v in theirs.items()}
+        )
     return value
 
 

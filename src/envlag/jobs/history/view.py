@@ -109,7 +109,7 @@ def blocks(history: History, notices: Sequence[str], report: Path, last: int | N
         Title("envlag history", history.matrix),
         headline(history),
         Section("", [Paragraph(f"{span}, on {count(len(history.hosts), 'host')}.", "quiet")], "reports"),
-        Section("", list(_on_terminal(history, last or _MOST_NIGHTS)), "terminal"),
+        *(Section("", [block], "terminal") for block in _on_terminal(history, last or _MOST_NIGHTS)),
         Section("Latest night", _latest(history, trends), "reports", id="latest"),
         Section("", list(_hosts(history, plotter)), id="hosts"),
         Section("", [Paragraph(notice, "notice") for notice in notices]),

@@ -139,7 +139,9 @@ def blocks(night: Night, folder: Path, program: str = "envlag") -> list[Block]:
         Section("Changes since the accepted locks", changes, "reports", id="changes"),
         Section("Runs", [_runs(night)], "page", folded=True),
         Section(
-            "", [Command(resume, "Continue with"), Link(f"{effort}. Report", REPORT, folder)], "terminal"
+            "",
+            [Command(resume, "Continue with"), Link(f"{title(night)}: {effort}. Report", REPORT, folder)],
+            "terminal",
         ),
         Section("", [Paragraph(f"{effort}.", "quiet")], "reports"),
     ]
