@@ -55,7 +55,8 @@ print("could not read the data, nothing to do" if quits else "done")
 def test_a_side_without_phases_gets_no_ratio_whoever_vouches_for_it(shell, sides):
     shell.write(
         "work.py",
-        "from envlag_trial import *\nimport os\nif os.getenv('BACKEND') == 'real':\n with phase('a', 9): pass",
+        "from envlag_trial import *\nimport os\n"
+        "if os.getenv('BACKEND') == 'real':\n with phase('a', 9): pass",
     )
     answer = shell.json("compare", "--baseline", sides[1], "--candidate", sides[0], *READ[:2], "--same-work")
     assert answer["ratio"] is None and "reported no phase" in answer["unequal"][0]["reason"]

@@ -85,6 +85,8 @@ def test_log_noise_on_either_side_blocks_nothing(noise, output):
         (lines("heartbeat {}", 9) + "done", lines("heartbeat {}", 2) + "done", {}),
         (lines("step {}", 9, 110) + "done", lines("step {}", 3, 400) + "done", {}),
         ("done at 100 steps/s", "done at 10 steps/s", {}),
+        (lines("step {}/9 4.0s/it", 9), lines("step {}/9 2.0it/s", 9), {}),
+        ("total 1 min 3 s", "total 900 ms", {}),
         ("sum 12", "sum 12", {"exit_at": "s.py:4"}),
         (STEPS, lines("step {}", 2), {"exit_code": None}),
     ],

@@ -33,7 +33,7 @@ class Fix:
     """conda manages the slow side."""
 
 
-class Command(NamedTuple):
+class Undo(NamedTuple):
     """A line to paste. Those that name a package are joined, one line for each program."""
 
     line: str
@@ -75,7 +75,7 @@ class Kind(ABC):
         return f"no {self.label(name)}" if value is None else f"{self.label(name)} {value}"
 
     @abstractmethod
-    def commands(self, change: Change, fix: Fix) -> Iterator[Command]:
+    def commands(self, change: Change, fix: Fix) -> Iterator[Undo]:
         """What undoes it on the slow side."""
 
     def keys(self, change: Change, fix: Fix) -> dict[str, object]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from envlag.differences import slots
-from envlag.differences.kind import Change, Command, Fix, Kind
+from envlag.differences.kind import Change, Fix, Kind, Undo
 from envlag.differences.slots import Locked, name_in, numpy_source, same_slot
 from envlag.model.difference import Difference
 from envlag.model.environment import CONDA_BLAS
@@ -50,10 +50,10 @@ class Python(_OwnKey):
     def in_originals(self, difference: Difference, originals: Mapping[str, Difference]) -> Difference:
         return originals.get(difference.key, difference)
 
-    def commands(self, change: Change, fix: Fix) -> Iterator[Command]:
+    def commands(self, change: Change, fix: Fix) -> Iterator[Undo]:
         version = self.keys(change, fix)["python"]
         anew = f"# make the environment again with Python {version}"
-        yield Command(f'conda install "python={version}"' if fix.has_conda else anew)
+        yield Undo(f'conda install "python={version}"' if fix.has_conda else anew)
 
     def keys(self, change: Change, fix: Fix) -> dict[str, object]:
         lock = fix.fixed.lock
@@ -85,20 +85,20 @@ class Blas(_OwnKey):
     def setting(self, name: str, value: str | None) -> str:
         return value or "no BLAS"
 
-    def commands(self, change: Change, fix: Fix) -> Iterator[Command]:
+    def commands(self, change: Change, fix: Fix) -> Iterator[Undo]:
         fast, slow = fix.fast.lock, fix.slow.lock
         numpy = f"numpy=={slow.distributions.get('numpy') or fast.distributions.get('numpy')}"
         if fast.blas == slow.blas:
             held = [
                 fix.fast.slots[slot] for slot in (*_BLAS_LIBRARIES, "conda:libblas") if slot in fix.fast.slots
             ]
-            yield Command(f"conda install {' '.join(_quoted(spec(package, fix)) for package in held[:1])}")
+            yield Undo(f"conda install {' '.join(_quoted(spec(package, fix)) for package in held[:1])}")
         elif fast.blas in CONDA_BLAS:
             also = "" if slow.blas in CONDA_BLAS else f' "{numpy}"'
-            yield Command(f'conda install -c conda-forge "libblas=*=*{fast.blas}"{also}')
+            yield Undo(f'conda install -c conda-forge "libblas=*=*{fast.blas}"{also}')
         else:
             source = "--no-binary" if fast.blas == "none" else "--only-binary"
-            yield Command(f'pip install --force-reinstall --no-deps {source} numpy "{numpy}"')
+            yield Undo(f'pip install --force-reinstall --no-deps {source} numpy "{numpy}"')
 
     def pins(self, change: Change, fix: Fix) -> frozenset[str]:
         """Another BLAS needs none, and another release of one does."""
@@ -128,11 +128,9 @@ class Cuda(_OwnKey):
         if before.lock.cuda != after.lock.cuda:
             yield self.change("cuda", before.lock.cuda, after.lock.cuda, self.claims(before, after))
 
-    def commands(self, change: Change, fix: Fix) -> Iterator[Command]:
+    def commands(self, change: Change, fix: Fix) -> Iterator[Undo]:
         cuda = fix.fast.lock.cuda
-        yield Command(
-            f'conda install "cuda-version={cuda}"' if cuda else "# install the framework's CPU build"
-        )
+        yield Undo(f'conda install "cuda-version={cuda}"' if cuda else "# install the framework's CPU build")
 
 
 class OnePackage(Kind):
@@ -171,20 +169,20 @@ class OnePackage(Kind):
     def in_originals(self, difference: Difference, originals: Mapping[str, Difference]) -> Difference | None:
         return difference if difference.key in originals else None
 
-    def commands(self, change: Change, fix: Fix) -> Iterator[Command]:
+    def commands(self, change: Change, fix: Fix) -> Iterator[Undo]:
         (slot,) = change.slots
         wanted, held = fix.fixed.slots.get(slot), fix.slow.slots.get(slot)
         if slot.startswith("conda:") and any(isinstance(each.kind, Python | Blas) for each in fix.undone):
             return  # they bring their libraries along
         if held and type(held) is not type(wanted):
-            yield Command(
+            yield Undo(
                 "conda remove" if isinstance(held, CondaPackage) else "pip uninstall", _quoted(held.name)
             )
         if wanted:
             tool = "conda install" if isinstance(wanted, CondaPackage) else "pip install"
             if isinstance(held, PypiPackage) and tool == "pip install" and held.version == wanted.version:
                 tool += " --force-reinstall --no-deps"
-            yield Command(tool, _quoted(spec(wanted, fix, extras=False)))
+            yield Undo(tool, _quoted(spec(wanted, fix, extras=False)))
 
     def pins(self, change: Change, fix: Fix) -> frozenset[str]:
         return change.slots

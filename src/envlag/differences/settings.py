@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
-from envlag.differences.kind import Change, Command, Fix, Kind
+from envlag.differences.kind import Change, Fix, Kind, Undo
 from envlag.differences.slots import Locked
 from envlag.model.environment import Environment
 from envlag.model.quantities import exact_size
@@ -38,14 +38,14 @@ class _Setting(Kind):
     def setting(self, name: str, value: str | None) -> str:
         return f"{name} unset" if value is None else f"{name}={value}" if value else f'{name}=""'
 
-    def commands(self, change: Change, fix: Fix) -> Iterator[Command]:
+    def commands(self, change: Change, fix: Fix) -> Iterator[Undo]:
         name, value = change.difference.name, self.values(fix.fast.environment).get(change.difference.name)
         if value is not None and self.is_secret(name, value):
-            yield Command(
+            yield Undo(
                 comment(f"give {name} its value from the fast side, which looks secret and is not shown")
             )
         else:
-            yield Command(self.command(name, change.difference.before, change.difference.after))
+            yield Undo(self.command(name, change.difference.before, change.difference.after))
 
     def command(self, name: str, fast: str | None, slow: str | None) -> str:
         return comment(

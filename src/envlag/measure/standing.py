@@ -53,16 +53,16 @@ class Standing:
         name = f"{self.scenario} in {candidate}"
         return Problem(name=name, reason=evidence.text, cell=candidate, scenario=self.scenario)
 
-    def _weigh_work(self, candidate: str) -> work.Evidence | None:
+    def _weigh_work(self, candidate: str) -> work.Sign | None:
         paired, sides = self.paired(candidate), f"{self.baseline} and {candidate}"
         if clash := next(filter(None, (work.other_units(*pair) for pair in paired)), ""):
-            return work.Evidence(f"{sides} cannot be compared: {clash}.", True)
+            return work.Sign(f"{sides} cannot be compared: {clash}.", True)
         if work.is_vouched_for(self.plan, self.scenario) or not (evidence := work.unequal(paired)):
             return None
         if not evidence.sure:
-            return work.Evidence(f"Check that {sides} do the same work: {evidence.text}.", False)
+            return work.Sign(f"Check that {sides} do the same work: {evidence.text}.", False)
         overrule = "If they did, add `--same-work`, or `same_work: true` to the scenario."
-        return work.Evidence(f"{sides} did not do the same work: {evidence.text}. {overrule}", True)
+        return work.Sign(f"{sides} did not do the same work: {evidence.text}. {overrule}", True)
 
     def verdict(self, candidate: str, metric: str) -> Verdict | None:
         matrix = self.plan.matrix

@@ -31,6 +31,7 @@ _INCIDENTAL = re.compile(
     r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?|\d{4}-\d\d-\d\d|(?<![\w/])/[^\s/:]+/[^\s:]*|0x[0-9a-f]+|pid=\d+"
     r"|\b(?=[a-f-]{0,9}\d)(?=[\d-]{0,9}[a-f])[0-9a-f-]{8,}\b"
 )
+_MEASURE = re.compile(r"(?<=[\d?]) ?(?:\w+/\w+|[nuµm]?s|sec(?:ond)?s?|min(?:ute)?s?|h|[kmg]i?b?)(?![a-z])")
 _WORD = re.compile(r"[^\W\d_]+")
 _WHOLE = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:,\d{3})+|\d{1,15})(?![.,]?\d)")
 _CHATTER = re.compile(
@@ -81,7 +82,7 @@ def printed(log: str) -> tuple[PrintedLine, ...]:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Sign:
     """That one launch did less than another. It is a clause that names both."""
 
     text: str
@@ -114,7 +115,7 @@ def reported_work(pairs: Sequence[tuple[Trial, Trial]]) -> tuple[float, float] |
     return (before, after) if max(before, after) > _SAME_WORK * min(before, after) else None
 
 
-def unequal(pairs: Sequence[tuple[Trial, Trial]]) -> Evidence | None:
+def unequal(pairs: Sequence[tuple[Trial, Trial]]) -> Sign | None:
     """What at least half of the rounds show. It is only sure where it would flatter the quicker side."""
     found = []
     for ordered in (pairs, [(b, a) for a, b in pairs]):
@@ -123,7 +124,7 @@ def unequal(pairs: Sequence[tuple[Trial, Trial]]) -> Evidence | None:
             sure = [each for each in seen if each.sure]
             is_sure = 2 * len(sure) >= len(pairs) > 1 and _is_quicker(ordered)
             found.append((is_sure, len(sure), (sure or seen)[-1].text))
-    return Evidence(max(found)[2], max(found)[0]) if found else None
+    return Sign(max(found)[2], max(found)[0]) if found else None
 
 
 def less_work(plan: Plan, trial: Trial, others: Sequence[Trial]) -> str:
@@ -150,14 +151,14 @@ def less_than_all(trial: Trial, others: Sequence[Trial]) -> str:
     return f"{trial.cell} never printed {_quote(shared[-1].last)}" if shared and len(others) > 1 else ""
 
 
-def evidence(it: Trial, other: Trial) -> Evidence | None:
+def evidence(it: Trial, other: Trial) -> Sign | None:
     """That `it` did less than `other`."""
     if it.printed is None or other.printed is None or it.outcome.exit_code is None:
         return None  # nothing is known, or it ran until envlag ended it
     return max(_signs(it, other), key=lambda each: each.sure, default=None)
 
 
-def _signs(it: Trial, other: Trial) -> Iterator[Evidence]:
+def _signs(it: Trial, other: Trial) -> Iterator[Sign]:
     ours, theirs = _kinds(it), _kinds(other)
     # A cost for each unit of work holds however many units were done.
     is_total = it.outcome.unit in ("s", "cost") and other.outcome.exit_code is not None
@@ -169,7 +170,7 @@ def _signs(it: Trial, other: Trial) -> Iterator[Evidence]:
         ):
             text = f"{it.cell} ended at {_quote(line.last)}, and {other.cell} at {_quote(theirs[words].last)}"
             if short.sure or _tail(it, other) or len(ours) == 1:
-                yield Evidence(text, short.sure and is_total)
+                yield Sign(text, short.sure and is_total)
 
     tail, missed = _tail(it, other), _missed(it, other)
     lacks = f", and never printed {_quote(missed[-1].last)} as {other.cell} did" if missed else ""
@@ -183,41 +184,39 @@ def _signs(it: Trial, other: Trial) -> Iterator[Evidence]:
             (missed and (is_plain or is_last or gives_up))
             or (is_plain and (is_last or (gives_up and trouble)))
         ):
-            yield Evidence(f"{it.cell} printed {_quote(text)}{lacks}", True)
+            yield Sign(f"{it.cell} printed {_quote(text)}{lacks}", True)
 
     if it.outcome.exit_at and other.outcome.exit_at not in (None, it.outcome.exit_at):
         is_silent = not any(
             words in theirs and not _CHATTER.search(each.last) for words, each in ours.items()
         )
         if missed or tail or is_silent:
-            yield Evidence(
-                f"{it.cell} exited at {it.outcome.exit_at}, where {other.cell} went on{lacks}", True
-            )
+            yield Sign(f"{it.cell} exited at {it.outcome.exit_at}, where {other.cell} went on{lacks}", True)
     if modules := sorted(set(it.outcome.missing_imports) - set(other.outcome.missing_imports)):
-        yield Evidence(f"only {it.cell} could not import {modules[0]}{lacks}", bool(missed))
+        yield Sign(f"only {it.cell} could not import {modules[0]}{lacks}", bool(missed))
     if plain := [line for line in tail if not _LOGGED.search(line.last)]:
         unfinished = [line for line in plain if _is_progress(line) and not has_ending]
         unfinished += filter(_is_closing, plain[-_CLOSING_LINES:])
         if unfinished or not ours.keys() & theirs.keys():
             text = f"{it.cell} never printed {_quote((unfinished or plain)[-1].last)}, as {other.cell} did"
-            yield Evidence(text, bool(unfinished))
+            yield Sign(text, bool(unfinished))
 
 
-def _falls_short(line: PrintedLine, whole: PrintedLine) -> Evidence | None:
+def _falls_short(line: PrintedLine, whole: PrintedLine) -> Sign | None:
     """A counter that takes the same strides and stops sooner, or a far smaller amount in a summary."""
     is_work = bool(_WORK.search(line.last)) or not _words(line.last)
     columns = zip(*map(_counts, (line.first, line.last, whole.first, whole.last)), strict=False)
     for first, last, whole_first, whole_last in columns:
         strides = (last - first) * (whole.count - 1) == (whole_last - first) * (line.count - 1)
         if first == whole_first <= last < whole_last and strides and line.count <= _FEWER * whole.count:
-            return Evidence("", is_work)
+            return Sign("", is_work)
     bars = [re.search(r"(\d+)/(\d+) \[", each.last) for each in (line, whole)]
     if bars[0] and bars[1] and int(bars[0][1]) <= _FEWER * int(bars[1][1]) and bars[1][1] == bars[1][2]:
-        return Evidence("", True)
+        return Sign("", True)
     if line.count == whole.count == 1 and _is_closing(line):
         amounts = ([_counts("".join(m))[0] for m in _AMOUNT.findall(each.last)] for each in (line, whole))
         if any(ours < _FAR_FEWER * theirs for ours, theirs in zip(*amounts, strict=False)):
-            return Evidence("", True)
+            return Sign("", True)
     return None
 
 
@@ -279,7 +278,8 @@ def _is_quicker(pairs: Sequence[tuple[Trial, Trial]]) -> bool:
 
 @lru_cache(maxsize=4096)
 def _words(line: str) -> tuple[str, ...]:
-    return tuple(_WORD.findall(_INCIDENTAL.sub("", line).lower()))
+    """They say what kind of line it is. A number's unit does not, since it changes with the speed."""
+    return tuple(_WORD.findall(_MEASURE.sub("", _INCIDENTAL.sub("", line).lower())))
 
 
 def _counts(line: str) -> list[int]:
