@@ -28,7 +28,7 @@ def test_plan_reads_and_looks_up_a_shared_lock_once(tmp_path, monkeypatch):
     )
     matrix = load_matrix(str(scale.matrix_file(tmp_path, 40)))
     forecast = steps.plan(matrix, Options(runtime="local"), Progress())
-    assert len(asked) == len({id(lock.conda) for lock in forecast._locks.values()}) == 4
+    assert len(asked) == len({id(lock.conda[0]) for lock in forecast._locks.values()}) == 4
     assert {cell.name for cell in forecast.cells if cell.ready == "yes"} == {
         f"mkl,CHUNK={number}" for number in range(10)
     }

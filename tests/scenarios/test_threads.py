@@ -49,11 +49,10 @@ def test_a_keras_sweep_runs_its_trials_on_the_posters_ray():
     )
 
 
-def test_numpy_names_its_blas_and_ppo_says_how_much_of_it_is_sampling():
+def test_numpy_names_the_blas_that_it_was_built_against():
+    """The thread's other scripts are the bundled scenarios, which the tests of builds launch."""
     ready = built("cloud-vs-laptop", "openblas")
     assert launched(ready, "cloud-vs-laptop", "show-config").facts["show_config"].startswith("blas 3.")
-    outcome = launched(ready, "cloud-vs-laptop", "ppo-linalg", size=16, batch=40, iterations=1)
-    assert outcome.work == 40 and 0 <= float(outcome.facts["sampling share"]) <= 1
 
 
 def test_dqn_counts_the_steps_of_each_third_and_can_sample_and_update_apart():
