@@ -11,6 +11,7 @@ from envlag.locking.locks import lock_for
 from envlag.locking.specs import BLAS_PACKAGES, spec_name
 from envlag.model.environment import Environment, Limits
 from envlag.model.errors import BadInput, BuildFailed, CannotRunHere, EnvlagError, Unsolvable
+from envlag.model.frozen import digest
 from envlag.model.lock import Lock
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.pasted import Pasted, PastedPackage
@@ -21,7 +22,7 @@ from envlag.model.scenario import Scenario
 from envlag.model.survey import Survey
 from envlag.runtimes import disk, gpus, surveys
 from envlag.runtimes.choice import Runtimes
-from envlag.runtimes.runtime import Runtime
+from envlag.runtimes.runtime import Place, Runtime
 from envlag.runtimes.trials import Ready
 
 _PIN = re.compile(r"([\w.-]+)==?([^=\s]+)(?:=(\S+))?")
@@ -47,6 +48,8 @@ class Preparation:
     surveys: dict[str, Survey] = field(default_factory=dict)
     skipped: list[Problem] = field(default_factory=list)
     failed: list[Problem] = field(default_factory=list)
+    _read: dict[str, tuple[Place, Survey, Lock]] = field(default_factory=dict)
+    """The existing images and interpreters, each read once for all the cells that name it."""
 
     def lock(self, kept: dict[str, Lock] | None = None, *, refresh: bool = False, admit: bool = True) -> None:
         """`kept` are the locks of a run that is being resumed."""
@@ -130,9 +133,12 @@ class Preparation:
     def _lock(self, cell: Cell, kept: Lock | None, refresh: bool) -> Lock:
         environment, runtime = cell.environment, self.runtimes.of(cell.environment)
         if environment.existing:
-            with self.progress.step(f"Reading {environment.existing}", quiet=True):
-                self.ready[cell.name], self.surveys[cell.name] = surveys.open_existing(runtime, environment)
-            found = surveys.lock_of(self.surveys[cell.name])
+            if (key := digest(surveys.as_surveyed(environment).model_dump(mode="json"))) not in self._read:
+                with self.progress.step(f"Reading {environment.existing}", quiet=True):
+                    ready, survey = surveys.open_existing(runtime, environment)
+                self._read[key] = ready.place, survey, surveys.lock_of(survey)
+            place, self.surveys[cell.name], found = self._read[key]
+            self.ready[cell.name] = Ready(runtime, place, environment)
             if kept and kept != found:
                 raise BadInput(f"{environment.existing} has changed since the run began.", "Start a new run.")
             return found

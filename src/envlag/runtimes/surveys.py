@@ -1,6 +1,7 @@
 """Looks into an image or an interpreter, and checks that a build holds what its lock says."""
 
 import json
+import re
 from contextlib import suppress
 
 from packaging.version import InvalidVersion, Version
@@ -19,13 +20,22 @@ from envlag.store import atomic, cache
 
 _FORMAT = 2
 _DEADLINE = 300
+_TELLING = re.compile(
+    r"PYTHON|PATH|HOME|PREFIX|^(DY)?LD_|CONDA|VIRTUAL_ENV|SETUPTOOLS|BLAS|MKL|BLIS|NPY|NUMPY"
+)
+"""The variables that can change which packages Python finds, or which BLAS numpy calls."""
+
+
+def as_surveyed(environment: Environment) -> Environment:
+    """An existing one, less what cannot change its survey. Limits could only make that fail."""
+    env = {k: v for k, v in environment.env.items() if _TELLING.search(k) and not k.endswith("_THREADS")}
+    return Environment(existing=environment.existing, env=env, mounts=environment.mounts)
 
 
 def survey(ready: Ready) -> Survey:
     """Raises BuildFailed where Python does not run."""
-    declared = ready.environment
-    # Limits could only make it fail, and what envlag built is checked apart from any variable.
-    plain = Environment() if ready.place.ours else Environment(env=declared.env, mounts=declared.mounts)
+    # What envlag built is checked apart from any variable.
+    plain = Environment() if ready.place.ours else as_surveyed(ready.environment)
     key = digest(_FORMAT, ready.place.content, ready.place.python, plain.env)
     file = cache.folder("surveys") / f"{key}.json"
     lasting = ready.place.content and not plain.mounts
