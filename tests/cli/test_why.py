@@ -1,3 +1,4 @@
+import json
 import uuid
 from pathlib import Path
 
@@ -113,7 +114,11 @@ def test_a_package_and_its_first_slow_release_are_found_even_if_the_older_is_slo
         pinned(shell, "new.yaml", "six==1.16.0", "idna==3.7"),
         pinned(shell, "old.yaml", "six==1.13.0", "idna==3.6"),
     )
-    answer = shell.json("why", "--fast", fast, "--slow", slow, *READ, "--runtime", runtime, "--newest")
+    out, err = shell.run(
+        "why", "--fast", fast, "--slow", slow, *READ, "--runtime", runtime, "--newest", "--json"
+    )
+    before, answer = err[: err.index("Looking for the first slow release")], json.loads(out)
+    assert "Cause: six 1.16.0 -> 1.13.0" in before and "six==1.16.0" in before.partition("Fix:")[2]
     (cause,) = answer["causes"]
     assert [cause[key] for key in ("name", "last_fast", "first_slow", "newest_speed")] == [
         "six",

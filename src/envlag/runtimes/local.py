@@ -23,7 +23,7 @@ from envlag.model.lock import Lock
 from envlag.model.progress import Progress
 from envlag.runtimes import gpus, hardware
 from envlag.runtimes.contents.assembly import Assembly, keyed
-from envlag.runtimes.contents.workshop import workshop
+from envlag.runtimes.contents.workshop import PATIENCE, workshop
 from envlag.runtimes.outcomes import log_tail
 from envlag.runtimes.processes import running, spawned, wait
 from envlag.runtimes.profiles import profiler
@@ -31,7 +31,6 @@ from envlag.runtimes.runtime import DEFAULT_SHM, Guest, Mixer, Paths, Place, gue
 from envlag.store import bundled, cache, temporaries
 
 _GUEST_PARENT = str(bundled.GUEST.parent)
-_TOOL_DEADLINE = 2 * 3600
 
 
 class LocalRuntime:
@@ -79,6 +78,9 @@ class LocalRuntime:
     def build(
         self, lock: Lock, environment: Environment, siblings: Sequence[Lock], progress: Progress
     ) -> Place:
+        return self.assemble(lock, environment, progress, PATIENCE)
+
+    def assemble(self, lock: Lock, environment: Environment, progress: Progress, patience: float) -> Place:
         folder = _folder(lock)
         if not self.is_built(lock, environment):
             _refuse_strangers_source(lock, environment)
@@ -86,7 +88,7 @@ class LocalRuntime:
                 if not self.is_built(lock, environment):  # by another, meanwhile
                     temporaries.remove(folder)
                     with temporaries.making(folder, "unfinished"), workshop() as shop:
-                        Assembly(lock, environment, self, progress).make_folder(folder, shop)
+                        Assembly(lock, environment, self, progress, patience).make_folder(folder, shop)
                     (folder / cache.FINISHED).touch()
         return Place(str(folder), str(folder / "bin/python"), folder.name)
 
@@ -103,12 +105,12 @@ class LocalRuntime:
     def prefix(self, folder: Path) -> str:
         return str(folder)
 
-    def run_tool(self, folder: Path, workshop: Path, module: str, argument: str) -> None:
+    def run_tool(self, folder: Path, workshop: Path, module: str, argument: str, patience: float) -> None:
         command = [str(folder / "bin/python"), "-I", *guest_call(_GUEST_PARENT, module, argument)]
         if self.isolates:
             command = _isolated(command, Environment(), workshop, [folder])
         variables = _variables(folder / "bin", workshop) | {"PYTHONDONTWRITEBYTECODE": "1"}
-        code, output = _run(command, variables, workshop, _TOOL_DEADLINE)
+        code, output = _run(command, variables, workshop, patience)
         if code != 0:
             raise BuildFailed(f"Its log ends:{log_tail(output)}")
 
@@ -175,10 +177,12 @@ class _FolderMixer:
     def start_from(self, lock: Lock, environment: Environment) -> None:
         """Every folder is links into the cache, so none is a better start than another."""
 
-    def build(self, lock: Lock, environment: Environment, progress: Progress) -> Place:
+    def build(
+        self, lock: Lock, environment: Environment, progress: Progress, patience: float = PATIENCE
+    ) -> Place:
         if not self.runtime.is_built(lock, environment):
             self.made.append(temporaries.note("folder", str(_folder(lock))))
-        return self.runtime.build(lock, environment, (), progress)
+        return self.runtime.assemble(lock, environment, progress, patience)
 
 
 def _refuse_strangers_source(lock: Lock, environment: Environment) -> None:

@@ -12,6 +12,7 @@ from envlag.model.environment import Environment, Existing
 from envlag.model.host import RuntimeName
 from envlag.model.lock import Lock
 from envlag.model.progress import Progress
+from envlag.runtimes.contents.workshop import PATIENCE
 
 DEFAULT_SHM = psutil.virtual_memory().total // 2
 """As on a plain Linux host. With less than 30% of the memory, Ray puts its object store on the disk."""
@@ -147,7 +148,10 @@ class Mixer(Protocol):
     def start_from(self, lock: Lock, environment: Environment) -> None:
         """Names something already built that mixes may be laid over."""
 
-    def build(self, lock: Lock, environment: Environment, progress: Progress) -> Place: ...
+    def build(
+        self, lock: Lock, environment: Environment, progress: Progress, patience: float = PATIENCE
+    ) -> Place:
+        """A package that takes over `patience` seconds to build from source fails."""
 
 
 def guest_call(parent: str, module: str, *arguments: str) -> list[str]:

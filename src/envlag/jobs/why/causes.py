@@ -7,16 +7,17 @@ from statistics import geometric_mean
 
 from envlag.config.environments import dump_environment
 from envlag.differences.kinds import describe
-from envlag.jobs.why import coupling, fix, ranking, replicas
+from envlag.jobs.why import coupling, fix, ranking, replicas, view
 from envlag.jobs.why.releases import ReleaseSearch
 from envlag.jobs.why.search.confirm import Confirmed
 from envlag.jobs.why.search.hunt import hunt
 from envlag.jobs.why.search.ledger import FAST, Mix
 from envlag.jobs.why.trials import MixTrials
-from envlag.measure.session import Side
+from envlag.measure.session import Session, Side
 from envlag.model.difference import Difference
 from envlag.model.errors import BuildFailed, Unsolvable
 from envlag.model.explanation import Cause, Check, Explanation, Opposed
+from envlag.model.secrets import Secrets
 from envlag.model.trial import Trial
 from envlag.stats.causes import explained
 from envlag.stats.gap import Gap, Pairs, best_estimate, judge_gap, kept_by_copies
@@ -200,10 +201,16 @@ def _with_causes(
             carried=space.differences(cause.carries),
             only_with=swaps.shown(cause.only_with),
             undo_with=swaps.shown(cause.undo_with),
-            releases=releases.of(confirmed, cause.key),
         )
         for cause in confirmed.causes
     )
+    session, written = trials.session, None
+    if any(releases.ends(cause.key) for cause in confirmed.causes):
+        _announce(session, causes, fix.commands(swaps.mixes.fix(undone, releases.fixed, has_conda)))
+        causes = tuple(
+            cause.but(releases=releases.of(confirmed, found.key))
+            for cause, found in zip(causes, confirmed.causes, strict=True)
+        )
     checks = tuple(
         Check(
             role=arm.role,
@@ -215,7 +222,6 @@ def _with_causes(
         )
         for arm in confirmed.arms
     )
-    session, written = trials.session, None
     remedy = swaps.mixes.fix(undone, releases.fixed, has_conda)
     with session.interruptible(), session.progress.step("Writing the fix", quiet=True):
         environment, faithful = fix.environment(remedy, session.plan.matrix.cells[1].environment)
@@ -226,3 +232,13 @@ def _with_causes(
                 f"{FIX_FILE} does not resolve to exactly the confirmed mix. Check it with `compare`."
             )
     return known.but(causes=causes, checks=checks, commands=fix.commands(remedy), fix=written)
+
+
+def _announce(session: Session, causes: Sequence[Cause], commands: Sequence[str]) -> None:
+    """What is known before the search for a release, which the user need not wait for."""
+    matrix, lines = session.plan.matrix, list[str]()
+    for said in (view.cause_paragraph(cause, session.plan.metric) for cause in causes):
+        lines += [f"{said.label}: {said.text}", *(f"  {line}" for line in said.details)]
+    secrets = Secrets.of([cell.environment for cell in matrix.cells], matrix.scenarios)
+    for line in (*lines, *(f"Fix: {command}" for command in commands)):
+        session.progress.say(secrets.mask(line))

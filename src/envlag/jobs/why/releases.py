@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from envlag.differences import slots
-from envlag.differences.kinds import describe
 from envlag.differences.mixes import Mixes
 from envlag.differences.slots import Locked
 from envlag.jobs.why.coupling import Groups, is_met
@@ -25,6 +23,8 @@ from envlag.model.explanation import Releases
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
 
 _MOST_MOVED = 30
+_COMPILING_SHARE, _LEAST_COMPILING = 0.1, 60.0
+"""Of the budget, and in seconds: how long the search may spend on releases that have no wheel."""
 
 
 @dataclass
@@ -42,19 +42,26 @@ class ReleaseSearch:
     def __post_init__(self) -> None:
         self.fixed, self._fixed_side = self.mixes.mix(self.groups.expand(self.kept)), self.side(self.kept)
         self._pins: list[str] = []
+        self._compiled: set[str] = set()
+        self._passed_over: set[str] = set()
+        self._patience = max(_LEAST_COMPILING, _COMPILING_SHARE * self.trials.session.budget)
+
+    def ends(self, key: str) -> list[str]:
+        """The two sides' releases, where this difference has any to search."""
+        change = self.mixes.changes[key]
+        slot, sides = min(change.slots, default=""), (self.mixes.fast, self.mixes.slow)
+        ends = [slots.version(side.slots[slot]) for side in sides if slot in side.slots]
+        return ends if change.kind.has_releases and len(set(map(parse, ends)) - {None}) == 2 else []
 
     def of(self, confirmed: Confirmed, key: str) -> Releases | None:
         with self.trials.session.interruptible():
-            return self._boundary(confirmed, key)
+            return self._boundary(confirmed, key) if self.ends(key) else None
         return None
 
     def _boundary(self, confirmed: Confirmed, key: str) -> Releases | None:
         change, plan = self.mixes.changes[key], self.trials.session.plan
-        slot = min(change.slots, default="")
-        packages = [side.slots[slot] for side in (self.mixes.fast, self.mixes.slow) if slot in side.slots]
-        ends = [slots.version(package) for package in packages]
-        if not change.kind.has_releases or len({parse(end) for end in ends} - {None}) != 2:
-            return None
+        name, slot, ends = change.difference.name, min(change.slots), self.ends(key)
+        packages = [side.slots[slot] for side in (self.mixes.fast, self.mixes.slow)]
         # The confirmation has two mixes that differ in this cause alone, and they are the two ends.
         arms = {arm.role: arm for arm in confirmed.arms if arm.key in (None, key)}
         without, holding = arms["left_out"], arms["fast_with"]
@@ -65,8 +72,9 @@ class ReleaseSearch:
         bracket = Releases(last_fast=ends[0], first_slow=ends[1], exact=False, pinned=ends[0])
         if any(getattr(package, "origin", "") == "local" for package in packages):
             return bracket
+        self.trials.session.progress.say(f"Looking for the first slow release of {name} ...")
         try:
-            versions = Versions(self.mixes, slot, self.mixes.mix(taken))
+            versions = self._versions(slot, self.mixes.mix(taken))
         except (BuildFailed, Unsolvable):
             return bracket
 
@@ -76,31 +84,49 @@ class ReleaseSearch:
             return launch_from_slow_source(version)
 
         def launch_from_slow_source(version: str) -> float | None:
-            release = f"{change.difference.name} {version}"
-            return self.trials.cost(
-                self.trials.mix(taken, partial(versions.mix, version), release), "release"
-            )
+            return self.trials.cost(self._side(taken, versions, version, f"{name} {version}"), "release")
 
         # The releases between come from the slow side's source, which may itself be what is slow.
         two_sources = type(packages[0]) is not type(packages[1])
         if two_sources and speed_of(launch_from_slow_source, ends[0], *costs, seed=plan.seed) != "fast":
             return None
-        self.trials.session.progress.say(
-            f"{describe(change.difference)} is a cause. Looking for the first slow release ..."
-        )
         boundary = first_slow(launch, versions.between(ends[0], ends[1]), *costs, seed=plan.seed)
         newest = versions.published[-1] if plan.newest and versions.published else None
+        untried = self._passed_over | {key for key, seconds in self._compiling() if seconds >= self._patience}
+        unusable = tuple(version for version in boundary.unusable if f"{name} {version}" not in untried)
         found = bracket.but(
             last_fast=boundary.last_fast,
             first_slow=boundary.first_slow,
-            exact=boundary.exact,
-            unusable=boundary.unusable,
+            exact=boundary.exact and unusable == boundary.unusable,
+            unusable=unusable,
             newest=newest,
             newest_speed=speed_of(launch, newest, *costs, seed=plan.seed) if newest else None,
         )
-        return (
-            found if two_sources else self._pinned(found, change.difference.name, slot, costs[1] / costs[0])
-        )
+        return found if two_sources else self._pinned(found, name, slot, costs[1] / costs[0])
+
+    def _versions(self, slot: str, mix: Locked) -> "Versions":
+        with self.trials.session.progress.step(f"Listing the releases of {mix.slots[slot].name}", quiet=True):
+            return Versions(self.mixes, slot, mix)
+
+    def _side(self, taken: frozenset[str], versions: "Versions", version: str, release: str) -> Side:
+        """Once compiling has had its share of the budget, a release that needs more is passed over."""
+
+        def make() -> Locked:
+            mix = versions.mix(version)
+            built = {package.identity for package in (*self.mixes.fast.lock.pypi, *self.mixes.slow.lock.pypi)}
+            if any(package.is_source and package.identity not in built for package in mix.lock.pypi):
+                if sum(seconds for _, seconds in self._compiling()) >= self._patience:
+                    self._passed_over.add(release)
+                    raise Unsolvable("It has no wheel, and no time is left for building from source.")
+                self._compiled.add(release)
+            return mix
+
+        return self.trials.mix(taken, make, release, self._patience)
+
+    def _compiling(self) -> list[tuple[str | None, float]]:
+        return [
+            (mix.release, mix.seconds) for mix in self.trials.tried.values() if mix.release in self._compiled
+        ]
 
     def _pinned(self, found: Releases, name: str, slot: str, gap: float) -> Releases:
         """Tries those that look fast in the fix itself, newest first, against the fast side's release."""
@@ -112,10 +138,10 @@ class ReleaseSearch:
             return self.trials.cost(sides[version], "release")
 
         with suppress(OutOfBudget, BuildFailed, Unsolvable):
-            versions = Versions(self.mixes, slot, self.fixed)
+            versions = self._versions(slot, self.fixed)
             for version in sorted(filter(None, hopeful), key=Version, reverse=True):
                 pins = [*self._pins, f"{name} {version}"]
-                sides[version] = self.trials.mix(taken, partial(versions.mix, version), ", ".join(pins))
+                sides[version] = self._side(taken, versions, version, ", ".join(pins))
                 is_fast, ratio = as_fast(launch, version, own, min(plan.min_gap, gap**0.25), seed=plan.seed)
                 if is_fast is False and version == found.last_fast:
                     found = found.but(last_fast_ratio=ratio)

@@ -11,6 +11,7 @@ from envlag.model.errors import BuildFailed, CannotRunHere, Unsolvable
 from envlag.model.explanation import TriedMix
 from envlag.model.trial import Purpose, Trial
 from envlag.runtimes import surveys
+from envlag.runtimes.contents.workshop import PATIENCE
 from envlag.runtimes.runtime import Mixer
 from envlag.runtimes.trials import Ready
 from envlag.stats.gap import Pairs
@@ -44,8 +45,14 @@ class MixTrials:
         standing = self.standing(sides, trials)
         return [] if standing.failed else standing.pairs(sides[1].name, self.session.plan.metric)
 
-    def mix(self, taken: frozenset[str], make: Callable[[], Locked], release: str | None = None) -> Side:
-        """`make` is only called when a trial is due that is not stored."""
+    def mix(
+        self,
+        taken: frozenset[str],
+        make: Callable[[], Locked],
+        release: str | None = None,
+        patience: float = PATIENCE,
+    ) -> Side:
+        """`make` is only called when a trial is due that is not stored. `patience` is with compiling."""
         key = tuple(sorted(taken)), release
         if key not in self.tried:
             name = f"mix {len(self.tried) + 1}"
@@ -53,7 +60,9 @@ class MixTrials:
             self._note(TriedMix(cell=f"{name}'" if clashes else name, taken=key[0], release=release))
         if key not in self._mixes:
             scenario = self.sides[0].code
-            side = Side(self.tried[key].cell, scenario, cache(lambda: self._build(key, make)), cold=False)
+            side = Side(
+                self.tried[key].cell, scenario, cache(lambda: self._build(key, make, patience)), cold=False
+            )
             longest = max(trial.elapsed for trial in self.session.trials if trial.round)
             self._mixes[key] = side if scenario.deadline else side.impatient(_PATIENCE * longest)
         return self._mixes[key]
@@ -71,17 +80,17 @@ class MixTrials:
                 return None
         return trial.outcome.value(session.plan.metric) or None
 
-    def _build(self, key: _Key, make: Callable[[], Locked]) -> Ready | None:
+    def _build(self, key: _Key, make: Callable[[], Locked], patience: float) -> Ready | None:
         start, ready, problem = time.monotonic(), None, ""
         try:
             with self.session.progress.step(f"Building {self.tried[key].cell}", quiet=True):
-                ready = self._launchable(make())
+                ready = self._launchable(make(), patience)
         except (Unsolvable, BuildFailed, CannotRunHere) as error:
             problem = error.what
         self._note(self.tried[key].but(problem=problem, seconds=time.monotonic() - start))
         return ready
 
-    def _launchable(self, mix: Locked) -> Ready:
+    def _launchable(self, mix: Locked, patience: float) -> Ready:
         preparation, environment = self.session.preparation, mix.environment
         runtime = preparation.runtimes.of(environment)
         runtime.admit(environment)
@@ -90,9 +99,8 @@ class MixTrials:
                 r.place for r in preparation.ready.values() if r.environment.existing == environment.existing
             )
             return Ready(runtime, next(places), environment, is_mix=True)
-        ready = Ready(
-            runtime, self.mixer.build(mix.lock, environment, self.session.progress), environment, is_mix=True
-        )
+        place = self.mixer.build(mix.lock, environment, self.session.progress, patience)
+        ready = Ready(runtime, place, environment, is_mix=True)
         surveys.check(surveys.survey(ready), mix.lock)
         return ready
 

@@ -24,7 +24,7 @@ from envlag.model.frozen import digest
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
 from envlag.model.progress import Advance, Progress
 from envlag.runtimes.contents import source_archives
-from envlag.runtimes.contents.workshop import Tools
+from envlag.runtimes.contents.workshop import PATIENCE, Tools
 from envlag.store import cache
 
 _FORMAT = 1
@@ -75,6 +75,8 @@ class Assembly:
     environment: Environment
     tools: Tools
     progress: Progress
+    patience: float = PATIENCE
+    """With a package that is built from source."""
 
     def files(self, packages: Sequence[Package], folder: Path, workshop: Path) -> Files:
         """Only conda's own files are put in `folder`. The rest stay in the cache."""
@@ -158,7 +160,7 @@ class Assembly:
         if jobs:
             (workshop / "bytecode.json").write_text(json.dumps(jobs))
             with self.progress.step(f"Compiling {len(jobs):,} modules", quiet=True):
-                self.tools.run_tool(folder, workshop, "bytecode", "bytecode.json")
+                self.tools.run_tool(folder, workshop, "bytecode", "bytecode.json", PATIENCE)
         for package in packages:
             done = workshop / key(package, self.lock)
             paths = sorted({*_walk(f"{done}/files"), *installed.get(package.identity, ())})
@@ -175,7 +177,7 @@ class Assembly:
         with self.progress.step(f"Building {package.name} {package.version} from source"):
             target = cache.folder("built-wheels") / key(package, self.lock)
             return source_archives.build(
-                package, archive, target, self.lock, self.environment, self.tools, make_builder
+                package, archive, target, self.lock, self.environment, self.tools, make_builder, self.patience
             )
 
 

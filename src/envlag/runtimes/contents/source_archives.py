@@ -32,6 +32,7 @@ def build(
     environment: Environment,
     tools: Tools,
     make_builder: Callable[[Lock, Path, Path], None],
+    patience: float,
 ) -> Path:
     """Returns the wheel, which is kept in the folder `target`."""
     if cached := next(target.glob("*.whl"), None):
@@ -59,7 +60,7 @@ def build(
                 builders[contents] = shop / f"builder-{len(builders)}"
                 make_builder(builder, builders[contents], shop)
             (shop / "job.json").write_text(json.dumps(job | {"hook": hook}))
-            tools.run_tool(builders[contents], shop, "wheel", "job.json")
+            tools.run_tool(builders[contents], shop, "wheel", "job.json", patience)
             return json.loads((shop / "job.json.answer").read_text())
 
         (shop / "wheel").mkdir()

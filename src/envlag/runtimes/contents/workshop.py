@@ -6,6 +6,9 @@ from typing import Protocol
 
 from envlag.store import cache, temporaries
 
+PATIENCE = 2 * 3600.0
+"""Seconds after which a tool is taken to hang."""
+
 
 class Tools(Protocol):
     """The runtime's part in a build. A lock's Python may not run on the host itself."""
@@ -13,7 +16,7 @@ class Tools(Protocol):
     def prefix(self, folder: Path) -> str:
         """The path that `folder` has when Python runs in it."""
 
-    def run_tool(self, folder: Path, workshop: Path, module: str, argument: str) -> None:
+    def run_tool(self, folder: Path, workshop: Path, module: str, argument: str, patience: float) -> None:
         """Runs a guest module with `folder`'s Python, in `workshop`, with no network. Raises BuildFailed."""
 
 

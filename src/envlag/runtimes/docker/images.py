@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from docker.types import Mount
@@ -13,7 +13,7 @@ from envlag.model.frozen import digest
 from envlag.model.lock import Lock
 from envlag.model.progress import Progress
 from envlag.runtimes.contents.assembly import Assembly, keyed, listing
-from envlag.runtimes.contents.workshop import workshop
+from envlag.runtimes.contents.workshop import PATIENCE, workshop
 from envlag.runtimes.docker import bases, containers, layers
 from envlag.runtimes.docker.engine import REPOSITORY, Engine
 from envlag.runtimes.docker.layers import PREFIX
@@ -22,7 +22,6 @@ from envlag.runtimes.runtime import Place, guest_call
 from envlag.store import bundled, cache, temporaries
 
 GUEST_PARENT = "/envlag"
-_TOOL_DEADLINE = 2 * 3600
 _DEEPEST_MIX = 4  # every layer adds a little to each file that a trial opens
 
 
@@ -43,7 +42,7 @@ class _ContainerTools:
     def prefix(self, folder: Path) -> str:
         return PREFIX
 
-    def run_tool(self, folder: Path, workshop: Path, module: str, argument: str) -> None:
+    def run_tool(self, folder: Path, workshop: Path, module: str, argument: str, patience: float) -> None:
         mounts = [Mount(PREFIX, str(folder), type="bind", read_only=True), guest_mount()]
         mounts.append(Mount("/workshop", str(workshop), type="bind"))
         # What it writes must be the user's own. A rootless engine maps root to the user already.
@@ -52,7 +51,7 @@ class _ContainerTools:
             self.engine,
             bases.ensure_base(self.engine, self.platform, None, self.progress),
             [f"{PREFIX}/bin/python", "-I", *guest_call(GUEST_PARENT, module, argument)],
-            _TOOL_DEADLINE,
+            patience,
             {"mounts": mounts, "network_mode": "none"},
             user="0:0" if rootless else f"{os.getuid()}:{os.getgid()}",
             working_dir="/workshop",
@@ -142,7 +141,9 @@ class ImageMixer:
                 with workshop() as shop:
                     self.images.assembly(lock, environment, Progress()).files(unlisted, shop / "env", shop)
 
-    def build(self, lock: Lock, environment: Environment, progress: Progress) -> Place:
+    def build(
+        self, lock: Lock, environment: Environment, progress: Progress, patience: float = PATIENCE
+    ) -> Place:
         images = self.images
         if place := images.find(lock, environment):
             return place
@@ -153,8 +154,7 @@ class ImageMixer:
         below = min(options, key=lambda held: sum(packages[key].size for key in wanted - held), default=None)
         parent = base if below is None else _tag(base, below)
         self.made.append(temporaries.note("image", tag := _tag(base, wanted)))
-        images.derive(
-            parent, below or frozenset(), tag, wanted, images.assembly(lock, environment, progress), True
-        )
+        assembly = replace(images.assembly(lock, environment, progress), patience=patience)
+        images.derive(parent, below or frozenset(), tag, wanted, assembly, True)
         self._parents[base, wanted] = 0 if below is None else self._parents[base, below] + 1
         return images.found(lock, environment)

@@ -74,3 +74,20 @@ def test_slow_spells_do_not_move_the_boundary():
 )
 def test_the_speed_of_one_release(cost, budget, speed):
     assert speed_of(Machine(lambda release: cost, machines.quiet, 0, budget), "9", 1, 5, seed=0) == speed
+
+
+@pytest.mark.parametrize(
+    "costs",
+    [
+        [1 + 4 * at / 99 for at in range(100)],
+        [1] * 20 + [1.6] * 20 + [2.2] * 20 + [3] * 20 + [5] * 20,
+        [1] * 30 + [None, 2.2] * 20 + [5] * 30,
+    ],
+    ids=["gradual", "in steps", "broken and halfway"],
+)
+def test_the_launches_are_capped_and_leave_a_true_bracket(costs):
+    for seed in range(10):
+        found = bisect(costs, noise=machines.recorded, seed=seed)
+        assert len(found.path) <= 25
+        fast, slow = costs[int(found.last_fast)], costs[int(found.first_slow)]
+        assert fast < slow and fast <= 2.2 <= slow

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from math import ceil, log2
 from random import Random
 from typing import NamedTuple
 
@@ -14,7 +15,9 @@ LaunchRelease = Callable[[str], float | None]
 """One fresh trial's cost with a release, or None where it does not install or run."""
 
 _MOST_SKIPPED = 16
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 4
+_MOST_OF_ONE = 6  # launches, to place a single release
+_TO_VERIFY = 3  # launches, kept for making sure of a bracket
 
 
 class Boundary(NamedTuple):
@@ -28,11 +31,16 @@ class Boundary(NamedTuple):
     """Every launch, as (release, cost)."""
 
 
+def most_launches(releases: int) -> int:
+    """Of a bisection. The cause is known by then, so the release is worth only so much."""
+    return ceil(log2(releases)) + 18
+
+
 def first_slow(
     launch: LaunchRelease, releases: Sequence[str], fast_cost: float, slow_cost: float, *, seed: int
 ) -> Boundary:
     """Bisects releases that run from a fast one to a slow one. Cut short, it gives the bracket so far."""
-    scale = _Scale(launch, fast_cost, slow_cost)
+    scale = _Scale(launch, fast_cost, slow_cost, most_launches(len(releases)))
     ends = releases[0], releases[-1]
     # The given costs were measured, so they count as one launch of each end.
     scale.readings |= {ends[0]: [ticks(fast_cost)], ends[1]: [ticks(slow_cost)]}
@@ -59,7 +67,7 @@ def first_slow(
 
 def speed_of(launch: LaunchRelease, release: str, fast_cost: float, slow_cost: float, *, seed: int) -> Speed:
     """`unknown` where it does not run, lies halfway, or the budget ends. One release needs no shuffle."""
-    scale = _Scale(launch, fast_cost, slow_cost)
+    scale = _Scale(launch, fast_cost, slow_cost, _MOST_OF_ONE)
     try:
         while not scale.settled(release):
             scale.sample(release)
@@ -90,7 +98,9 @@ def as_fast(
 class _Scale:
     """Places releases between the fast cost and the slow one."""
 
-    def __init__(self, launch: LaunchRelease, fast_cost: float, slow_cost: float) -> None:
+    def __init__(self, launch: LaunchRelease, fast_cost: float, slow_cost: float, most: int) -> None:
+        self.left = most
+        """Launches. One more ends the search as a spent budget does, but the run is not out of budget."""
         self.path: list[tuple[str, float | None]] = []
         self.readings: dict[str, list[int]] = {}
         self.unusable: set[str] = set()
@@ -101,7 +111,9 @@ class _Scale:
     def sample(self, release: str) -> None:
         # A release that has run installs, so its failure gets a second try.
         for _ in range(2 if release in self.readings else 1):
-            cost = self._launch(release)
+            if not self.left:
+                raise OutOfBudget
+            cost, self.left = self._launch(release), self.left - 1
             self.path.append((release, cost))
             if cost is not None:
                 self.readings.setdefault(release, []).append(ticks(cost))
@@ -152,7 +164,8 @@ def _bisect(scale: _Scale, releases: Sequence[str], random: Random) -> bool:
         # Past one release that runs and lies halfway, no pair of neighbours will hold the whole step.
         gradual = any(at in skipped and releases[at] not in scale.unusable for at in inside)
         hopeless = gradual or len(skipped.intersection(inside)) >= _MOST_SKIPPED
-        if (pick := _next_to_try(inside, skipped, edges_only=hopeless)) is not None:
+        pick = _next_to_try(inside, skipped, edges_only=hopeless)
+        if pick is not None and scale.left > _TO_VERIFY:
             scale.sample(releases[pick])
             continue
         sides = releases[low], releases[high]
