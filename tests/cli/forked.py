@@ -14,7 +14,9 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 
 
 def _read_at_start(variables):
-    return {name: value for name, value in variables.items() if name.startswith(("PYTHON", "LC_", "LANG"))}
+    return {
+        name: value for name, value in variables.items() if name.startswith(("PYTHON", "LC_", "LANG", "LD_"))
+    }
 
 
 class Server:

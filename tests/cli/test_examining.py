@@ -124,6 +124,7 @@ def two_captures(shell, **cloud):
 @pytest.mark.packages
 def test_two_captures_with_no_gap_list_how_their_hosts_differ(shell):
     two_captures(shell, env={"OMP_NUM_THREADS": "4096"})
+    shell.write("it.py", f"import numpy; {PRINTS_COST}")  # or its threads would be of no concern
     answer = shell.json(*WHY, "--runtime", "local")
     assert answer["outcome"] == "no_gap" and "does not explain" in answer["reason"]
     assert "GPUs: none -> 2 x K80" in answer["host_differences"]
