@@ -1,4 +1,4 @@
-from envlag.cli import step_summary
+from envlag.cli.terminal import add_to_step_summary
 from envlag.model.progress import Progress
 
 
@@ -15,7 +15,7 @@ def test_a_measuring_task_adds_its_report(shell, monkeypatch):
 def test_a_summary_stays_within_what_github_takes(tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary.md"))
     for _ in range(3):
-        step_summary.append("- é\n" * 150_000, Progress())
+        add_to_step_summary("- é\n" * 150_000, Progress())
     assert (tmp_path / "summary.md").stat().st_size <= 1024**2
     assert (tmp_path / "summary.md").read_text(encoding="utf-8").count("too long") == 1
 
@@ -24,5 +24,5 @@ def test_a_summary_that_cannot_be_written_is_only_a_notice(tmp_path, monkeypatch
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path))
     progress, said = Progress(), []
     progress.say = said.append
-    step_summary.append("text", progress)
+    add_to_step_summary("text", progress)
     assert said == [f"Cannot add to GITHUB_STEP_SUMMARY, {tmp_path}: Is a directory."]

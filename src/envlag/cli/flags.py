@@ -76,6 +76,7 @@ def task(*shared: str, **own_help: str) -> Callable[[Body], None]:
         _, *own = inspect.signature(body).parameters.values()
         common = {**inspect.signature(api.run).parameters, **inspect.signature(api.show).parameters}
         parameters = [*(each for each in own if each.name != "flags"), *(common[name] for name in shared)]
+        parameters.sort(key=lambda each: each.name not in ("matrix", "only", "env"))  # these head the help
         name, summary = body.__name__.rstrip("_"), inspect.getdoc(body) or ""
         _register(name, summary, with_flags if shared else body, parameters, own_help)
 
@@ -97,14 +98,13 @@ def _register(
     name: str, summary: str, body: Body, parameters: Iterable[inspect.Parameter], own_help: Mapping[str, str]
 ) -> None:
     def run(context: Context, json: bool = False, **flags: object) -> None:
-        from envlag.cli import step_summary
-        from envlag.cli.terminal import terminal
+        from envlag.cli.terminal import add_to_step_summary, terminal
 
         if "dry_run" in flags and context.config.run.dry:  # `invoke clean --dry`
             flags["dry_run"] = True
         with terminal(json) as screen, api.watched_by(screen):
             if answer := body(screen, **flags):
-                step_summary.append(answer.step_summary(), screen)
+                add_to_step_summary(answer.step_summary(), screen)
                 screen.show(answer)
         if answer and answer.exit_code:
             raise Exit(code=answer.exit_code)

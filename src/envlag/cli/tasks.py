@@ -85,6 +85,8 @@ def repro(
 
 
 @task(
+    *("matrix", "only", "metric", "margin", "budget", "runtime", "cluster"),
+    *("trust_paste", "same_work", "resume", "fail_on"),
     accept="Measure nothing, and make the last night's locks the accepted ones.",
     as_of="Replay a past night, such as 2025-04-15. With --accept: the night that you mean.",
     budget="Time to spend on trials, shared among the cells. Default: the matrix's, or 10m a cell.",
@@ -98,45 +100,21 @@ def repro(
 )
 def nightly(
     screen: "Terminal",
-    matrix: str = "",
-    only: Repeated = (),
+    flags: "Flags",
     accept: bool = False,
     as_of: str = "",
     state: str = "",
     shard: str = "",
     keep: str = "",
-    metric: str = "",
-    margin: str = "",
-    budget: str = "",
-    runtime: str = "",
-    cluster: str = "",
-    trust_paste: bool = False,
-    resume: str = "",
-    fail_on: str = "",
     junit: str = "",
-    same_work: bool = False,
 ) -> "Answer":
     """Compare today's packages with the accepted ones, and name what made a scenario slower.
 
     Example: envlag nightly --matrix nightly.yaml --budget 2h --fail-on slower
     """
-    from envlag.jobs.flags import Flags
     from envlag.jobs.nightly import stages
     from envlag.jobs.nightly.settings import Settings
 
-    flags = Flags(
-        matrix=matrix,
-        only=only,
-        metric=metric,
-        margin=margin,
-        budget=budget,
-        runtime=runtime,
-        cluster=cluster,
-        trust_paste=trust_paste,
-        same_work=same_work,
-        resume=resume,
-        fail_on=fail_on,
-    )
     settings = Settings.of(
         flags, accept=accept, as_of=as_of, state=state, shard=shard, keep=keep, junit=junit
     )

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,6 +25,9 @@ from envlag.render.sentences import describe
 from envlag.render.terminal import draw
 
 _LONGEST_SILENCE = 20  # seconds, in a log
+_MOST_BYTES = 1024**2
+"""GitHub drops the whole of a step's summary that is larger."""
+_TOO_LONG = "\n\nThe rest is too long for this page. It is in the report.\n"
 
 
 class _Console(Console):
@@ -95,9 +98,25 @@ class Terminal(Progress):
         if self.as_json:
             print(answer.to_json())
 
-    def emit(self, document: Mapping[str, object], indent: int | None = 2) -> None:
+    def emit_error(self, what: str, fix: str = "") -> None:
         if self.as_json:
-            print(json.dumps({"format": 1, **document}, indent=indent, allow_nan=False, default=str))
+            print(json.dumps({"format": 1, "error": what, "fix": fix}, indent=2))
+
+
+def add_to_step_summary(markdown: str, progress: Progress) -> None:
+    """For the page of a job in GitHub Actions. One that cannot be written does not cost the answer."""
+    if not markdown or not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
+    content = printable(markdown).encode() + b"\n"
+    try:
+        with open(path, "ab") as file:
+            room = _MOST_BYTES - (file.tell() if file.seekable() else 0)
+            if len(content) > room:
+                kept = content[: max(room - len(_TOO_LONG), 0)].rpartition(b"\n")[0]
+                content = kept and kept + _TOO_LONG.encode()
+            file.write(content)
+    except OSError as error:
+        progress.say(f"Cannot add to GITHUB_STEP_SUMMARY, {path}: {error.strerror}.")
 
 
 @contextmanager
@@ -116,11 +135,11 @@ def terminal(as_json: bool = False) -> Iterator[Terminal]:
         fix = f"{error.fix} Then continue with: {program()} {error.resume}" if error.resume else error.fix
         if fix:
             screen.say(fix)
-        screen.emit({"error": error.what, "fix": fix})
+        screen.emit_error(error.what, fix)
         raise Exit(code=error.exit_code) from error
     except KeyboardInterrupt as interrupt:
         screen.say("Interrupted.")
-        screen.emit({"error": "Interrupted.", "fix": ""})
+        screen.emit_error("Interrupted.")
         raise Exit(code=INTERRUPTED) from interrupt
     finally:
         for number in stops:
