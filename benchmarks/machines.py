@@ -35,6 +35,12 @@ def normal(random: Random) -> Iterator[float]:
         yield math.exp(random.gauss(0, 0.1))
 
 
+def duet(random: Random) -> Iterator[float]:
+    """What is left of the noise where two sides share a core."""
+    while True:
+        yield math.exp(random.gauss(0, 0.02))
+
+
 def heavy_tailed(random: Random) -> Iterator[float]:
     """Student's t with three degrees of freedom."""
     while True:

@@ -14,7 +14,13 @@ TRIES = 4000
 
 
 def compare(
-    noise: machines.Noise, gap: float, *, how_often: float = 1.0, comparisons: int = 1, tries: int = TRIES
+    noise: machines.Noise,
+    gap: float,
+    *,
+    how_often: float = 1.0,
+    comparisons: int = 1,
+    tries: int = TRIES,
+    rounds: int = MOST_ROUNDS,
 ) -> list[Verdict]:
     """Verdicts on a candidate that is `gap` times slower in a share `how_often` of its launches."""
     random = Random(0)
@@ -25,7 +31,7 @@ def compare(
     # `judge` ignores the rounds after the deciding look, so one call equals a call after every round.
     return [
         judge(
-            list(itertools.islice(machines.rounds(noise, random, slowdown), MOST_ROUNDS)),
+            list(itertools.islice(machines.rounds(noise, random, slowdown), rounds)),
             comparisons=comparisons,
         )
         for _ in range(tries)
@@ -47,10 +53,16 @@ def measure() -> Iterator[Row]:
         launches = median_launches(compare(machines.recorded, gap, comparisons=12))
         yield Row(f"{gap}x gap among 12 comparisons, median launches", f"{launches:g}", "", None)
 
-    same = share(compare(machines.recorded, 1), "same")
-    yield Row("identical sides reach `same` within 64 launches", f"{same:.1%}", "at least 50%", same >= 0.5)
-    same = share(compare(machines.recorded, 1.15), "same")
-    yield Row("1.15x gap called `same`", f"{same:.1%}", "at most 2%", same <= 0.02)
+    for name, noise in (("recorded noise", machines.recorded), ("a duet's noise", machines.duet)):
+        same = share(compare(noise, 1), "same")
+        yield Row(f"identical sides reach `same` within 64 launches, {name}", f"{same:.1%}", "", None)
+        same = max(share(compare(noise, 1.1, rounds=rounds), "same") for rounds in (5, 8, MOST_ROUNDS))
+        yield Row(f"1.1x gap called `same`, {name}", f"{same:.1%}", "at most 2%", same <= 0.02)
+    for rounds in (5, 12):
+        same = share(compare(machines.duet, 2, how_often=0.2, rounds=rounds), "same")
+        yield Row(
+            f"2x slower one launch in five, called `same` after {rounds} duets", f"{same:.1%}", "", None
+        )
     same = share(compare(machines.recorded, 2, how_often=0.2), "same")
     yield Row("2x slower one launch in five, called `same`", f"{same:.1%}", "at most 5%", same <= 0.05)
 

@@ -41,6 +41,8 @@ class Measuring(TypedDict, total=False):
     count: str | int | None
     for_: Duration | None
     deadline: Duration | None
+    mark: str | re.Pattern[str] | None
+    method: str | None
     same_work: bool
     metric: str | None
     budget: Duration | None

@@ -45,6 +45,7 @@ class Machine:
             matrix=matrix,
             budget=1,
             seed=7,
+            method="whole",
             metric=metric,
         )
         self.folder = RunFolder.create(self.plan, hardware.describe(None))
@@ -53,7 +54,7 @@ class Machine:
         return self.clock
 
     def ready(self, cell):
-        def launch(scenario, deadline, profile):
+        def launch(scenario, deadline, **keys):
             if self.clock == self.stop_at:
                 self.stop_at = None
                 raise KeyboardInterrupt

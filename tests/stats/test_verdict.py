@@ -85,6 +85,24 @@ def test_identical_sides_are_seldom_told_apart(noise):
     assert share(compare(noise, 1, tries=400), "slower", "faster") <= 0.01
 
 
+@pytest.mark.parametrize("rounds", [5, 8, MOST_ROUNDS])
+def test_a_gap_as_large_as_the_margin_is_seldom_same(rounds):
+    assert share(compare(machines.duet, 1.1, tries=500, rounds=rounds), "same") <= 0.02
+
+
+def test_an_early_same_stands_only_until_later_rounds_speak_against_it():
+    quiet = [(100, 101), (100, 99)] * 6
+    said = [(each.word, each.final) for each in (judge(quiet[:n]) for n in (4, 5, 9, 12))]
+    assert said == [("inconclusive", False), ("same", False), ("same", False), ("same", True)]
+    assert judge([*quiet[:8], (100, 200)]).word == "inconclusive"
+
+
+def test_near_equal_sides_get_a_bound():
+    verdict = judge([(100, 105), (100, 111)] * 4)
+    assert (verdict.word, verdict.within) == ("inconclusive", 0.13)
+    assert judge([(100, 50), (100, 200)] * 4).within is None
+
+
 def test_a_side_that_is_only_sometimes_slow_is_seldom_same():
     assert share(compare(machines.recorded, 2, how_often=0.2, tries=400), "same") <= 0.05
 

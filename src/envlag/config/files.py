@@ -166,6 +166,7 @@ class ScenarioFile(FileKeys):
     same_work: Switch = False
     cost: NumberPattern | None = None
     rate: NumberPattern | None = None
+    mark: Annotated[str, from_node(values.read_pattern, is_scalar=True)] | None = None
     until: Annotated[str, from_node(values.read_pattern, is_scalar=True)] | None = None
     count: Count = 1
     duration: Seconds | None = Field(default=None, alias="for")

@@ -33,6 +33,7 @@ class ScriptFlags:
     duration: str = ""
     """`--for`."""
     deadline: str = ""
+    mark: str = ""
 
 
 def load_scenario(text: str, relative_to: Path) -> Scenario:

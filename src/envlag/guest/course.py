@@ -7,18 +7,23 @@ of the first two. When the input closes, envlag is gone and the trial ends.
 
 from __future__ import annotations
 
+import glob
 import os
+import re
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
 
+from .text import read
 from .tree import Tree, host_busy_seconds, signal_all, signal_each
 
 PREFIX = "envlag "
 ABANDONED = 75
 """The guest's exit code where its input closed."""
 _MOST_UNWATCHED = 10_000  # after those, the next watched mark covers the time, and its own work
+_LOOK_EVERY, _LOOKS = 0.01, 100
 _NO_END = float("inf")
 
 
@@ -31,10 +36,13 @@ class Course:
         self._unsent: list[tuple[float, float | None, float | None]] = []
         self._frozen: set[int] = set()
         self._stopped_at: float | None = None
-        self._lost = 0.0
+        self._lost = self._asleep = 0.0
         self.pauses: list[tuple[float, float]] = []
         """Each one's start, in seconds since the launch, and its length."""
         self.ended_by = ""
+        self.main_cpu: float | None = None
+        self.queued: float | None = None
+        """Seconds for which the script's main thread was ready and had no core."""
         self.busy: float | None = 0.0
         """The whole host's CPU seconds while the script ran."""
         self._busy_since = host_busy_seconds()
@@ -43,7 +51,8 @@ class Course:
     def follow(self, script: int, spare: int | None) -> None:
         self._script, self._spare = script, spare
         self.tree = Tree(script, self.running)
-        threading.Thread(target=self._listen, daemon=True).start()
+        for watch in (self._listen, self._time_sleep):
+            threading.Thread(target=watch, daemon=True).start()
 
     def running(self) -> float:
         with self._lock:
@@ -58,6 +67,8 @@ class Course:
 
     def mark(self, work: float | None = None, is_last: bool = False) -> None:
         """Returns when the script may go on."""
+        if work is None and not is_last and self._marks >= self._allowed and not self._is_computing():
+            return  # a wait would run out while it is frozen, so it keeps its turn until a later line
         with self._lock:
             self._marks = number = self._marks + 1
             if number > self._allowed and not is_last:
@@ -71,6 +82,23 @@ class Course:
             while number > self._allowed and not self.ended_by:
                 self._lock.wait()
 
+    def _is_computing(self) -> bool:
+        """Its main thread does, or waits for another thread or process that does."""
+        if _state(f"/proc/{self._script}") not in ("S", "D"):
+            return True
+        if re.search("sleep|select|poll", read(f"/proc/{self._script}/wchan")):
+            return False
+        return any(
+            _state(task) == "R" for pid in self.tree.alive for task in glob.glob(f"/proc/{pid}/task/*")
+        )
+
+    def _time_sleep(self) -> None:
+        before = 0.0
+        while self.rest(max(_LOOK_EVERY, before / _LOOKS)):
+            now = self.running()
+            self._asleep += (now - before) * (_state(f"/proc/{self._script}") in ("S", "D"))
+            before = now
+
     def send_marks(self) -> None:
         with self._lock:
             _say("".join(f"{PREFIX}mark {seconds} {cpu} {work}\n" for seconds, cpu, work in self._unsent))
@@ -83,6 +111,11 @@ class Course:
             if not self._stopped_at:
                 self._stop_clock()
             self.ended_by = why
+            account = read(f"/proc/{self._script}/schedstat").split()
+            if account and int(account[0]):
+                # The kernel counts its own queue, and not the time that a hypervisor gave to others.
+                self.main_cpu, in_line = int(account[0]) / 1e9, int(account[1]) / 1e9
+                self.queued = max(in_line, self.running() - self.main_cpu - self._asleep)
             if why != "exit":
                 signal_all(signal.SIGKILL, self._script, self._spare)
             self._thaw()  # the script may have exited just as the rest was frozen
@@ -137,6 +170,18 @@ class Course:
             os.killpg(self._script, signal.SIGCONT)
         signal_each(signal.SIGCONT, self._frozen)
         self._frozen = set()
+
+
+def _state(task: str) -> str:
+    return read(f"{task}/stat").rpartition(") ")[2][:1]
+
+
+def wait_for_the_host() -> None:
+    """Before the clock starts, so that several scripts can start at one moment."""
+    _say(f"{PREFIX}paused\n")
+    with open(0, "rb", buffering=0, closefd=False) as commands:
+        if not commands.readline():
+            sys.exit(ABANDONED)
 
 
 def _say(text: str) -> None:

@@ -20,7 +20,7 @@ from typing import Any, BinaryIO
 
 from . import limits
 from .activation import activated, finding_cuda
-from .course import ABANDONED, Course
+from .course import ABANDONED, Course, wait_for_the_host
 from .mirror import mirror
 from .output import Output
 from .ray_demands import unplaced
@@ -62,6 +62,8 @@ def _variables(request: dict[str, Any], out: str) -> dict[str, str]:
     variables["ENVLAG_PARAMS"] = json.dumps(request["params"])
     if "PYTHONPYCACHEPREFIX" in variables and not hasattr(sys, "pycache_prefix"):
         variables["PYTHONDONTWRITEBYTECODE"] = "1"  # Python 3.7 would write beside the source
+    if request["unqueued"]:
+        variables["ENVLAG_UNQUEUED"] = "1"
     if request["profile"]:
         variables["ENVLAG_EVIDENCE"] = "1"
     return variables
@@ -113,9 +115,12 @@ class _Supervisor:
         phases = _named_pipe(pipes)
         turns = _named_pipe(f"{pipes}.turn") if request["turns"] else None
         # Unless it has a terminal, a script buffers its lines: they come late, or never if we end it.
-        is_timely = request["until"] or request["duration"] or (request["turns"] and request["marks"])
-        reader, writer = _terminal() if is_timely else os.pipe()
+        reader, writer = _terminal() if request["until"] or request["duration"] else os.pipe()
+        if request["turns"] and request["marks"]:
+            variables["PYTHONUNBUFFERED"] = "1"  # a terminal would change what it prints
         output = Output(log, numbers, request, lambda is_last: course.mark(None, is_last))
+        if request["core"] is not None:
+            wait_for_the_host()
         throttled, own_cpu = limits.throttled(), time.process_time()
         course = self._course = Course(request["turns"])
         script = self._script = subprocess.Popen(
@@ -127,6 +132,10 @@ class _Supervisor:
             stderr=writer,
             start_new_session=True,
         )
+        if request["core"] is not None:
+            with suppress(OSError, AttributeError):
+                cores = sorted(os.sched_getaffinity(0))
+                os.sched_setaffinity(script.pid, [cores[request["core"] % len(cores)]])
         os.close(writer)
         if request["profile"]:
             self._profiler = _Profiler(request["profiler"], script.pid, self._out)
@@ -161,6 +170,8 @@ class _Supervisor:
             "unplaced": self._unplaced,
             "lines_wanted": output.lines_wanted,
             "cpu": tree.cpu(),
+            "main_cpu": course.main_cpu,
+            "queued": course.queued,
             "others_cpu": None if course.busy is None else max(0, course.busy - tree.cpu() - own_cpu),
             "throttled": None if throttled is None else (limits.throttled() or throttled) - throttled,
             "peak_memory": tree.peak_memory(),
@@ -170,7 +181,11 @@ class _Supervisor:
 
     def _wait(self) -> int:
         while True:
-            pid, status = os.wait()
+            # The kernel's account of the script goes as soon as it is waited for.
+            ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT) if sys.platform == "linux" else None
+            if ended and ended.si_pid == self._script.pid:
+                self._course.end("exit")
+            pid, status = os.waitpid(ended.si_pid if ended else -1, 0)
             if pid == self._script.pid:
                 return os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)
 

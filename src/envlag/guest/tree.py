@@ -115,7 +115,7 @@ _ROLLUP = os.path.exists("/proc/self/smaps_rollup")
 class Tree:
     def __init__(self, script: int, running: Callable[[], float]) -> None:
         self._running = running
-        self._alive, self._exact, self._gone = {script}, {script: 0.0}, 0.0
+        self.alive, self._exact, self._gone = {script}, {script: 0.0}, 0.0
         self._cpu: dict[tuple[int, int], float] = {}
         self._points = [(0.0, 0.0, 0)]
         self.memory = 0
@@ -123,7 +123,7 @@ class Tree:
     def sample(self) -> list[Process]:
         processes = descendants()
         if processes:
-            self._alive = {process.pid for process in processes}
+            self.alive = {process.pid for process in processes}
             self._cpu.update(((process.pid, process.born), process.cpu) for process in processes)
             self.memory = sum(map(_share, processes)) if len(processes) > 1 else processes[0].resident
             self._points.append((self._running(), sum(self._cpu.values()), self.memory))
@@ -133,7 +133,7 @@ class Tree:
         """Of `pids`, or of the processes last sampled. Their clocks are exact, and quicker than /proc."""
         if sys.platform != "linux":
             return None
-        for pid in self._exact.keys() | (pids or self._alive):
+        for pid in self._exact.keys() | (pids or self.alive):
             try:
                 self._exact[pid] = time.clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid(3)
             except OSError:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, SerializerFunctionWrapHandler, model_serializer
 
 from envlag.model.frozen import Frozen
+from envlag.model.trial import Method
 from envlag.model.verdict import Comparison, Verdict, Word
 from envlag.render.blocks import Block
 
@@ -94,6 +95,10 @@ class ComparisonKeys(VerdictKeys):
     candidate: str
     confidence: float | None
     rounds: int
+    within: float | None
+    method: Method
+    samples: int
+    contended: bool
     notes: list[str]
     host: str | None = None
     """On a cluster: where it was measured."""
@@ -104,5 +109,8 @@ class ComparisonKeys(VerdictKeys):
     def of(cls, comparison: Comparison, **more: object) -> Self:
         """`more` are a subclass's keys."""
         verdict = comparison.verdict
-        named = comparison.model_dump(include={"scenario", "metric", "baseline", "candidate", "notes"})
+        named = comparison.model_dump(
+            include={"scenario", "metric", "baseline", "candidate", "notes", "method", "contended"}
+        )
+        named |= {"samples": comparison.samples or verdict.rounds, "within": verdict.within}
         return cls.of_verdict(verdict, **named, confidence=verdict.confidence, rounds=verdict.rounds, **more)

@@ -26,6 +26,7 @@ from envlag.model.matrix import Cell, Matrix
 from envlag.model.quantities import parse_duration
 from envlag.model.run import Metric
 from envlag.model.scenario import Scenario
+from envlag.model.trial import Method
 from envlag.store import bundled
 from envlag.store.runs import RunFolder, without_credentials
 from envlag.store.spread import SpreadFolder, open_run
@@ -55,12 +56,14 @@ class Flags:
     count: str = ""
     for_: str = ""
     deadline: str = ""
+    mark: str = ""
 
     vary: Sequence[str] = ()
     keep: Sequence[str] = ()
     change_learning: bool = False
 
     metric: str = ""
+    method: str = ""
     margin: str = ""
     min_gap: str = ""
     newest: bool = False
@@ -98,6 +101,13 @@ class Flags:
             given["runtime"] = _choice("runtime", self.runtime, tuple(RUNTIMES))
         if self.metric:
             given["metric"] = _choice("metric", self.metric, get_args(Metric))
+        if self.method:
+            given["method"] = _choice("method", self.method, get_args(Method))
+            if given["method"] != "whole" and (self.cost or self.rate or self.for_):
+                raise BadInput(
+                    "With that `--method` a script waits for the others, which its own clock would count.",
+                    "Leave out `--method`, or `--cost`, `--rate` and `--for`.",
+                )
         if self.margin:
             given["margin"] = _number("margin", self.margin, 0, 1, "a share, such as 0.05 or 5%")
         if self.min_gap:
@@ -167,7 +177,7 @@ class Flags:
         """The stored run says what is measured. Flags may be repeated, but may not contradict it."""
         folder, given, text = open_run(self.resume), self.options(), self.resume
         plan = folder.plan()
-        for field in ("runtime", "metric", "margin", "min_gap", "newest"):
+        for field in ("runtime", "metric", "method", "margin", "min_gap", "newest"):
             if getattr(self, field) and getattr(given, field) != (stored := getattr(plan, field)):
                 was = f"with `{_flag(field)} {stored}`" if stored else f"without `{_flag(field)}`"
                 raise BadInput(f"{text} was run {was}.", f"Leave out `{_flag(field)}`, or start a new run.")
@@ -203,7 +213,15 @@ class Flags:
 
     def _script(self) -> ScriptFlags:
         return ScriptFlags(
-            self.args, self.module, self.cost, self.rate, self.until, self.count, self.for_, self.deadline
+            self.args,
+            self.module,
+            self.cost,
+            self.rate,
+            self.until,
+            self.count,
+            self.for_,
+            self.deadline,
+            self.mark,
         )
 
     def _scenario(self) -> Scenario:

@@ -57,6 +57,7 @@ def of_trials(
         unequal=tuple(filter(None, unequal)),
         notices=(
             *_stand_ins(plan, against_baseline),
+            *_methods(standings),
             *_other_blas(locks, trials),
             *captures.notices(plan.matrix.cells),
         ),
@@ -114,6 +115,16 @@ def failure(trial: Trial) -> Problem:
         cell=trial.cell,
         scenario=trial.scenario,
     )
+
+
+def _methods(standings: Sequence[Standing]) -> Iterator[str]:
+    for standing in standings:
+        last = next((trial for trial in reversed(standing.trials) if trial.round), None)
+        if last and last.method == "duet":
+            yield f"In {last.scenario} the sides shared one core. Waiting for it was not counted."
+        elif last and last.method == "turns":
+            marks = f"lines that match `{last.mark.removeprefix('(?i)')}`" if last.mark else "its phases"
+            yield f"In {last.scenario} the sides took turns, at {marks}."
 
 
 def _stand_ins(plan: Plan, standings: Sequence[Standing]) -> Iterator[str]:

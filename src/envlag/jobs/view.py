@@ -60,7 +60,9 @@ def verdict_table(names: Sequence[str], rows: Sequence[Judged], title: str = "")
         figures = ["", "", ""]
         if verdict := row.comparison and row.comparison.verdict:
             figures = [format_ratio(verdict.ratio), format_interval(verdict.interval), str(verdict.rounds)]
-        costs = ("" if cost is None else format_cost(cost, row.unit) for cost in row.costs)
+        costs = (
+            "" if cost is None else format_cost(cost, row.unit).removeprefix(f"{what} ") for cost in row.costs
+        )
         return [*row.names, row.verdict, *figures, *costs]
 
     columns = [*names, "verdict", ratio, "interval", "rounds", what, f"{what} in {baseline}"]

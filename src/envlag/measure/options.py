@@ -14,6 +14,7 @@ from envlag.model.lock import Lock
 from envlag.model.matrix import Matrix
 from envlag.model.run import Metric, Plan, Task
 from envlag.model.thread import Thread
+from envlag.model.trial import Method
 
 DEFAULT_BUDGET = 600.0
 
@@ -27,6 +28,7 @@ class Options:
     refresh: bool = False
     min_gap: float = 1.25
     newest: bool = False
+    method: Method | None = None
     same_work: bool = False
     thread: Thread | None = None
     wishes: Wishes = field(default_factory=Wishes)
@@ -51,6 +53,7 @@ class Options:
             sources={scenario.name: code_digest(scenario) for scenario in matrix.scenarios},
             min_gap=self.min_gap,
             newest=self.newest,
+            method=self.method,
             same_work=self.same_work,
             thread=self.thread,
             wishes=self.wishes,

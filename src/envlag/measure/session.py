@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from random import Random
 from statistics import fmean
 
-from envlag.measure import work
+from envlag.measure import methods, work
 from envlag.measure.code import ANEW, check_unchanged, code_digest
 from envlag.measure.options import Options
 from envlag.measure.preparation import Preparation
@@ -27,7 +27,7 @@ from envlag.model.shell import quoted
 from envlag.model.trial import Outcome, Purpose, Trial
 from envlag.runtimes import leftovers, outcomes
 from envlag.runtimes.choice import Runtimes
-from envlag.runtimes.trials import Ready
+from envlag.runtimes.trials import Launched, Ready
 from envlag.store import room
 from envlag.store.runs import RunFolder
 
@@ -51,6 +51,15 @@ class Side:
         """The same, taken to hang after this long."""
         patience = max(_SHORTEST_DEADLINE, seconds)
         return replace(self, code=self.code.but(deadline=min(patience, self.code.deadline or patience)))
+
+
+@dataclass
+class _Watch:
+    """Times the sides that are launched at once."""
+
+    names: list[str]
+    started: datetime
+    seconds: float = 0.0
 
 
 Wanted = Callable[[Sequence[Trial]], Iterable[Sequence[Side]]]
@@ -117,9 +126,12 @@ class Session:
                 self._round(sides, self.trials)
                 after(sides)
 
-    def trial(self, side: Side, purpose: Purpose, *, keep: float = 0.0) -> Trial | None:
+    def trial(
+        self, side: Side, purpose: Purpose, *, keep: float = 0.0, unqueued: bool = False
+    ) -> Trial | None:
         """One more trial of a side, or None if it cannot be built. A resumed run gets its stored ones first.
 
+        `unqueued` times it as a duet would.
         Raises OutOfBudget where no more than `keep` seconds are left, and after Ctrl-C.
         """
         if stored := self._stored[side.code.name, side.name, purpose]:
@@ -130,7 +142,7 @@ class Session:
         elif not self.interrupted:
             with self.interruptible():
                 failure = None if warms_up else self._warm_up(side)
-                return failure or self._launch(side, purpose)
+                return failure or self._launch(side, purpose, unqueued=unqueued)
         raise OutOfBudget
 
     def forgive(self, side: Side) -> None:
@@ -167,8 +179,8 @@ class Session:
         return ()
 
     def _finish_round(self, wanted: Wanted) -> None:
-        """What an interruption left of the last one."""
-        if not self.trials or not (last := self.trials[-1]).round:
+        """What an interruption left of the last one, unless its sides were to run together."""
+        if not self.trials or not (last := self.trials[-1]).round or last.method != "whole":
             return
         begun = [
             trial for trial in self.trials if (trial.scenario, trial.round) == (last.scenario, last.round)
@@ -182,54 +194,130 @@ class Session:
     def _round(self, sides: Sequence[Side], before: Sequence[Trial], done: Iterable[str] = ()) -> None:
         scenario = sides[0].code.name
         number = 1 + max((trial.round or 0 for trial in before if trial.scenario == scenario), default=0)
-        shuffled = Random(f"{self.plan.seed} {scenario} {number}").sample(sides, len(sides))
-        waiting = [side for side in shuffled if side.name not in done]
-        failures = [failure for side in waiting if (failure := self._warm_up(side))]
+        random = Random(f"{self.plan.seed} {scenario} {number}")
+        waiting = [side for side in random.sample(sides, len(sides)) if side.name not in done]
         # After a failed warm-up the round is planned again, without that side.
-        for side in () if failures else waiting:
-            trial = self._launch(side, "sample", number)
-            assert trial, "a side in a round is one that was built"
-            failures += [trial] * (trial.outcome.ending != "done")
+        failures = [failure for side in waiting if (failure := self._warm_up(side, for_round=True))]
+        if not failures:
+            way = methods.Way() if done else self._way(waiting)
+            is_whole = way.method == "whole"
+            trials = (
+                self._alone(waiting, number) if is_whole else self._together(waiting, number, way, random)
+            )
+            failures = [trial for trial in trials if trial.outcome.ending != "done"]
         for trial in failures:
             self.progress.say(f"{scenario} failed in {trial.cell}. {trial.outcome.reason.splitlines()[0]}")
 
-    def _warm_up(self, side: Side) -> Trial | None:
+    def _way(self, sides: Sequence[Side]) -> methods.Way:
+        code, own = sides[0].code, [trial for trial in self.trials if trial.scenario == sides[0].code.name]
+        broken = {trial.cell for trial in own if trial.round and trial.outcome.ending != "done"}
+        if not methods.has_a_choice(self.plan, code):
+            return methods.Way()
+        if any(trial.purpose == "retaken" and trial.cell not in broken for trial in own):
+            return methods.Way()  # a side has run alone that did not beside the others
+        plain = list(filter(None, map(self._plain, sides)))
+        ready = list(filter(None, (side.ready() for side in sides)))
+        if len(plain) < len(sides):
+            return methods.choose(self.plan, code, ready, []) if code.phases else methods.Way()
+        return methods.choose(self.plan, code, ready, plain)
+
+    def _alone(self, sides: Sequence[Side], round: int) -> list[Trial]:
+        return list(filter(None, [self._launch(side, "sample", round) for side in sides]))
+
+    def _together(self, sides: Sequence[Side], round: int, way: methods.Way, random: Random) -> list[Trial]:
+        """Two copies may want one port or one file, so whatever goes wrong here is launched again alone."""
+        entrants = [
+            methods.Entrant(ready, side.code, deadline_of(side.code, self.budget), self._plain(side))
+            for side in sides
+            if (ready := side.ready())
+        ]
+        with self._launching(sides, f"round {round}") as watch:
+            launches = dict(zip(watch.names, methods.together(way, entrants, random), strict=True))
+
+        def store(chosen: Iterable[Side], round: int | None) -> list[Trial]:
+            purpose: Purpose = "sample" if round else "retaken"
+            return [self._store(side, launches[side.name], watch, purpose, round, way) for side in chosen]
+
+        is_biased = self.plan.method is None and methods.is_biased(way, entrants, list(launches.values()))
+        amiss = [side for side in sides if is_biased or launches[side.name].outcome.ending != "done"]
+        others = [side for side in sides if side not in amiss]
+        store(amiss, None)
+        retaken = self._alone(amiss, round)
+        if not any(trial.outcome.ending == "done" for trial in retaken):
+            return retaken + store(others, round)
+        store(others, None)  # they cannot be paired with a launch that had the host to itself
+        return retaken + self._alone(others, round)
+
+    def _plain(self, side: Side) -> Trial | None:
+        """Its first launch that shows what kind of work it does."""
+        own = (t for t in self.trials if (t.cell, t.scenario) == (side.name, side.code.name))
+        done = (trial for trial in own if trial.outcome.ending == "done")
+        return next((trial for trial in done if trial.purpose != "profile" and trial.method != "duet"), None)
+
+    def _warm_up(self, side: Side, for_round: bool = False) -> Trial | None:
         """Gives the warm-up launch, if there was one and it failed."""
-        own = (t for t in reversed(self.trials) if (t.cell, t.scenario) == (side.name, side.code.name))
-        if not side.cold or side.code.phases or any(trial.outcome.ending == "done" for trial in own):
+        own = (t for t in self.trials if (t.cell, t.scenario) == (side.name, side.code.name))
+        is_warm = any(trial.outcome.ending == "done" for trial in own)
+        is_unknown = for_round and methods.has_a_choice(self.plan, side.code) and not self._plain(side)
+        if not side.cold or side.code.phases or (is_warm and not is_unknown):
             return None
         trial = self._launch(side, "warmup")
         return trial if trial and trial.outcome.ending != "done" else None
 
-    def _launch(self, side: Side, purpose: Purpose, round: int | None = None) -> Trial | None:
+    def _launch(
+        self, side: Side, purpose: Purpose, round: int | None = None, unqueued: bool = False
+    ) -> Trial | None:
         if not (ready := side.ready()):
             return None
-        scenario, number = side.code, self.trials[-1].number + 1 if self.trials else 1
-        stage = f"round {round}" if round else purpose.replace("warmup", "warm-up")
-        left = format_duration(max(0, self.left))
-        with self.progress.step(
-            f"Launch {number}: {scenario.name} in {side.name}, {stage}; {left} left", quiet=True
-        ):
-            started, clock = datetime.now(UTC), time.perf_counter()
-            launched = ready.launch(
-                scenario, deadline_of(scenario, self.budget), profile=purpose == "profile"
-            )
-            elapsed = time.perf_counter() - clock
-        if (digest := self.plan.sources.get(scenario.name)) and code_digest(scenario) != digest:
+        deadline = deadline_of(side.code, self.budget)
+        with self._launching(
+            [side], f"round {round}" if round else purpose.replace("warmup", "warm-up")
+        ) as watch:
+            launched = ready.launch(side.code, deadline, profile=purpose == "profile", unqueued=unqueued)
+        return self._store(
+            side, launched, watch, purpose, round, methods.Way("duet" if unqueued else "whole")
+        )
+
+    @contextmanager
+    def _launching(self, sides: Sequence[Side], stage: str) -> Iterator[_Watch]:
+        code, watch = sides[0].code, _Watch([side.name for side in sides], datetime.now(UTC))
+        left, clock = format_duration(max(0, self.left)), time.perf_counter()
+        what = f"Launch {self._number}: {code.name} in {', '.join(watch.names)}, {stage}; {left} left"
+        with self.progress.step(what, quiet=True):
+            yield watch
+            watch.seconds = time.perf_counter() - clock
+        if (digest := self.plan.sources.get(code.name)) and code_digest(code) != digest:
             raise BadInput(
-                f"The code of {scenario.name} changed during the run, so its samples cannot be pooled.",
+                f"The code of {code.name} changed during the run, so its samples cannot be pooled.",
                 f"Undo the change and continue with `--resume {quoted(str(self.folder.path))}`,"
                 " or start a new run.",
             )
+
+    @property
+    def _number(self) -> int:
+        return self.trials[-1].number + 1 if self.trials else 1
+
+    def _store(
+        self,
+        side: Side,
+        launched: Launched,
+        watch: _Watch,
+        purpose: Purpose,
+        round: int | None,
+        way: methods.Way,
+    ) -> Trial:
         trial = Trial(
-            number=number,
-            scenario=scenario.name,
+            number=self._number,
+            scenario=side.code.name,
             cell=side.name,
             purpose=purpose,
             round=round,
-            started=started,
-            elapsed=elapsed,
+            started=watch.started,
+            elapsed=watch.seconds / len(watch.names),
             outcome=launched.outcome if self._script_flags else _naming_keys(launched.outcome),
+            method=way.method,
+            mark=way.mark,
+            steps=launched.turns,
             printed=work.printed(launched.log),
         )
         self.folder.write_trial(trial, launched.log, launched.profile)

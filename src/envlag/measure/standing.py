@@ -1,5 +1,6 @@
 """What a scenario's rounds amount to: its baseline, pairs and verdicts, and what to say beside them."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from statistics import median
@@ -11,6 +12,7 @@ from envlag.model.verdict import Comparison, Verdict
 from envlag.stats.verdict import judge
 
 _DISTURBED_SHARE = 0.25
+_THREADED = 1.3
 _THROTTLED_SHARE = 0.1
 
 
@@ -73,6 +75,10 @@ class Standing:
     def comparison(self, candidate: str, metric: str) -> Comparison | None:
         if not self.baseline or not (verdict := self.verdict(candidate, metric)):
             return None
+        paired = self.paired(candidate)[: verdict.rounds]
+        outcomes = [trial.outcome for pair in paired for trial in pair]
+        is_threaded = any((each.cpu or 0) > _THREADED * (each.main_cpu or math.inf) for each in outcomes)
+        is_busy = 2 * sum(each.disturbed for each in outcomes) >= len(outcomes)
         return Comparison(
             scenario=self.scenario,
             metric=metric,
@@ -80,6 +86,9 @@ class Standing:
             candidate=candidate,
             verdict=verdict,
             notes=self._notes(candidate) if metric == self.plan.metric else (),
+            method=paired[-1][0].method,
+            samples=sum(min(one.steps, other.steps) for one, other in paired),
+            contended=metric != "memory" and is_threaded and is_busy,
         )
 
     def other_metrics(self) -> list[str]:

@@ -89,6 +89,12 @@ class Sign:
     sure: bool
 
 
+def steps(lines: Sequence[PrintedLine]) -> Iterator[tuple[tuple[str, ...], int]]:
+    """The words of each kind of line that repeats with other numbers, and how often it does."""
+    own = (line for line in lines if line.first != line.last and not _CHATTER.search(line.last))
+    return ((_words(line.last), line.count) for line in own)
+
+
 def is_vouched_for(plan: Plan, scenario: str) -> bool:
     return plan.same_work or any(each.same_work for each in plan.matrix.scenarios if each.name == scenario)
 

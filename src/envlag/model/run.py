@@ -13,7 +13,7 @@ from envlag.model.lock import Lock
 from envlag.model.matrix import Matrix
 from envlag.model.survey import Profile
 from envlag.model.thread import Inference, Judgement, Thread
-from envlag.model.trial import Trial
+from envlag.model.trial import Method, Trial
 from envlag.model.verdict import Comparison
 
 Metric = Literal["time", "memory"]
@@ -41,6 +41,8 @@ class Plan(Frozen):
     """For `why`: the gap that `no_gap` rules out."""
     newest: bool = False
     """For `why`: also try the newest release of a package that is a cause."""
+    method: Method | None = None
+    """None leaves the choice to envlag."""
     same_work: bool = False
     """The user vouches that the sides do the same work."""
     thread: Thread | None = None

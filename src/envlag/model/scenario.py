@@ -31,6 +31,8 @@ class Scenario(Frozen):
     """A pattern for a number in the output, lower being better."""
     rate: str | None = None
     """The same, higher being better."""
+    mark: str | None = None
+    """A pattern for a line that ends one unit of work, where the sides can take turns."""
     until: str | None = None
     """A pattern. The script is ended at the `count`th line that matches."""
     count: int = 1

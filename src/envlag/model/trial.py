@@ -7,7 +7,11 @@ from envlag.model.frozen import Frozen
 
 Ending = Literal["done", "failed", "timed_out", "out_of_memory", "stopped"]
 """`stopped` is a launch that envlag ended early, since it had seen enough. It has no cost."""
-Purpose = Literal["warmup", "sample", "profile", "search", "confirm", "release"]
+Purpose = Literal["warmup", "sample", "profile", "search", "confirm", "release", "retaken"]
+"""A `retaken` launch went wrong beside the other sides, and was launched again alone."""
+UNCOUNTED: tuple[Purpose, ...] = ("warmup", "profile", "retaken")
+Method = Literal["whole", "turns", "duet"]
+"""How a round's sides are launched: one after the other, in turns at each step, or at once on one core."""
 
 BUSY_CORES = 0.5
 
@@ -126,6 +130,10 @@ class Outcome(Frozen):
     """Processes that still ran when the script exited by itself, and were killed."""
     cpu: float | None = None
     """CPU seconds of the process tree."""
+    main_cpu: float | None = None
+    """Those of the script's main thread."""
+    queued: float | None = None
+    """Seconds for which that thread was ready and had no core. A duet's times leave them out."""
     peak_memory: int | None = None
     other_load: float | None = None
     """Cores that the rest of the host kept busy meanwhile."""
@@ -204,5 +212,10 @@ class Trial(Frozen):
     elapsed: float
     """Seconds of the budget, the runtime's own start-up included."""
     outcome: Outcome
+    method: Method = "whole"
+    mark: str | None = None
+    """The pattern of the lines at which it gave up its turn."""
+    steps: int = 1
+    """The turns that it took."""
     printed: tuple[PrintedLine, ...] | None = None
     """It shows how far a plain script got. None where that is not known."""

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from envlag.model.frozen import Frozen
+from envlag.model.trial import Method
 
 Word = Literal["slower", "faster", "same", "inconclusive"]
 
@@ -18,6 +19,8 @@ class Verdict(Frozen):
     rounds: int
     final: bool
     """No further round can change it: it is decided, or the last look has passed."""
+    within: float | None = None
+    """Where it is inconclusive: a margin at which it would be `same`, if a small one will do."""
 
 
 class Comparison(Frozen):
@@ -29,3 +32,9 @@ class Comparison(Frozen):
     verdict: Verdict
     notes: tuple[str, ...] = ()
     """What must be read beside the verdict, such as a busy host."""
+    method: Method = "whole"
+    """That of its last round."""
+    samples: int | None = None
+    """The pairs of steps or launches in its rounds. None is one in each."""
+    contended: bool = False
+    """Other programs took cores from work that uses several, so it may not hold on a quiet host."""

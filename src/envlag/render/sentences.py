@@ -128,14 +128,22 @@ def inverse(ratio: float) -> float:
 
 def claim(comparison: Comparison) -> str:
     """A sentence without its full stop."""
+    return _claim(comparison) + ", while other programs were taking cores" * comparison.contended
+
+
+def _claim(comparison: Comparison) -> str:
     candidate, baseline, metric = comparison.candidate, comparison.baseline, comparison.metric
     word = comparison.verdict.word
     ratio, interval = spoken(comparison)
     place = comparison.scenario
     where = f" in {place}" if place else ""
+    rounds = count(comparison.verdict.rounds, "round")
+    if word == "same" and not comparison.verdict.final:
+        interval += f", after only {rounds}"
     if word == "inconclusive":
         subject = "" if metric == "time" else f" for {metric_name(metric)}"
-        rounds = count(comparison.verdict.rounds, "round")
+        if bound := comparison.verdict.within:
+            return f"{candidate} is within {bound:.0%} of {baseline}{where}{subject}: {ratio} after {rounds}"
         return (
             f"{candidate} against {baseline}{where} is inconclusive{subject} "
             f"after {rounds}: {ratio} ({interval})"

@@ -39,6 +39,8 @@ class Record(Frozen):
     left_running: tuple[str, ...]
     lines_wanted: int
     cpu: float
+    main_cpu: float | None = None
+    queued: float | None = None
     others_cpu: float | None
     peak_memory: int
     usage: tuple[Usage, ...]
@@ -156,6 +158,8 @@ def interpret(
         missing_imports=record.missing_imports,
         left_running=record.left_running,
         cpu=record.cpu,
+        main_cpu=record.main_cpu,
+        queued=record.queued,
         peak_memory=record.peak_memory,
         other_load=load,
         throttled=record.throttled,
@@ -164,6 +168,23 @@ def interpret(
         processes=_processes(sent, record.pid),
         limits=record.limits,
         facts={str(m["name"]): m["value"] for m in sent if m["kind"] == "fact"},
+    )
+
+
+def unqueued(outcome: Outcome) -> Outcome:
+    """As if its main thread had never waited for a core. Phases have timed themselves that way."""
+    if not outcome.queued:
+        return outcome
+    wall = max(outcome.wall - outcome.queued, outcome.main_cpu or 0)
+    share = wall / outcome.wall
+    return outcome.but(
+        wall=wall,
+        cost=wall if outcome.cost and outcome.unit == "s" else outcome.cost,
+        other_load=None,
+        phases=[phase.but(start=phase.start * share) for phase in outcome.phases],
+        usage=[
+            point.but(at=point.at * share, cores=round(point.cores / share, 2)) for point in outcome.usage
+        ],
     )
 
 

@@ -32,6 +32,7 @@ class Launched:
     outcome: Outcome
     log: str
     profile: Profile | None = None
+    turns: int = 1
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,19 @@ class Ready:
     """A mix may pair one side's GPU with the other's CPU build, and its cost is what the search asks for."""
 
     def start(
-        self, scenario: Scenario, deadline: float, *, profile: bool = False, turns: bool = False
+        self,
+        scenario: Scenario,
+        deadline: float,
+        *,
+        profile: bool = False,
+        turns: bool = False,
+        core: int | None = None,
     ) -> "Launch":
-        """It runs inside a `with` block. With `turns` it holds still at each mark until it is resumed."""
-        return Launch(self, scenario, deadline, profile, turns)
+        """It runs inside a `with` block. With `turns` it holds still at each mark until it is resumed.
+
+        With `core`, any number that picks one, it is held before it begins and then runs on that core alone.
+        """
+        return Launch(self, scenario, deadline, profile, turns, core=core, unqueued=core is not None)
 
     def launch(
         self,
@@ -56,10 +66,11 @@ class Ready:
         deadline: float,
         *,
         profile: bool = False,
+        unqueued: bool = False,
         arguments: _Arguments | None = None,
     ) -> Launched:
         """`arguments` replaces the scenario's script."""
-        with Launch(self, scenario, deadline, profile, arguments=arguments) as launch:
+        with Launch(self, scenario, deadline, profile, unqueued=unqueued, arguments=arguments) as launch:
             return launch.wait()
 
 
@@ -73,6 +84,9 @@ class Launch:
     profile: bool = False
     turns: bool = False
     arguments: _Arguments | None = None
+    core: int | None = None
+    unqueued: bool = False
+    """Its times leave out those in which its main thread had no core."""
 
     def __enter__(self) -> Self:
         runtime, environment = self.ready.runtime, self.ready.environment
@@ -118,13 +132,16 @@ class Launch:
         """Returns once every process of the trial has been stopped."""
         self._is_paused = True
         self._guest.send(b"pause\n")
+        self.wait_until_held()
+
+    def wait_until_held(self) -> None:
         while not self._is_over and self._hear() != "paused":
             pass
 
-    def resume(self) -> None:
-        """After a pause, or in turns after a sample."""
-        self._is_paused, self._allowed = False, self._seen
-        self._guest.send(b"resume %d\n" % self._seen)
+    def resume(self, marks: int = 1) -> None:
+        """After a pause, or in turns after a sample: then it is held again that many marks later."""
+        self._is_paused, self._allowed = False, self._seen + marks - 1
+        self._guest.send(b"resume %d\n" % self._allowed)
 
     def end(self) -> None:
         """Unless the script has ended already, the outcome is `stopped`."""
@@ -194,6 +211,8 @@ class Launch:
             "nearly": number and number.nearly,
             "marks": _mark_patterns(scenario),
             "turns": self.turns,
+            "core": self.core,
+            "unqueued": self.unqueued,
             "until": scenario.until,
             "count": scenario.count,
             "duration": scenario.duration,
@@ -217,6 +236,8 @@ class Launch:
             names = (secrets.mask(name)[:60] for name in record.left_running)
             record = record.but(left_running=tuple(dict.fromkeys(names)))
         outcome = outcomes.interpret(self.scenario, record, messages, ended, log, printed)
+        if self.unqueued:
+            outcome = outcomes.unqueued(outcome)
         if outcome.ending not in ("done", "stopped"):
             self._check_room(record, ended)
         if record and self._watches:
@@ -241,7 +262,7 @@ class Launch:
 
 def _mark_patterns(scenario: Scenario) -> Sequence[str]:
     """A line that matches any of them marks progress."""
-    return [pattern for pattern in (scenario.until, scenario.cost, scenario.rate) if pattern]
+    return [pattern for pattern in (scenario.mark, scenario.until, scenario.cost, scenario.rate) if pattern]
 
 
 def _arguments(scenario: Scenario) -> list[str]:

@@ -55,7 +55,7 @@ def _rule_out(estimate: LogRatio, verdict: Verdict, min_gap: float) -> Verdict |
     if estimate.ratio <= 1 / min_gap and (verdict.word == "faster" or not verdict.final):
         return None
     if verdict.word == "same":
-        return verdict
+        return verdict.but(final=True)
     ruled_out = _estimated(verdict, estimate, _RULING_OUT_ERROR)
     if within(interval, margin_for(min_gap)):
         return ruled_out.but(word="same")
@@ -75,6 +75,7 @@ def _estimated(verdict: Verdict, estimate: LogRatio, error_rate: float) -> Verdi
         confidence=1 - error_rate,
         rounds=estimate.rounds,
         final=True,
+        within=None,
     )
 
 

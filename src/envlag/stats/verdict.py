@@ -1,5 +1,6 @@
 """The sequential rule that turns paired costs into a verdict."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -16,35 +17,45 @@ FEWEST_ROUNDS, MOST_ROUNDS = min(_LOOKS), max(_LOOKS)
 _COMPARISON_ERROR = 0.01
 _RUN_ERROR = 0.05
 
+# Round -> its error rate for `same`. Half of each, 2% in all, can hide a gap as large as the margin.
+_SAME_LOOKS = {5: 0.006, 6: 0.006, 7: 0.004, 8: 0.004, 10: 0.004, 12: 0.006} | dict.fromkeys(
+    range(16, 33, 4), 0.002
+)
 # Fewer rounds too often miss a side that is slow only now and then, however quiet they look.
-_SAME_FROM = 12
-_SAME_ERROR = 0.1
+_SAME_IS_FINAL = 12
+_WIDEST_BOUND = 0.3
 
 
 def judge(pairs: Sequence[tuple[float, float]], *, margin: float = 0.1, comparisons: int = 1) -> Verdict:
     """The verdict on (baseline cost, candidate cost) pairs, one per round and in order.
 
     The first look that decides is the answer, and later rounds are ignored. So the error rate holds
-    whatever made the caller stop, and `rounds` may be fewer than were given.
+    whatever made the caller stop, and `rounds` may be fewer than were given. An early `same` is the
+    exception: it is the answer only if there is no time for more rounds.
     """
     error_rate = min(_COMPARISON_ERROR, _RUN_ERROR / max(comparisons, 1))
+    early = None
     for look, share in _LOOKS.items():
-        estimate = LogRatio.of(pairs[:look])
-        if len(pairs) >= look and (decided := _decide(estimate, margin, error_rate * share)):
-            return decided
+        estimate, same_error = LogRatio.of(pairs[:look]), _SAME_LOOKS.get(look)
+        strict, loose = estimate.interval(error_rate * share), same_error and estimate.interval(same_error)
+        if len(pairs) >= look:
+            if strict and (word := direction(estimate.ratio, strict, margin)):
+                return _verdict(word, estimate, error_rate * share)
+            early = same_error if loose and within(loose, margin) else None
+            if early and look >= _SAME_IS_FINAL:
+                return _verdict("same", estimate, early)
         if len(pairs) <= look:
             break
+    if not (same_error and loose and estimate.rounds >= min(_SAME_LOOKS)):
+        return _verdict("inconclusive", estimate, error_rate * share)
+    if early and within(
+        loose, margin
+    ):  # between two looks, the rounds since the last must not speak against it
+        return _verdict("same", estimate, same_error).but(final=False)
+    bound = math.ceil(100 * (max(loose[1], 1 / loose[0]) - 1)) / 100
+    if margin < bound <= _WIDEST_BOUND and within((estimate.ratio, estimate.ratio), margin):
+        return _verdict("inconclusive", estimate, same_error).but(within=bound)
     return _verdict("inconclusive", estimate, error_rate * share)
-
-
-def _decide(estimate: LogRatio, margin: float, error_rate: float) -> Verdict | None:
-    strict, loose = estimate.interval(error_rate), estimate.interval(_SAME_ERROR)
-    assert strict and loose
-    if word := direction(estimate.ratio, strict, margin):
-        return _verdict(word, estimate, error_rate)
-    if estimate.rounds >= _SAME_FROM and within(loose, margin):
-        return _verdict("same", estimate, _SAME_ERROR)
-    return None
 
 
 def direction(

@@ -46,11 +46,19 @@ def measure(*claims, trials=(), launches=1000):
     )
     thread = Thread(name="t", source="A forum", claims=claims)
     plan = Plan(
-        task="repro", envlag="1", started=NOW, runtime="local", matrix=matrix, budget=1, seed=7, thread=thread
+        task="repro",
+        envlag="1",
+        started=NOW,
+        runtime="local",
+        matrix=matrix,
+        budget=1,
+        seed=7,
+        method="whole",
+        thread=thread,
     )
 
     class Simulated(Session):
-        def _launch(self, side, purpose, round=None):
+        def _launch(self, side, purpose, round):
             outcome = Outcome(ending="done", cost=COSTS[side.name][round % 2], phases=PHASES)
             where = {"number": len(self.trials) + 1, "scenario": side.code.name, "cell": side.name}
             self.trials.append(

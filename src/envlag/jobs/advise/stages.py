@@ -22,7 +22,7 @@ from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.model.run import Plan, Result
 from envlag.model.secrets import masked_param
-from envlag.model.trial import Trial
+from envlag.model.trial import UNCOUNTED, Trial
 from envlag.model.verdict import Comparison
 from envlag.render.sentences import count, format_cost
 from envlag.store import formats
@@ -98,7 +98,9 @@ class _Combinations:
         return [
             trial
             for place, trial in enumerate(trials)
-            if trial.cell in self._points and (trial.purpose != "warmup" or trial.outcome.ending != "done")
+            if trial.cell in self._points
+            and trial.purpose != "retaken"
+            and (trial.purpose != "warmup" or trial.outcome.ending != "done")
             if trial.cell != self.start
             or not self.problem(trial, trials)
             or (trial.number > last and place >= resumed_at)
@@ -108,7 +110,7 @@ class _Combinations:
         return Search(self.settings, self.plan.margin, [self.launch(trial, counted) for trial in counted])
 
     def _of_start(self, trials: Sequence[Trial]) -> list[Trial]:
-        own = (trial for trial in trials if trial.cell == self.start and trial.purpose != "warmup")
+        own = (trial for trial in trials if trial.cell == self.start and trial.purpose not in UNCOUNTED)
         return [trial for trial in own if trial.outcome.value(self.plan.metric)]
 
 

@@ -89,6 +89,10 @@ class CompareAnswer(RunAnswer):
     candidate: str | None = None
     confidence: float | None = None
     rounds: int = 0
+    within: float | None = None
+    method: str | None = None
+    samples: int = 0
+    contended: bool = False
     notes: list[str] = []
 
     @classmethod

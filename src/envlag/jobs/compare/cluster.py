@@ -128,6 +128,7 @@ def _jobs(
         runtime=plan.runtime,
         metric=plan.metric,
         margin=plan.margin,
+        method=plan.method,
         same_work=plan.same_work or options.same_work,
         budget=budget / comparisons,
         refresh=False,

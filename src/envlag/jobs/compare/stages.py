@@ -19,8 +19,10 @@ from envlag.store.runs import RunFolder
 
 _LARGE_GAP = 1.5
 _LOOKS_LARGE = 1.35
-_FIRST_CALL = 6  # rounds for which a gap that looks large goes before scenarios not yet begun
+_FIRST_CALL = 6  # rounds for which a gap that looks large is the most urgent
 _ALONE_ROUNDS = 3
+_PRICES = (1, 3, 8, 64)
+"""By urgency: what a scenario's seconds so far count for. So a cheap one never waits long for a dear one."""
 
 
 def run(
@@ -58,7 +60,7 @@ def _wanted(
         urgency, names = _most_urgent(standing)
         if names:
             sides = [session.side(name, scenario) for name in names]
-            rounds.append(((urgency, spent(standing.trials) if urgency else 0, position), sides))
+            rounds.append(((_PRICES[urgency] * spent(standing.trials), position), sides))
     return (sides for _, sides in sorted(rounds, key=lambda each: each[0]))
 
 
@@ -88,6 +90,8 @@ def _urgency(standing: Standing, cell: str) -> int | None:
         return None
     if len(pairs) < 2:
         return 0
+    if verdict and verdict.word == "same":
+        return 3
     estimate = LogRatio.of(pairs)
     if abs(math.log(estimate.ratio)) >= math.log(_LOOKS_LARGE) and len(pairs) < _FIRST_CALL:
         return 0

@@ -403,7 +403,7 @@ class Scenarios:
 def code_of(scenario: Scenario) -> str:
     """A digest of its code and settings. Stored nights hold it, so a new setting must leave it as it was."""
     settings = scenario.model_dump(
-        exclude={"name", "description", "folder", "deadline", "same_work"}, exclude_defaults=True
+        exclude={"name", "description", "folder", "deadline", "same_work", "mark"}, exclude_defaults=True
     )
     return digest(code_digest(scenario), settings)
 

@@ -60,6 +60,8 @@ class WhyAnswer(StoredAnswer):
     verdict: Word | None
     ratio: float | None
     interval: Interval | None
+    method: str | None
+    samples: int | None
     causes: list[CauseKeys]
     explained: float
     explained_interval: Interval | None
@@ -77,7 +79,7 @@ class WhyAnswer(StoredAnswer):
         result = finished.run.result
         found = result.explanation
         assert found
-        gap = headline_keys(result.comparisons, "verdict", "ratio", "interval")
+        gap = headline_keys(result.comparisons, "verdict", "ratio", "interval", "method", "samples")
         if result.unequal and not result.comparisons:
             gap["verdict"] = "inconclusive"
         copied = {"outcome", "reason", "explained", "explained_interval", "differences", "unswappable"}

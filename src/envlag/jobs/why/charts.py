@@ -12,6 +12,7 @@ from envlag.jobs.why import stacks
 from envlag.jobs.why.stacks import CallTree
 from envlag.model.explanation import TriedMix
 from envlag.model.run import Run
+from envlag.model.trial import UNCOUNTED
 from envlag.render import svg
 from envlag.render.blocks import Block, Chart, Drawing, Entry, Figure, Key, Paragraph, Row, Section, Table
 from envlag.render.charts import BUSY, size_unit, tick_speller
@@ -201,7 +202,7 @@ def _launches(run: Run, took: Mapping[str, str]) -> Table:
         trial.number: value
         for trial in run.trials
         # A warm-up or a profiled launch is slow for reasons of its own.
-        if trial.purpose not in ("warmup", "profile")
+        if trial.purpose not in UNCOUNTED
         and (metric != "time" or trial.outcome.unit == unit)
         and 0 < (value := trial.outcome.value(metric) or 0) < math.inf
     }

@@ -21,6 +21,7 @@ from envlag.model.quantities import exact_size
 from envlag.model.run import Run
 from envlag.model.scenario import Scenario
 from envlag.model.secrets import MASK, masked_args
+from envlag.model.trial import UNCOUNTED
 from envlag.render.blocks import Block, Command, Items, Log, Paragraph, Section, Title
 from envlag.render.redaction import shorten_paths
 from envlag.render.samples import Samples
@@ -95,7 +96,7 @@ def _quoted(value: str) -> str:
 
 
 def _method(run: Run, explanation: Explanation) -> str:
-    gap, counted = explanation.gap, [t for t in run.trials if t.purpose not in ("warmup", "profile")]
+    gap, counted = explanation.gap, [t for t in run.trials if t.purpose not in UNCOUNTED]
     level = f"; the interval holds at {gap.confidence * 100:.4g}%" if gap and gap.confidence else ""
     busy = sum(trial.outcome.disturbed for trial in counted)
     parts = [

@@ -70,14 +70,15 @@ class MixTrials:
     def cost(self, side: Side, purpose: Purpose) -> float | None:
         """Of one more trial. A mix that fails has none, and nor has one that did less work than the sides."""
         session = self.session
-        trial = session.trial(side, purpose)
+        rounds = self.standing(self.sides, session.trials).paired(self.sides[1].name)
+        # It is set beside the sides' rounds, so it is timed as they were.
+        trial = session.trial(side, purpose, unqueued=rounds[-1][0].method == "duet")
         if not trial or trial.outcome.ending != "done":
             return None
-        if mix := next((mix for mix in self.tried.values() if mix.cell == side.name), None):
-            sides = self.standing(self.sides, session.trials).paired(self.sides[1].name)[0]
-            if evidence := session.less_work(trial, sides):
-                self._note(mix.but(problem=f"It did not do the work: {evidence}."))
-                return None
+        mix = next((mix for mix in self.tried.values() if mix.cell == side.name), None)
+        if mix and (evidence := session.less_work(trial, rounds[0])):
+            self._note(mix.but(problem=f"It did not do the work: {evidence}."))
+            return None
         return trial.outcome.value(session.plan.metric) or None
 
     def _build(self, key: _Key, make: Callable[[], Locked], patience: float) -> Ready | None:

@@ -15,10 +15,25 @@ if TYPE_CHECKING:
 __all__ = ["Phase", "fact", "note_process", "params", "phase"]
 
 
+_ACCOUNT = "/proc/thread-self/schedstat"
+
+
 def params() -> dict[str, Any]:
     """The scenario's defaults, overridden by the environment's `params`."""
     found: dict[str, Any] = json.loads(os.environ.get("ENVLAG_PARAMS", "{}"))
     return found
+
+
+def _clock() -> float:
+    """Beside another side on one core, it stands still while this thread waits for that core."""
+    if "ENVLAG_UNQUEUED" not in os.environ or not os.path.exists(_ACCOUNT):
+        return time.perf_counter()
+    while True:
+        with open(_ACCOUNT, "rb", buffering=0) as account:
+            before, now = account.read().split()[1], time.perf_counter()
+            account.seek(0)
+            if account.read().split()[1] == before:
+                return now - int(before) / 1e9
 
 
 class Phase:
@@ -28,15 +43,15 @@ class Phase:
         self.name, self.work, self.unit = name, work, unit
 
     def __enter__(self) -> Phase:
-        self._start, self._clock = time.time(), time.perf_counter()
+        self._start, self._clock = time.time(), _clock()
         return self
 
     def __exit__(self, kind: object, *rest: object) -> None:
-        seconds = time.perf_counter() - self._clock
+        seconds = _clock() - self._clock
         work = None if kind or self.work is None else float(self.work)
         send("phase", name=self.name, start=self._start, seconds=seconds, work=work, unit=self.unit)
-        if work:
-            mark(work)
+        if work or self.name == "warm-up":
+            mark(work or 0.0)
 
 
 def phase(name: str, work: float | None = None, unit: str = "step") -> Phase:

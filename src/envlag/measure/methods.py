@@ -1,0 +1,195 @@
+"""The ways to launch a round so that its sides meet the same noise, and which one suits the work.
+
+A shared host's speed drifts within seconds. Whole launches, one after the other, carry all of that drift.
+Sides that share a core, or take turns at every step, meet the same drift, and it cancels. Either can be
+biased, so it is only chosen where a plain launch of each side shows that it will not be.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from random import Random
+from typing import NamedTuple
+
+import psutil
+
+from envlag.measure import work
+from envlag.measure.code import follows_the_clock
+from envlag.model.environment import Environment
+from envlag.model.run import Plan
+from envlag.model.scenario import Scenario
+from envlag.model.trial import Method, Outcome, Trial
+from envlag.runtimes.trials import Launch, Launched, Ready
+
+_SHORTEST = 0.1  # seconds. Below it, starting the launch is most of the noise
+_BUSY, _ALONE = 0.85, 0.9
+_SHORTEST_TURN = 0.05  # seconds, since a turn begins with cold caches
+_FEWEST_MARKS, _MOST_LINES_A_SECOND = 4, 500
+_MEMORY_TO_SPARE = 1.5
+
+
+class Way(NamedTuple):
+    method: Method = "whole"
+    mark: str | None = None
+    """In turns: the pattern of the lines that end a step. Phases always do."""
+    stride: int = 1
+    """Marks in one turn."""
+
+
+class Entrant(NamedTuple):
+    ready: Ready
+    code: Scenario
+    deadline: float
+    plain: Trial | None
+
+
+def has_a_choice(plan: Plan, code: Scenario) -> bool:
+    """A script's own clock runs on while it waits for another side, and memory has no noise to cancel."""
+    return plan.method != "whole" and plan.metric == "time" and not (code.cost or code.rate or code.duration)
+
+
+def choose(plan: Plan, code: Scenario, sides: Sequence[Ready], plain: Sequence[Trial]) -> Way:
+    """`plain` holds a whole launch of each side, or nothing where the script warms itself up."""
+    if len(sides) < 2:
+        return Way()
+    if plan.method == "duet":
+        return Way("duet")
+    outcomes = [trial.outcome for trial in plain]
+    if plan.method is None:
+        needed = _MEMORY_TO_SPARE * sum(each.peak_memory or 0 for each in outcomes)
+        if not _can_share(sides) or (plain and needed > psutil.virtual_memory().available):
+            return Way()
+        if plain and min(each.wall for each in outcomes) < _SHORTEST:
+            return Way()
+        if plain and all(map(_is_one_busy_thread, outcomes)) and not follows_the_clock(code):
+            return Way("duet")
+    if not plain or all(each.work for each in outcomes):
+        steps = min((sum(bool(phase.work) for phase in each.phases) for each in outcomes), default=2)
+        return Way("turns", stride=_stride(outcomes, steps)) if steps > 1 else Way()
+    # A line is read a moment after it is printed, when a script that mostly waits may be about to.
+    environments = [each.environment for each in sides]
+    if plan.method is None and not (
+        all(map(_is_busy, outcomes)) and _may_unbuffer(code, environments, plain)
+    ):
+        return Way()
+    mark, steps = _mark(code, plain)
+    return Way("turns", mark, _stride(outcomes, steps)) if mark else Way()
+
+
+def _can_share(sides: Sequence[Ready]) -> bool:
+    """A CPU quota refills while its side waits, and a GPU neither stops with its process nor holds two."""
+    limits = [each.environment.limits for each in sides]
+    alike = len({(each.runtime.name, each.environment.limits.cores) for each in sides}) == 1
+    return alike and not any(each.cpus or each.gpus for each in limits)
+
+
+def _is_busy(outcome: Outcome) -> bool:
+    """A busy host can leave threads as little as that."""
+    return outcome.queued is not None and (outcome.cpu or 0) >= 0.3 * (outcome.wall - outcome.queued)
+
+
+def _is_one_busy_thread(outcome: Outcome) -> bool:
+    return _waiting(outcome) <= 1 - _BUSY and (outcome.main_cpu or 0) >= _ALONE * (outcome.cpu or 0)
+
+
+def _waiting(outcome: Outcome) -> float:
+    """The share of its time in which the main thread neither ran nor stood in line for a core."""
+    if outcome.main_cpu is None or outcome.queued is None:
+        return 1.0
+    return 1 - outcome.main_cpu / max(outcome.wall - outcome.queued, 1e-9)
+
+
+def _may_unbuffer(code: Scenario, environments: Sequence[Environment], plain: Sequence[Trial]) -> bool:
+    """Lines only come in time if they are not buffered, which must cost little and hide no difference."""
+    rates = (sum(line.count for line in trial.printed or ()) / trial.outcome.wall for trial in plain)
+    alike = len({each.env.get("PYTHONUNBUFFERED") for each in environments}) == 1
+    return alike and max(rates) <= _MOST_LINES_A_SECOND and not follows_the_clock(code)
+
+
+def _mark(code: Scenario, plain: Sequence[Trial]) -> tuple[str | None, int]:
+    """The pattern of a line that every side prints again and again, and how often it does."""
+    lines = [trial.printed or () for trial in plain]
+    if given := code.mark or code.until:
+        return given, min(sum(line.count for line in each if re.search(given, line.last)) for each in lines)
+    steps = [dict(work.steps(each)) for each in lines]
+    counts = {words: min(each.get(words, 0) for each in steps) for words in steps[0]}
+    words = max(counts, key=counts.__getitem__, default=())
+    if counts.get(words, 0) < _FEWEST_MARKS:
+        return None, 0
+    return "(?i)" + ".*".join(words[:3]) if words else r"\d", counts[words]
+
+
+def _stride(outcomes: Sequence[Outcome], marks: int) -> int:
+    steady = (sum(p.seconds for p in each.phases if p.work) or each.wall for each in outcomes)
+    return max(1, math.ceil(_SHORTEST_TURN * marks / max(min(steady, default=math.inf), 1e-3)))
+
+
+def is_biased(way: Way, entrants: Sequence[Entrant], launches: Sequence[Launched]) -> bool:
+    """Whether a side that shared a core did not behave as in its plain launch."""
+    pairs = ((launched.outcome, each.plain) for each, launched in zip(entrants, launches, strict=True))
+    done = ((outcome, plain.outcome) for outcome, plain in pairs if plain and outcome.ending == "done")
+    return way.method == "duet" and any(_is_changed(*each) for each in done)
+
+
+def _is_changed(outcome: Outcome, plain: Outcome) -> bool:
+    # Work that lasts a set time gets half as much done beside another, and takes no longer.
+    took = outcome.wall + (outcome.queued or 0)
+    clocked = (outcome.main_cpu or 0) < 0.6 * (plain.main_cpu or 0) and took < 1.15 * plain.wall
+    waited = 1 - (outcome.main_cpu or 0) / outcome.wall
+    return clocked or (waited > 2 * (1 - _BUSY) and waited * outcome.wall > _SHORTEST)
+
+
+def together(way: Way, entrants: Sequence[Entrant], random: Random) -> list[Launched]:
+    with ExitStack() as stack:
+        return (_duet if way.method == "duet" else _turns)(way, entrants, random, stack)
+
+
+def _duet(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitStack) -> list[Launched]:
+    core = random.randrange(1 << 16)
+    launches = [
+        stack.enter_context(ready.start(code, deadline * len(entrants), core=core))
+        for ready, code, deadline, _ in entrants
+    ]
+    for launch in launches:
+        launch.wait_until_held()
+    for launch in launches:
+        launch.resume()
+    return [launch.wait() for launch in launches]
+
+
+def _turns(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitStack) -> list[Launched]:
+    """Each starts up alone, as far as its first mark. Then they go on one at a time, the others frozen."""
+    launches: list[Launch] = []
+    turns: list[int] = []
+    running: list[int] = []
+    largest = 0
+
+    def take_turn(at: int, marks: int) -> None:
+        samples = launches[at].samples()
+        if all(next(samples, None) for _ in range(marks)):
+            turns[at] += 1
+        else:
+            running.remove(at)
+            launches[at].wait()  # clearing up must not fall into another's turn
+
+    def finish() -> None:
+        while running:
+            for at in random.sample(running, len(running)):
+                launches[at].resume(way.stride)
+                take_turn(at, way.stride)
+
+    for at, (ready, code, deadline, _) in enumerate(entrants):
+        if psutil.virtual_memory().available < _MEMORY_TO_SPARE * largest:
+            finish()
+        free = psutil.virtual_memory().available
+        launches.append(stack.enter_context(ready.start(code.but(mark=way.mark), deadline, turns=True)))
+        turns.append(0)
+        running.append(at)
+        take_turn(at, 1)
+        largest = max(largest, free - psutil.virtual_memory().available)
+    finish()
+    return [
+        replace(launch.wait(), turns=max(count, 1)) for launch, count in zip(launches, turns, strict=True)
+    ]

@@ -1,0 +1,143 @@
+"""Which way of launching a round is chosen, and that each gives real launches their own costs."""
+
+import sys
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+
+from envlag.measure import methods, work
+from envlag.measure.code import follows_the_clock
+from envlag.model.environment import Environment, Limits
+from envlag.model.scenario import Scenario
+from envlag.model.trial import Outcome, Phase, Trial
+
+ONE_THREAD = {"cpu": 2, "main_cpu": 2, "queued": 0}
+THREADS = {"cpu": 3.9, "main_cpu": 0.2, "queued": 0}
+WAITS = {"cpu": 0.1, "main_cpu": 0.1, "queued": 0}
+EPOCHS = "".join(f"Epoch {n}: loss {1 / n}\n" for n in range(1, 9))
+PHASES = tuple(Phase(name="p", start=n / 1000, seconds=0.001, work=1) for n in range(200))
+
+
+@pytest.fixture
+def script(tmp_path):
+    def script(code="", **keys):
+        (tmp_path / "s.py").write_text(code)
+        return Scenario(name="s", folder=tmp_path, script="s.py", **keys)
+
+    return script
+
+
+def chosen(code, usage, log="", other=Environment(), method=None):  # noqa: B008
+    plan = SimpleNamespace(method=method, metric="time")
+    sides = [
+        SimpleNamespace(runtime=SimpleNamespace(name="local"), environment=e) for e in (Environment(), other)
+    ]
+    where = {"number": 1, "scenario": "s", "cell": "a", "purpose": "warmup", "started": datetime.now(UTC)}
+    outcome = Outcome(**{"ending": "done", "wall": 2} | usage)
+    plain = [Trial(elapsed=2, outcome=outcome, printed=work.printed(log), **where)] * 2
+    return methods.choose(plan, code, sides, plain) if methods.has_a_choice(plan, code) else methods.Way()
+
+
+@pytest.mark.parametrize(
+    ("usage", "log", "way"),
+    [
+        (ONE_THREAD, "", ("duet", None, 1)),
+        ({"cpu": 0.8, "main_cpu": 0.8, "queued": 1.2}, EPOCHS, ("duet", None, 1)),
+        (THREADS, EPOCHS, ("turns", "(?i)epoch.*loss", 1)),
+        (WAITS | {"phases": PHASES}, "", ("turns", None, 50)),
+        (THREADS, "done", ("whole", None, 1)),
+        (THREADS, EPOCHS * 500, ("whole", None, 1)),
+        (WAITS, EPOCHS, ("whole", None, 1)),
+        (ONE_THREAD | {"peak_memory": 1 << 50}, "", ("whole", None, 1)),
+        ({"cpu": 2}, "", ("whole", None, 1)),
+    ],
+    ids=range(9),
+)
+def test_the_method_follows_from_a_plain_launch(script, usage, log, way):
+    assert chosen(script(), usage, log) == way
+
+
+@pytest.mark.parametrize("limits", [{"cpus": 1}, {"cores": 1}, {"gpus": 1}])
+def test_limits_that_sharing_would_bend_leave_whole_launches(script, limits):
+    assert chosen(script(), ONE_THREAD, EPOCHS, Environment(limits=Limits(**limits))).method == "whole"
+
+
+def test_a_script_that_is_timed_by_its_own_clock_is_launched_whole(script):
+    assert chosen(script(rate=r"(\d+) it/s"), ONE_THREAD, EPOCHS).method == "whole"
+    assert chosen(script("while time.time() < end: pass"), ONE_THREAD, EPOCHS).method == "whole"
+
+
+def test_the_user_can_name_the_mark_and_the_method(script):
+    assert chosen(script(mark="^Epoch"), THREADS, EPOCHS).mark == "^Epoch"
+    assert chosen(script(), WAITS, EPOCHS, method="turns").method == "turns"
+    assert chosen(script(), ONE_THREAD, method="whole").method == "whole"
+
+
+@pytest.mark.parametrize(
+    ("code", "follows"),
+    [
+        ("t = time.perf_counter()\nwork()\nprint(time.perf_counter() - t)\nif n < 3: time.sleep(1)", False),
+        ("while time.process_time() < 2: pass", False),
+        ("from time import monotonic as m\nwhile m() < 9: pass", True),
+        ("a = time.time()\nself.used = a - b\nif self.used > 5: stop()", True),
+    ],
+)
+def test_code_that_compares_times_follows_the_clock(script, code, follows):
+    assert follows_the_clock(script(code)) == follows
+
+
+def test_a_duet_is_biased_where_work_fills_the_time_or_waits_for_the_other_side():
+    plain = Outcome(ending="done", wall=1, main_cpu=1)
+    entrant = methods.Entrant(None, None, 0, SimpleNamespace(outcome=plain))
+
+    def is_biased(**keys):
+        launched = SimpleNamespace(outcome=Outcome(ending="done", **keys))
+        return methods.is_biased(methods.Way("duet"), [entrant], [launched])
+
+    assert not is_biased(wall=1, main_cpu=1, queued=1)
+    assert is_biased(wall=0.5, main_cpu=0.5, queued=0.5) and is_biased(wall=2, main_cpu=1, queued=0)
+
+
+def compare(shell, code, *flags):
+    shell.write("s.py", code)
+    sides = [shell.here(f"{n}.yaml", env={"N": str(n), "SHARED": str(shell.folder.parent)}) for n in (1, 3)]
+    return shell.json(
+        "compare", "--baseline", sides[0], "--candidate", sides[1], "--scenario", "s.py", *flags
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says how long a thread had no core")
+def test_a_duet_shares_one_core_and_counts_no_waiting_for_it(shell):
+    code = "import os, time\nwhile time.process_time() < 0.15 * int(os.environ['N']): pass\n"
+    answer = compare(shell, code + "print(len(os.sched_getaffinity(0)), 'core')", "--method", "duet")
+    # It uses a set amount of CPU time, so no load on the host can move this.
+    assert (answer["method"], answer["verdict"]) == ("duet", "slower") and 2.3 < answer["ratio"] < 3.5
+    assert (shell.folder / answer["run_dir"] / "trials/0003.log").read_text() == "1 core\n"
+
+
+def test_in_turns_no_side_gets_ahead_of_the_other(shell):
+    code = """
+import os, time
+from envlag_trial import phase
+for step in range(4):
+    with phase("step", work=1), open(os.environ["SHARED"] + "/order", "a") as order:
+        order.write(str(step))
+        time.sleep(0.06)
+"""
+    answer = compare(shell, code, "--budget", "1ms")
+    assert (answer["method"], answer["rounds"], answer["samples"]) == ("turns", 2, 8)
+    assert (shell.folder.parent / "order").read_text() == "0123" * 2 + "00112233" * 2
+
+
+def test_sides_that_cannot_run_at_once_are_launched_whole(shell):
+    code = """
+import fcntl, os, time
+from envlag_trial import phase
+fcntl.flock(held := open(os.environ["SHARED"] + "/lock", "w"), fcntl.LOCK_EX | fcntl.LOCK_NB)
+for step in range(2):
+    with phase("step", work=1):
+        time.sleep(0.06)
+"""
+    answer = compare(shell, code, "--budget", "1ms")
+    assert (answer["method"], answer["rounds"], answer["failed"], answer["launches"]) == ("whole", 2, [], 8)
