@@ -14,7 +14,7 @@ from typing import NamedTuple
 from benchmarks import landscapes, machines
 from benchmarks.landscapes import Landscape
 from benchmarks.rows import Row
-from envlag.jobs.advise.search import Launch, Point, Search
+from envlag.jobs.advise.search import Attempt, Point, Search
 from envlag.stats.gains import LEAST_GAIN
 from envlag.stats.verdict import FEWEST_ROUNDS
 
@@ -43,7 +43,7 @@ def simulate(search: Search, measure: Callable[[Point, int | None], float | None
     while points := search.next_round():
         number = max(launch.round or 0 for launch in search.launches) + 1
         for point in Random(f"{seed} {number}").sample(points, len(points)):
-            search.launches.append(Launch(point, number, measure(point, number)))
+            search.launches.append(Attempt(point, number, measure(point, number)))
     return search
 
 

@@ -1,10 +1,10 @@
-from envlag.differences.kinds import differences, unasked
+from envlag.differences.kinds import describe, differences, unasked
 from envlag.model.environment import Limits
 from tests.differences.sides import NETLIB, OPENBLAS, conda, side
 
 
 def spelled(before, after):
-    return [str(difference) for difference in differences(before, after)]
+    return [describe(difference) for difference in differences(before, after)]
 
 
 def test_every_kind_is_listed():
@@ -53,7 +53,7 @@ def test_what_the_solver_brought_along_is_told_from_what_was_asked():
         return type(found)(found.environment.model_copy(update={"blas": blas}), found.lock)
 
     found = unasked(cell(OPENBLAS, "openblas", "generic"), cell(NETLIB, "netlib", "mkl"))
-    assert [str(difference) for difference in found] == ["torch 2 (generic) -> 2 (mkl)"]
+    assert [describe(difference) for difference in found] == ["torch 2 (generic) -> 2 (mkl)"]
 
 
 def test_secrets_are_masked_and_still_differ():

@@ -1,5 +1,6 @@
 import pytest
 
+from envlag.differences.kinds import describe
 from envlag.model.difference import Difference
 from envlag.model.frozen import digest
 from envlag.model.trial import Outcome, Phase
@@ -30,7 +31,7 @@ def test_only_a_finished_launch_is_a_sample(metric, value):
 )
 def test_a_difference_reads_as_a_change(kind, name, before, after, key, text):
     difference = Difference(kind=kind, name=name, before=before, after=after)
-    assert (difference.key, str(difference)) == (key, text)
+    assert (difference.key, describe(difference)) == (key, text)
 
 
 def test_a_digest_follows_content_and_not_key_order():

@@ -55,12 +55,10 @@ class Mixes:
             if slot in side.slots:
                 packages[slot] = self.fit(slot, side, python, blas)
         calls = blas.lock.blas or self.side(self.owner("numpy"), taken).lock.blas
-        lock = python.lock.model_copy(
-            update={
-                "blas": calls if "numpy" in packages else None,
-                "cuda": self.side(self.owner("torch") or "cuda", taken).lock.cuda,
-                "notes": (),
-            }
+        lock = python.lock.but(
+            blas=calls if "numpy" in packages else None,
+            cuda=self.side(self.owner("torch") or "cuda", taken).lock.cuda,
+            notes=(),
         )
         return Locked(environment, self.holding(lock, packages))
 
@@ -77,7 +75,7 @@ class Mixes:
                     conda[name] = libraries[name]
                     waiting.append(libraries[name])
         pypi = sorted((p for p in packages.values() if isinstance(p, PypiPackage)), key=lambda p: p.name)
-        return lock.model_copy(update={"conda": tuple(conda[n] for n in sorted(conda)), "pypi": tuple(pypi)})
+        return lock.but(conda=tuple(conda[n] for n in sorted(conda)), pypi=tuple(pypi))
 
     def fit(self, slot: str, side: Locked, python: Locked, blas: Locked) -> Package:
         """`side`'s version of a package, built for one side's Python and, if it is numpy, one side's BLAS."""
@@ -89,7 +87,7 @@ class Mixes:
         key = package.identity, python.lock.python, source
         if key not in self._fitted:
             try:
-                target = python.lock.model_copy(update={"blas": blas.lock.blas})
+                target = python.lock.but(blas=blas.lock.blas)
                 self._fitted[key] = self._rebuilt(slot, package, target, source if moves else None, python)
             except Unsolvable as error:
                 self._fitted[key] = error
@@ -136,6 +134,6 @@ def _sources(fast: Environment, slow: Environment) -> Environment:
     keys = ("pip", "channels", "indexes")
     # A mix may hold either side's packages, so it is a stranger's if either is.
     untrusted = Pasted() if fast.is_untrusted or slow.is_untrusted else None
-    return Environment(paste=untrusted).model_copy(
-        update={key: tuple(dict.fromkeys(getattr(fast, key) + getattr(slow, key))) for key in keys}
+    return Environment(paste=untrusted).but(
+        **{key: tuple(dict.fromkeys(getattr(fast, key) + getattr(slow, key))) for key in keys}
     )

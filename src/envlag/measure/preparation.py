@@ -123,8 +123,8 @@ class Preparation:
 
     def _admit(self, environment: Environment) -> None:
         if not self.launching:
-            limits = environment.limits.model_copy(update={"gpus": 0})
-            self.runtimes.of(environment).admit(environment.model_copy(update={"limits": limits}))
+            limits = environment.limits.but(gpus=0)
+            self.runtimes.of(environment).admit(environment.but(limits=limits))
         else:
             self.runtimes.of(environment).admit(environment)
         if cuda_builds.is_binding(environment):
@@ -160,12 +160,12 @@ class Preparation:
         """A capture, as far as this host can give it. It takes the cell's place in the matrix."""
 
         def holding(environment: Environment) -> Cell:
-            return cell.model_copy(update={"environment": environment})
+            return cell.but(environment=environment)
 
         limited = _within_limits(cell.environment, self.runtimes.of(cell.environment))
         fitted = holding(_solvable(limited, lambda each: self._lock(holding(each), None, False)))
         cells = tuple(fitted if each is cell else each for each in self.matrix.cells)
-        self.matrix = self.matrix.model_copy(update={"cells": cells})
+        self.matrix = self.matrix.but(cells=cells)
         for notice in captures.notices((fitted,)):
             self.progress.say(notice)
         return fitted
@@ -207,7 +207,7 @@ def _within_limits(environment: Environment, runtime: Runtime) -> Environment:
         try:
             runtime.admit(Environment(limits=Limits(**{name: value})))
         except CannotRunHere:
-            limits = environment.limits.model_copy(update={name: getattr(Limits(), name)})
+            limits = environment.limits.but(**{name: getattr(Limits(), name)})
             spelled = exact_size(value) if name in ("memory", "shm") else f"{value:g}"
             note = (
                 f"the limit `{name}: {spelled}`, which the {runtime.name} runtime cannot apply on this host"
@@ -249,5 +249,5 @@ def _pins(environment: Environment) -> Iterator[PastedPackage]:
 
 def _changed(environment: Environment, note: str, **update: object) -> Environment:
     assert environment.host
-    host = environment.host.model_copy(update={"left_out": (*environment.host.left_out, note)})
-    return environment.model_copy(update=update | {"host": host})
+    host = environment.host.but(left_out=(*environment.host.left_out, note))
+    return environment.but(**update | {"host": host})

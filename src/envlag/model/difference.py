@@ -19,10 +19,3 @@ class Difference(Frozen):
     @property
     def key(self) -> str:
         return self.kind if self.name == self.kind != "package" else f"{self.kind}:{self.name}"
-
-    def __str__(self) -> str:
-        absent = "absent" if self.kind == "package" else "unset"
-        label = {"blas": "BLAS", "python": "Python", "cuda": "CUDA"}.get(self.key, self.name)
-        prefix = {"limit": "limit ", "param": "parameter "}.get(self.kind, "")
-        before, after = (absent if side is None else side or '""' for side in (self.before, self.after))
-        return f"{prefix}{label} {before} -> {after}"

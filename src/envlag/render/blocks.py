@@ -174,7 +174,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Figure:
+class Illustration:
     """Drawings of any other shape, in a box of the class `kind`. Only the page shows it."""
 
     kind: str
@@ -195,7 +195,18 @@ class Section:
 
 
 Block: TypeAlias = (
-    Private | Title | Headline | Paragraph | Items | Command | Log | Link | Table | Chart | Figure | Section
+    Private
+    | Title
+    | Headline
+    | Paragraph
+    | Items
+    | Command
+    | Log
+    | Link
+    | Table
+    | Chart
+    | Illustration
+    | Section
 )
 
 
@@ -216,7 +227,7 @@ def visible(blocks: Sequence[Block | None], place: Literal["terminal", "markdown
             case Section():
                 if block.shown in welcome and (inner := visible(block.blocks, place)):
                     kept.append(Section(block.title, inner, block.shown, block.folded, block.id))
-            case Chart() | Figure() if place != "page":
+            case Chart() | Illustration() if place != "page":
                 pass
             case Title() if place == "terminal":
                 pass

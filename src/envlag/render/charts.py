@@ -7,7 +7,7 @@ from envlag.model.trial import BUSY_CORES
 from envlag.model.verdict import Comparison
 from envlag.render import svg
 from envlag.render.blocks import Chart, Drawing, Entry, Key, Row
-from envlag.render.samples import PairedRound, Reading, Samples
+from envlag.render.samples import PairedRound, Plotted, Samples
 from envlag.render.sentences import count, describe, format_cost, format_interval, format_ratio, verdict_name
 
 _HEIGHT = 44
@@ -65,7 +65,7 @@ def _ratio_marks(comparison: Comparison, rounds: Sequence[PairedRound], scale: s
 
 def every_sample(samples: Samples, scenario: str, cells: Sequence[str], metric: str) -> list[Chart]:
     """Costs in different units share no axis."""
-    by_unit: dict[str, dict[str, list[Reading]]] = {}
+    by_unit: dict[str, dict[str, list[Plotted]]] = {}
     for cell in cells:
         by_unit.setdefault(samples.unit(scenario, cell, metric), {})[cell] = samples.of(
             scenario, cell, metric
@@ -73,7 +73,7 @@ def every_sample(samples: Samples, scenario: str, cells: Sequence[str], metric: 
     return [_samples(found, unit) for unit, found in by_unit.items()]
 
 
-def _samples(cells: dict[str, list[Reading]], unit: str) -> Chart:
+def _samples(cells: dict[str, list[Plotted]], unit: str) -> Chart:
     def shown(cost: float) -> float:
         return 1 / cost if unit == "1/rate" and cost else cost
 
@@ -128,7 +128,7 @@ def tick_speller(scale: svg.Scale, unit: str) -> Callable[[float], str]:
     return spell
 
 
-def _sample_tip(sample: Reading, unit: str) -> str:
+def _sample_tip(sample: Plotted, unit: str) -> str:
     trial = sample.trial
     load = f"; other load of {trial.outcome.other_load:.1f} cores" if trial.outcome.disturbed else ""
     return f"trial {trial.number}: {format_cost(sample.value, unit)}{load}"

@@ -11,8 +11,8 @@ from envlag.render.blocks import (
     Chart,
     Command,
     Entry,
-    Figure,
     Headline,
+    Illustration,
     Items,
     Key,
     Link,
@@ -104,7 +104,7 @@ def _block(block: Block | None, depth: int) -> str:
             return _optional("h4", _text(block.title)) + box
         case Chart():
             return _optional("h4", _text(block.title)) + _chart(block) + _keys(block.keys)
-        case Figure():
+        case Illustration():
             box = _tag("div", *(each.__html__() for each in block.drawings), class_=block.kind)
             return _optional("h4", _text(block.title)) + _tag("div", box, class_="scroll") + _keys(block.keys)
         case Section():

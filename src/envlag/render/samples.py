@@ -10,7 +10,7 @@ from envlag.model.verdict import Comparison
 
 
 @dataclass(frozen=True)
-class Reading:
+class Plotted:
     trial: Trial
     value: float
 
@@ -19,8 +19,8 @@ class Reading:
 class PairedRound:
     """The samples of one round."""
 
-    ours: Reading
-    baseline: Reading
+    ours: Plotted
+    baseline: Plotted
 
     @property
     def ratio(self) -> float:
@@ -34,17 +34,17 @@ class PairedRound:
 class Samples:
     def __init__(self, run: Run) -> None:
         self._trials: dict[tuple[str, str], list[Trial]] = {}
-        self._cache: dict[tuple[str, str, str], list[Reading]] = {}
+        self._cache: dict[tuple[str, str, str], list[Plotted]] = {}
         for trial in run.trials:
             if trial.purpose == "sample" and trial.outcome.ending == "done":
                 self._trials.setdefault((trial.scenario, trial.cell), []).append(trial)
 
-    def of(self, scenario: str, cell: str, metric: str) -> list[Reading]:
+    def of(self, scenario: str, cell: str, metric: str) -> list[Plotted]:
         """In the order of launch."""
         key = scenario, cell, metric
         if key not in self._cache:
             self._cache[key] = [
-                Reading(trial, value)
+                Plotted(trial, value)
                 for trial in self._trials.get((scenario, cell), ())
                 if (value := trial.outcome.value(metric)) is not None and math.isfinite(value)
             ]

@@ -45,7 +45,7 @@ def is_hopeless(pairs: Pairs, margin: float) -> bool:
 
 
 def _rank_score(withouts: Iterable[float], costs: Iterable[float]) -> float:
-    """A rank test, in standard deviations from a draw. Quick launches weigh most, as none is quick by luck."""
+    """A rank test, in standard deviations from a draw. Quick launches weigh most, as none is so by luck."""
     ranked = sorted([*((cost, False) for cost in withouts), *((cost, True) for cost in costs)])
     size = len(ranked)
     weights = [(1 - (rank + 0.5) / size) ** 2 for rank in range(size)]

@@ -14,7 +14,7 @@ CONFIDENCE = 0.98
 
 
 @dataclass(frozen=True)
-class Placement:
+class InRange:
     value: float
     interval: tuple[float, float] | None
     rounds: int
@@ -26,7 +26,7 @@ class Placement:
         return self.inside is not None or self.rounds >= LOOKS[-1]
 
 
-def place(samples: Sequence[float], low: float | None, high: float | None, *, ratios: bool) -> Placement:
+def place(samples: Sequence[float], low: float | None, high: float | None, *, ratios: bool) -> InRange:
     """`samples` holds one figure per round, in order. The first look that decides is the answer."""
     low, high = -math.inf if low is None else low, math.inf if high is None else high
     for look in LOOKS:
@@ -35,10 +35,10 @@ def place(samples: Sequence[float], low: float | None, high: float | None, *, ra
         if interval and len(seen) == look:
             inside = low <= interval[0] and interval[1] <= high
             if inside or interval[1] < low or interval[0] > high:
-                return Placement(value, interval, look, inside)
+                return InRange(value, interval, look, inside)
         if len(samples) <= look:
             break
-    return Placement(value, interval, len(seen), None)
+    return InRange(value, interval, len(seen), None)
 
 
 def _estimate(samples: Sequence[float], ratios: bool) -> tuple[float, tuple[float, float] | None]:

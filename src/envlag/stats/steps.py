@@ -20,19 +20,19 @@ _ERROR, _ERROR_WHERE_EXPECTED = 1e-4, 1e-2
 _LEAST_NOISE = 0.005
 
 
-class Level(NamedTuple):
+class Plateau(NamedTuple):
     start: int
     end: int
     cost: float
     """The median of `costs[start:end]`."""
 
 
-def levels(costs: Sequence[float], expected: Sequence[int] = ()) -> list[Level]:
+def levels(costs: Sequence[float], expected: Sequence[int] = ()) -> list[Plateau]:
     """One level, and one more for each step. Costs are above zero. The host changed at `expected`."""
     edges = [0, len(costs)]
     if len(costs) >= 2 * SHORTEST and max(costs) / min(costs) >= SMALLEST:
         edges = _edges(costs, expected)
-    return [Level(start, end, median(costs[start:end])) for start, end in pairwise(edges) if end]
+    return [Plateau(start, end, median(costs[start:end])) for start, end in pairwise(edges) if end]
 
 
 def _edges(costs: Sequence[float], expected: Sequence[int]) -> list[int]:

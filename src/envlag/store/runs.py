@@ -52,7 +52,7 @@ class RunFolder:
 
     def begin(self, plan: Plan, host: Host) -> None:
         self._write("host.json", host, durable=True)
-        stored = plan.model_copy(update={"matrix": without_credentials(plan.matrix)})
+        stored = plan.but(matrix=without_credentials(plan.matrix))
         self._write("run.json", stored, durable=True)
 
     @staticmethod
@@ -115,7 +115,7 @@ class RunFolder:
         plan, files = RunFolder(self.path).plan(), self._trial_files()
         trials = tuple(trial for trial in files.values() if trial)
         cut_off = (f"{name} is cut off, so it is left out." for name, trial in files.items() if not trial)
-        result = result.model_copy(update={"notices": (*result.notices, *cut_off)})
+        result = result.but(notices=(*result.notices, *cut_off))
         profiled = (trial for trial in trials if trial.purpose == "profile")
         profiles = {trial.cell: profile for trial in profiled if (profile := self.profile(trial))}
         locks = self.locks(plan)
@@ -189,11 +189,11 @@ def _lock_file(position: int, cell: str) -> str:
 
 
 def without_credentials(matrix: Matrix) -> Matrix:
-    cells = (c.model_copy(update={"environment": without_logins(c.environment)}) for c in matrix.cells)
-    return matrix.model_copy(update={"cells": tuple(cells)})
+    cells = (c.but(environment=without_logins(c.environment)) for c in matrix.cells)
+    return matrix.but(cells=tuple(cells))
 
 
 def without_logins(environment: Environment) -> Environment:
     keys = ("indexes", "channels", "pip")
     addresses = {key: tuple(map(drop_logins, getattr(environment, key))) for key in keys}
-    return environment.model_copy(update=addresses)
+    return environment.but(**addresses)

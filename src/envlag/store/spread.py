@@ -17,7 +17,7 @@ class SpreadFolder(RunFolder):
     @staticmethod
     def new(plan: Plan) -> "SpreadFolder":
         folder = SpreadFolder(new_folder(plan.started, "cluster"))
-        folder._write(_PLAN, plan.model_copy(update={"matrix": without_credentials(plan.matrix)}))
+        folder._write(_PLAN, plan.but(matrix=without_credentials(plan.matrix)))
         (folder.path / _PLAN).chmod(0o600)  # as run.json
         return folder
 

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import advice, landscapes, machines
 from benchmarks.landscapes import setting
-from envlag.jobs.advise.search import Launch, Search
+from envlag.jobs.advise.search import Attempt, Search
 from envlag.model.errors import OutOfBudget
 
 SETTINGS = [setting("workers", 1, [1, 2, 4, 8]), setting("mode", "a", ["a", "b", "c"])]
@@ -91,7 +91,7 @@ def test_a_change_that_only_made_up_for_a_dropped_one_goes_too():
 @pytest.mark.parametrize("alone", [1.0, 1.5, None], ids=["idle", "slower", "fails"])
 def test_changes_that_help_only_together_stay_together(alone):
     settings = [setting(name, 0, [1]) for name in "ab"]
-    launches = [Launch(point, None, cost) for point, cost in [((0, 0), 1), ((1, 1), 0.5)] * 6]
+    launches = [Attempt(point, None, cost) for point, cost in [((0, 0), 1), ((1, 1), 0.5)] * 6]
     search = Search(settings, launches=launches)
     advice.simulate(search, lambda point, round: (1, alone, 0.5)[sum(point)])
     assert search.advised() == (1, 1)

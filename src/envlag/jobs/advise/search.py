@@ -24,7 +24,7 @@ _FAILURES_TO_DROP = 2
 _DOUBTFUL = 0.12  # a change with a smaller log gain may well be dropped, so it is settled first
 
 
-class Launch(NamedTuple):
+class Attempt(NamedTuple):
     point: Point
     round: int | None
     cost: float | None
@@ -52,7 +52,7 @@ def _most_launches(settings: Sequence[Setting]) -> float:
 class Search:
     settings: Sequence[Setting]
     margin: float = 0.1
-    launches: list[Launch] = field(default_factory=list)
+    launches: list[Attempt] = field(default_factory=list)
     _beliefs: dict[int, Belief] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -64,13 +64,13 @@ class Search:
         return {launch.point for launch in self.launches if launch.cost is None}
 
     @property
-    def _searched(self) -> list[Launch]:
+    def _searched(self) -> list[Attempt]:
         return [launch for launch in self.launches if launch.round is None]
 
     def explore(self, measure: Callable[[Point], float | None]) -> None:
         """`measure` gives a point's cost, or None if it failed."""
         while (point := self.next_point()) is not None:
-            self.launches.append(Launch(point, None, measure(point)))
+            self.launches.append(Attempt(point, None, measure(point)))
 
     def next_point(self) -> Point | None:
         """The launch that is likeliest to turn up something faster. None ends the search."""

@@ -9,7 +9,17 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from envlag.model.advice import DEVICE, THREADS, Change, Searchable, Setting, Space, Value, Wishes, check_size
+from envlag.model.advice import (
+    DEVICE,
+    THREADS,
+    Change,
+    Searchable,
+    Setting,
+    Space,
+    Value,
+    Wishes,
+    check_size,
+)
 from envlag.model.environment import Environment, Limits
 from envlag.model.errors import CannotRunHere
 from envlag.model.lock import Lock

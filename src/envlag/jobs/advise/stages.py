@@ -10,7 +10,7 @@ from statistics import fmean
 from envlag.config.environments import dump_environment
 from envlag.jobs import results
 from envlag.jobs.advise import space as spaces
-from envlag.jobs.advise.search import Launch, Point, Search, grid
+from envlag.jobs.advise.search import Attempt, Point, Search, grid
 from envlag.jobs.reports import Finished
 from envlag.measure import work
 from envlag.measure.options import Options
@@ -88,9 +88,9 @@ class _Combinations:
             self._problems[trial.number] = problem
         return self._problems[trial.number]
 
-    def launch(self, trial: Trial, trials: Sequence[Trial]) -> Launch:
+    def launch(self, trial: Trial, trials: Sequence[Trial]) -> Attempt:
         cost = None if self.problem(trial, trials) else trial.outcome.value(self.plan.metric)
-        return Launch(self._points[trial.cell], trial.round, cost)
+        return Attempt(self._points[trial.cell], trial.round, cost)
 
     def counted(self, trials: Sequence[Trial], resumed_at: int = 0) -> list[Trial]:
         """Without the starting point's failures that it has run since, or that come before `resumed_at`."""

@@ -79,11 +79,10 @@ def gathered(folder: SpreadFolder) -> Gathered:
         key: tuple({repr(item): item for result in results for item in getattr(result, key)}.values())
         for key in lists
     }
+    merged["out_of_budget"] = any(result.out_of_budget for result in results)
     for key in ("differences", "also_changed"):
         merged[key] = {cell: found for result in results for cell, found in getattr(result, key).items()}
-    whole = Run(
-        plan=plan, host=hardware.describe(None), locks={}, trials=(), result=own.model_copy(update=merged)
-    )
+    whole = Run(plan=plan, host=hardware.describe(None), locks={}, trials=(), result=own.but(**merged))
     return Gathered(Finished(whole, folder.path, write_cluster(whole, parts, folder.path)), parts)
 
 
@@ -98,7 +97,7 @@ def _opened(
     runtime = common_runtime(stored.runtime if stored else options.runtime, environments, progress)
     # Locking needs no engine, so a driver without one can still ask the hosts for theirs.
     runtimes = Runtimes(None if runtime == DEFAULT else runtime, [cell.environment for cell in cells])
-    locked = Preparation(matrix.model_copy(update={"cells": cells}), runtimes, progress)
+    locked = Preparation(matrix.but(cells=cells), runtimes, progress)
     locked.needs_all = bool(matrix.cells[0].environment.existing)  # then no lock follows another
     if cells:
         kept = subject.locks(stored) if isinstance(subject, SpreadFolder) and stored else None
@@ -110,7 +109,7 @@ def _opened(
         folder, plan = subject, stored
     else:
         fitted = {cell.name: cell for cell in locked.matrix.cells}
-        matrix = matrix.model_copy(update={"cells": tuple(fitted.get(c.name, c) for c in matrix.cells)})
+        matrix = matrix.but(cells=tuple(fitted.get(c.name, c) for c in matrix.cells))
         plan = options.plan("run", matrix, runtime)
         folder = SpreadFolder.new(plan)
     for cell, lock in locked.locks.items():
@@ -136,12 +135,10 @@ def _jobs(
     unable = {(problem.scenario, problem.cell) for problem in (*locked.skipped, *locked.failed)}
     for position, scenario in enumerate(matrix.scenarios):
         able = [c for c in matrix.cells if not {(None, c.name), (scenario.name, c.name)} & unable]
-        patient = scenario.model_copy(update={"deadline": deadline_of(scenario, budget)})
+        patient = scenario.but(deadline=deadline_of(scenario, budget))
         for candidate in able[1:] or able:
             cells = (able[0], candidate) if able[1:] else (candidate,)
-            part = matrix.model_copy(
-                update={"cells": cells, "scenarios": (patient,), "comparisons": comparisons}
-            )
+            part = matrix.but(cells=cells, scenarios=(patient,), comparisons=comparisons)
             locks = {cell.name: locked.locks[cell.name] for cell in cells if cell.name in locked.locks}
             job = Job(
                 f"{scenario.name} in {candidate.name}",
@@ -161,13 +158,13 @@ def measure_part(
     matrix: Matrix, locks: Mapping[str, Lock], options: Options, site: Site, progress: Progress
 ) -> Part:
     """On the host. The locks lie beside the matrix, where a run looks first."""
-    cells = tuple(c.model_copy(update={"environment": site.environment(c.environment)}) for c in matrix.cells)
+    cells = tuple(c.but(environment=site.environment(c.environment)) for c in matrix.cells)
     path = site.given / (matrix.path.relative_to("/") if matrix.path else "matrix.yaml")
     for cell in cells:
         if cell.name in locks:
             save(cell.environment, locks[cell.name], path.with_suffix(".locks"))
     moved = {"cells": cells, "scenarios": tuple(map(site.scenario, matrix.scenarios)), "path": path}
-    finished = run.run("run", matrix.model_copy(update=moved), options, progress)
+    finished = run.run("run", matrix.but(**moved), options, progress)
     for entry in finished.folder.iterdir():
         entry.rename(site.folder / entry.name)
     part = Part(scenario=matrix.scenarios[0].name, cell=cells[-1].name, host=platform.node())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from envlag.jobs.history.trends import NO_CAUSE, History, Machine, Mark, MarkKind, Point, Trend
 from envlag.jobs.nightly.view import status_entry
 from envlag.render import charts, svg
-from envlag.render.blocks import Drawing, Figure, Key
+from envlag.render.blocks import Drawing, Illustration, Key
 from envlag.render.sentences import count, format_cost, format_interval, format_ratio
 
 _FEW = 45
@@ -79,11 +79,11 @@ class Plotter:
             keys.append(Key(f"{machine}: {', '.join(facts)}", f"disc {self.shades[machine]}"))
         return keys
 
-    def figures(self, trend: Trend) -> Iterator[Figure]:
+    def figures(self, trend: Trend) -> Iterator[Illustration]:
         yield self._ratios(trend)
         for unit in dict.fromkeys(point.unit for point in trend.points if point.accepted_cost or point.cost):
             yield self._costs(trend, unit)
-        yield Figure("plot lanes" + " few" * self.few, [*self._lanes(trend), self._axis()])
+        yield Illustration("plot lanes" + " few" * self.few, [*self._lanes(trend), self._axis()])
 
     def _axis(self) -> Drawing:
         days, first, nights = self._history.days, self._history.first, self._history.nights
@@ -120,7 +120,7 @@ class Plotter:
             )
         return ticks
 
-    def _ratios(self, trend: Trend) -> Figure:
+    def _ratios(self, trend: Trend) -> Illustration:
         dots: list[_Dot] = [
             (point, point.ratio, status_entry(point.status, trend.metric).tone)
             for point in trend.points
@@ -140,11 +140,11 @@ class Plotter:
                 x, (low, high) = self._across.x(point.visit.slot), (_y(up, end) for end in point.interval)
                 marks.append(svg.element("line", class_=f"reach {tone}", x1=x, x2=x, y1=low, y2=high))
         marks += self._dots(dots, up, _ratio_tip)
-        return Figure(
+        return Illustration(
             "plot", [svg.strip(marks, 110, f"{trend.title}: ratio to the accepted lock")], title="Ratio"
         )
 
-    def _costs(self, trend: Trend, unit: str) -> Figure:
+    def _costs(self, trend: Trend, unit: str) -> Illustration:
         def shown(cost: float) -> float:
             return 1 / cost if unit == "1/rate" else cost
 
@@ -165,7 +165,7 @@ class Plotter:
         for step in (step for step in trend.steps if step.at.unit == unit):
             marks.append(svg.rule(self._across, step.at.visit.slot - 0.5, "stepped"))
         label = {"bytes": "memory", "1/rate": "rate", "cost": "cost"}.get(unit, f"time{unit[1:]}")
-        return Figure(
+        return Illustration(
             "plot", [svg.strip(marks, 110, f"{trend.title}: {label} on each night")], title=label.capitalize()
         )
 

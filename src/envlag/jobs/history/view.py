@@ -18,8 +18,8 @@ from envlag.render.blocks import (
     Block,
     Command,
     Entry,
-    Figure,
     Headline,
+    Illustration,
     Items,
     Link,
     Paragraph,
@@ -113,7 +113,9 @@ def blocks(history: History, notices: Sequence[str], report: Path, last: int | N
         Section("Latest night", _latest(history, trends), "reports", id="latest"),
         Section("", list(_hosts(history, plotter)), id="hosts"),
         Section("", [Paragraph(notice, "notice") for notice in notices]),
-        Section("Night by night", [Paragraph(_HOW_TO_READ, "quiet"), Figure("", [], plotter.keys())], "page"),
+        Section(
+            "Night by night", [Paragraph(_HOW_TO_READ, "quiet"), Illustration("", [], plotter.keys())], "page"
+        ),
         *(
             Section(trend.title, _on_page(history, trend, plotter, most, link), "page", id=f"trend-{number}")
             for number, trend in enumerate(trends)
@@ -239,7 +241,9 @@ def _hosts(history: History, plotter: charts.Plotter) -> Iterator[Block]:
     more = Section(f"{len(rest):,} more", [Items(rest)], folded=True)
     yield Section("", [Items([*shown, *[f"The page has {len(rest):,} more."] * bool(rest)])], "terminal")
     yield Section(
-        "Hosts", [Figure("", [], plotter.host_keys()), Items(shown) if shown else quiet, more], "reports"
+        "Hosts",
+        [Illustration("", [], plotter.host_keys()), Items(shown) if shown else quiet, more],
+        "reports",
     )
 
 

@@ -14,7 +14,18 @@ from envlag.model.explanation import TriedMix
 from envlag.model.run import Run
 from envlag.model.trial import UNCOUNTED
 from envlag.render import svg
-from envlag.render.blocks import Block, Chart, Drawing, Entry, Figure, Key, Paragraph, Row, Section, Table
+from envlag.render.blocks import (
+    Block,
+    Chart,
+    Drawing,
+    Entry,
+    Illustration,
+    Key,
+    Paragraph,
+    Row,
+    Section,
+    Table,
+)
 from envlag.render.charts import BUSY, size_unit, tick_speller
 from envlag.render.samples import Samples
 from envlag.render.sentences import count, format_cost, format_ratio, listed, quantity_name
@@ -64,7 +75,7 @@ def profiles(run: Run) -> Section:
     trees = {cell: CallTree(each.stacks) for cell, each in spent.items()}
     for number, cell in enumerate(reversed(trees)):
         title = f"Differential flame graph, with widths from {cell}" if both else f"Flame graph of {cell}"
-        flame = Figure("flame", [_flame(cell, trees, spent[cell].script)], keys)
+        flame = Illustration("flame", [_flame(cell, trees, spent[cell].script)], keys)
         blocks.append(Section(title, [flame], folded=number > 0 or not telling))
     return Section("Where the time went", blocks, "page", id="profiles")
 
@@ -183,7 +194,7 @@ def search_path(run: Run) -> Section:
         ),
         Section(
             "Every launch, in order",
-            [Figure("", [], keys), launches],
+            [Illustration("", [], keys), launches],
             folded=len(run.trials) > _MOST_UNFOLDED,
         ),
         Section(

@@ -84,7 +84,7 @@ def replica(
     if not environment.existing:
         return side, ()
     direct = [p for p in side.lock.pypi if survey.distributions[p.name].direct]
-    from_index = side.lock.model_copy(update={"pypi": tuple(p for p in side.lock.pypi if p not in direct)})
+    from_index = side.lock.but(pypi=tuple(p for p in side.lock.pypi if p not in direct))
     lock = releases.pin_installed(from_index, environment)
     lost = [package for package in lock.packages if not package.sha256]
     left_out = [*direct_installs(name, survey)]
@@ -98,10 +98,10 @@ def replica(
         blas = "pip"
     if preloaded := image_variables.get("LD_PRELOAD"):
         left_out.append(f"LD_PRELOAD in {name}: {preloaded}")
-    lock = lock.model_copy(update={"conda": conda, "pypi": pypi})
-    lock = lock.model_copy(update={"blas": blas if "numpy" in lock.distributions else None})
+    lock = lock.but(conda=conda, pypi=pypi)
+    lock = lock.but(blas=blas if "numpy" in lock.distributions else None)
     variables = portable(image_variables) | environment.env
-    copy = environment.model_copy(update={"existing": None, "env": variables})
+    copy = environment.but(existing=None, env=variables)
     return Locked(copy, lock), tuple(left_out)
 
 

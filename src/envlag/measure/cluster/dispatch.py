@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar, cast
 
-from envlag.measure.cluster.link import Gone, Link, Ready, linked
+from envlag.measure.cluster.link import Connected, Gone, RayLink, linked
 from envlag.measure.cluster.messages import Ask, Begin, Need, Offer, Raised, Returned, Said
 from envlag.measure.cluster.parcels import Packer, Parcel, Site, still_there, unpack
 from envlag.measure.cluster.placement import Node, Placement, Unplaced
@@ -68,7 +68,7 @@ def connected(address: str, progress: Progress) -> Iterator["Cluster"]:
 
 
 class Cluster:
-    def __init__(self, link: Link, progress: Progress) -> None:
+    def __init__(self, link: RayLink, progress: Progress) -> None:
         self._link, self._progress = link, progress
         self._names = dict(link.names)
         if not link.names:
@@ -139,11 +139,11 @@ class Cluster:
                 nodes.append(Node(node, name, node))
         return nodes
 
-    def _from_each(self) -> dict[str, Ready | Offer | Gone]:
-        answers: dict[str, Ready | Offer | Gone] = {}
+    def _from_each(self) -> dict[str, Connected | Offer | Gone]:
+        answers: dict[str, Connected | Offer | Gone] = {}
         while self._link.names.keys() - answers.keys():
             node, event = self._link.hear()
-            if isinstance(event, Ready | Offer | Gone):
+            if isinstance(event, Connected | Offer | Gone):
                 answers[node] = event
         return answers
 

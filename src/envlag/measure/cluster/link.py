@@ -27,7 +27,7 @@ _VARIABLES = {
 
 
 @dataclass(frozen=True)
-class Ready:
+class Connected:
     """The node's runner has started."""
 
 
@@ -36,10 +36,10 @@ class Gone:
     reason: str
 
 
-Event = Ready | Offer | Said | Returned | Raised | Gone
+Event = Connected | Offer | Said | Returned | Raised | Gone
 
 
-class Link:
+class RayLink:
     def __init__(self, line: Connection, names: dict[str, str]) -> None:
         self._line = line
         self.names = names
@@ -61,11 +61,11 @@ class Link:
         if kind == "gone":
             del self.names[node]
             return node, Gone(content)
-        return node, Ready() if kind == "ready" else pickle.loads(content)
+        return node, Connected() if kind == "ready" else pickle.loads(content)
 
 
 @contextmanager
-def linked(address: str, progress: Progress) -> Iterator[Link]:
+def linked(address: str, progress: Progress) -> Iterator[RayLink]:
     """At the end every runner is stopped, and has cleared up."""
     _check(address)
     ours, theirs = socket.socketpair()
@@ -85,7 +85,7 @@ def linked(address: str, progress: Progress) -> Iterator[Link]:
             with progress.step(f"Connecting to the cluster at {address}", quiet=True):
                 names = _nodes(line, address)
             try:
-                yield Link(line, names)
+                yield RayLink(line, names)
             finally:
                 with progress.step("Stopping the cluster's runners", quiet=True), suppress(OSError):
                     ours.shutdown(socket.SHUT_WR)

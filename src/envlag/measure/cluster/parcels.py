@@ -75,7 +75,7 @@ def still_there(environment: Environment) -> Environment:
         text for text in environment.pip if not (found := _local(text)) or os.path.exists(found.place)
     )
     mounts = {source: target for source, target in environment.mounts.items() if os.path.exists(source)}
-    return environment.model_copy(update={"pip": pip, "mounts": mounts})
+    return environment.but(pip=pip, mounts=mounts)
 
 
 def _local(requirement: str) -> direct.Direct | None:
@@ -155,7 +155,7 @@ class Site:
         return Path(f"{self.scratch}/made{self.home}")
 
     def scenario(self, scenario: Scenario) -> Scenario:
-        return scenario.model_copy(update={"folder": Path(f"{self.given}{scenario.folder}")})
+        return scenario.but(folder=Path(f"{self.given}{scenario.folder}"))
 
     def environment(self, environment: Environment) -> Environment:
         pip = tuple(f"{self.given}{text}" if _local(text) else text for text in environment.pip)
@@ -163,7 +163,7 @@ class Site:
             source if source in self.own_mounts else f"{self.given}{source}": target
             for source, target in environment.mounts.items()
         }
-        return environment.model_copy(update={"pip": pip, "mounts": mounts})
+        return environment.but(pip=pip, mounts=mounts)
 
     def for_driver(self, content: bytes) -> bytes:
         for prefix in (self.given, self.scratch / "made"):
