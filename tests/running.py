@@ -29,12 +29,13 @@ def pytest_collection_modifyitems(items):
     """Workers take whole files in this order, and the longest go first so that none is left for the end."""
     seconds = Counter()
     for item in items:
-        marks = {mark.name for mark in item.iter_markers()}
-        if builds := bool(marks & {"engine", "packages"}):
+        marks = {mark.name: mark for mark in item.iter_markers()}
+        if builds := "engine" in marks or "packages" in marks:
             item.add_marker(pytest.mark.timeout(BUILDING_SECONDS))
-        if slow := "slow" in marks or ("forks" in item.fixturenames and "fast" not in marks):
+        if is_command := "forks" in item.fixturenames and "fast" not in marks:
             item.add_marker(pytest.mark.slow)
-        seconds[item.path] += 15 * builds + 5 * slow + 0.1
+        guess = (15 if builds else 4) if is_command or "slow" in marks else (3 if builds else 0.1)
+        seconds[item.path] += marks["slow"].kwargs.get("seconds", guess) if "slow" in marks else guess
     items.sort(key=lambda item: (-seconds[item.path], item.path))
 
 

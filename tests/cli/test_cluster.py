@@ -22,7 +22,7 @@ from tests import real, stub_nvml
 from tests.bare import PYTHON
 from tests.cli.conftest import COMMAND
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow(seconds=20)
 NODES = ("gpu", "plain", "plain-too")
 # Every cost is ten times as high on one host, so that samples which were mixed would give a wrong ratio.
 SCRIPT = """

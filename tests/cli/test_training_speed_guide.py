@@ -15,7 +15,7 @@ from envlag.model import metrics
 from envlag.store import bundled
 from envlag.store.runs import RunFolder
 
-pytestmark = [pytest.mark.engine, pytest.mark.packages]
+pytestmark = [pytest.mark.engine, pytest.mark.packages, pytest.mark.slow(seconds=30)]
 NAME = "training-speed-guide"
 CLAIMS = [claim for claim in load_thread(NAME)[0].claims if claim.experiment]
 

@@ -12,7 +12,7 @@ import pytest
 
 from tests.installs.conftest import SOCKET
 
-pytestmark = pytest.mark.packages
+pytestmark = [pytest.mark.packages, pytest.mark.slow(seconds=15)]
 ROOT = Path(__file__).parents[2]
 
 

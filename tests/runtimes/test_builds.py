@@ -16,7 +16,7 @@ from envlag.runtimes.trials import Ready
 from envlag.store import cache
 from tests import real
 
-pytestmark = pytest.mark.packages
+pytestmark = [pytest.mark.packages, pytest.mark.slow(seconds=15)]
 engine = pytest.mark.engine
 RUNTIMES = ["local", pytest.param("docker", marks=engine)]
 

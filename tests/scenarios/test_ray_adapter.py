@@ -9,7 +9,7 @@ from envlag.model.environment import Environment
 from envlag.runtimes.trials import Ready
 from tests import real
 
-pytestmark = [pytest.mark.engine, pytest.mark.packages]
+pytestmark = [pytest.mark.engine, pytest.mark.packages, pytest.mark.slow(seconds=50)]
 
 EVERY_ALGORITHM = """
 import envlag_ray

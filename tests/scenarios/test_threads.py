@@ -9,7 +9,7 @@ from envlag.model.progress import Progress
 from envlag.runtimes.trials import Ready
 from tests import real
 
-pytestmark = [pytest.mark.engine, pytest.mark.packages]
+pytestmark = [pytest.mark.engine, pytest.mark.packages, pytest.mark.slow(seconds=80)]
 
 
 def cell_of(thread, cell):
