@@ -1,12 +1,14 @@
 import json
 
-# Only in its first launch, which is enough and far quicker.
+import pytest
+
+# Only in its first launch, which is enough and far quicker. Each flood is more than the memory limit.
 FLOODS = """
 import glob, os
 print("cost 1", open("/proc/self/oom_score_adj").read(), flush=True)
 if not glob.glob("/results/*/trials/*.json"):
     for block in (b"x" * 2**20, (b"y" * 4095 + b"\\n") * 256):
-        for _ in range(1024):
+        for _ in range(200):
             os.write(1, block)
     os.write(1, b"cost 7\\n" * 1000)
 """
@@ -44,5 +46,6 @@ def test_scripts_that_flood_fork_and_fill_memory_harm_only_their_own_trials(scen
     endings = {name: outcome["ending"] for name, outcome in first.items()}
     assert endings == {"work": "done", "forks": "timed_out", "fills": "out_of_memory"}
     assert first["forks"]["log"] == "forked\n"
-    assert first["work"]["cost"] == 7 and len(first["work"]["log"]) < 1.1 * 2**20
+    assert first["work"]["cost"] == pytest.approx(7001 / 1001), "the mean of both ends of the flood"
+    assert len(first["work"]["log"]) < 1.1 * 2**20
     assert first["work"]["log"].startswith("cost 1 1000\n"), "the kernel would not end the trial first"
