@@ -52,6 +52,16 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "s.py", line 2\n    trai
         ("", "", {"exit_at": "s.py:4"}),
         ("start\n42.5", "start", {"exit_at": "s.py:4"}),
         (STEPS + "bye", "bye", {"missing_imports": ("x",)}),
+        ("start\nmean 0.25", "start", {"missing_imports": ("x",)}),
+        (STEPS + "test accuracy 0.91\ndone", STEPS + "done", {}),
+        (STEPS + "done", "Found a checkpoint, already trained\ndone", {}),
+        (STEPS + "done", "torch missing, continuing without it\ndone", {}),
+        ("loading\nfitting\nwrote out.csv", "loading", {}),
+        ("rmse 0.31", "please install scipy", {}),
+        ("INFO start\nINFO rmse 0.3", "INFO start\nWARNING scipy not installed, skipping fit", {}),
+        ("loaded 100000 rows\ndone", "loaded 100 rows\ndone", {}),
+        (lines("[{}] train-rmse:{:.3f}", 50), lines("[{}] train-rmse:{:.3f}", 10), {}),
+        (lines("{}% complete", 10, 10), lines("{}% complete", 3, 10), {}),
     ],
 )
 def test_a_quicker_side_that_stopped_short_did_less(whole, quick, keys):
@@ -89,6 +99,14 @@ def test_log_noise_on_either_side_blocks_nothing(noise, output):
         ("total 1 min 3 s", "total 900 ms", {}),
         ("sum 12", "sum 12", {"exit_at": "s.py:4"}),
         (STEPS, lines("step {}", 2), {"exit_code": None}),
+        ("42", "42\nujson not installed; using json", {}),
+        (STEPS, "wandb not installed, skipping logging\n" + STEPS, {}),
+        (STEPS + "wandb: Run finished", STEPS, {}),
+        (STEPS, STEPS + "Exception ignored in: <function close>\n" + TRACEBACK, {}),
+        ("Loaded cuDNN successfully\n" + STEPS, "No GPU. Could not find any device\n" + STEPS, {}),
+        (lines("worker {} took 100 items", 8) + "done", lines("worker {} took 400 items", 2) + "done", {}),
+        ("start\nloss 0.3", "start\nmean squared error 0.3", {}),
+        ("done: brave-otter", "done: calm-yak", {}),
     ],
 )
 def test_the_same_work_may_print_otherwise(whole, quick, keys):
@@ -98,6 +116,9 @@ def test_the_same_work_may_print_otherwise(whole, quick, keys):
 def test_what_proves_nothing_is_only_noted():
     assert judged("", "", missing_imports=("x",)) == "doubt"
     assert judged("0.25", "") == "doubt"
+    assert judged(STEPS + "done", "done") == "doubt"
+    assert judged(STEPS + "peak 300 MB", STEPS, missing_imports=("psutil",)) == "doubt"
+    assert judged(BAR + "result 3", "result 3", missing_imports=("tqdm",)) == "doubt"
     assert judged(STEPS, "ImportError: no backend", wall=3) == "doubt"
 
 
@@ -115,3 +136,8 @@ def test_a_mix_may_print_as_either_side_but_not_stop_short_of_both():
     sides = trial("fast", "x p\n7", 0.2), trial("slow", "numba is missing\ny q\n7", 0.6)
     assert not work.less_than_all(trial("mix", "numba is missing\nx q\n7", 0.2), sides)
     assert work.less_than_all(trial("mix", "x q", 0.2), sides) == 'mix never printed "7"'
+
+
+def test_a_mix_may_not_leave_out_the_steps_that_both_sides_take():
+    sides = trial("fast", STEPS + "done", 0.2), trial("slow", STEPS + "done", 0.6)
+    assert work.less_than_all(trial("mix", "done", 0.05), sides) == 'mix never printed "step 4"'

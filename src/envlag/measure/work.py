@@ -25,18 +25,19 @@ def _any(words: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.IGNORECASE)
 
 
-_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# Colours, and what Python says of an error in clearing up.
+_UNSAID = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|Exception ignored.*\nTraceback.*\n(?: .*\n)*.*")
 # Times of day, paths, addresses and ids differ between launches that do the same.
 _INCIDENTAL = re.compile(
     r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?|\d{4}-\d\d-\d\d|(?<![\w/])/[^\s/:]+/[^\s:]*|0x[0-9a-f]+|pid=\d+"
-    r"|\b(?=[a-f-]{0,9}\d)(?=[\d-]{0,9}[a-f])[0-9a-f-]{8,}\b"
+    r"|\b(?=[a-f-]{0,9}\d)(?=[\d-]{0,9}[a-f])[0-9a-f-]{8,}\b|\b(?i:worker|rank|thread|checkpoint)[ #]+\d+"
 )
 _MEASURE = re.compile(r"(?<=[\d?]) ?(?:\w+/\w+|[nuµm]?s|sec(?:ond)?s?|min(?:ute)?s?|h|[kmg]i?b?)(?![a-z])")
 _WORD = re.compile(r"[^\W\d_]+")
 _WHOLE = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:,\d{3})+|\d{1,15})(?![.,]?\d)")
 _CHATTER = re.compile(
     r"Warning\b|^\W*(?i:warn|debug|trace\b|verbose|note\b|hint\b|deprecat)|\b(?:WARN|DEBUG|TRACE\b)"
-    r"|^[IWE]\d{4} |: [IWE] \S+:\d+\]"
+    r"|^[IWE]\d{4} |: [IWE] \S+:\d+\]|^wandb:"
 )
 _LOGGED = re.compile(r"\bINFO\b|^\W*(?i:info|log)\b")
 _UNITS = (
@@ -45,10 +46,12 @@ _UNITS = (
     "|tasks?|jobs?|games?|pass(?:es|ed)?"
 )
 _DONE = _any(
-    "done|finished|completed?|processed|trained|evaluated|success(?:ful(?:ly)?)?|ok|ran|passed|saved"
+    "done|finished|completed?|processed|trained|evaluated|success(?:ful(?:ly)?)?|ok|ran|passed|saved|wrote"
 )
-_RESULT = _any("results?|final|total|checksum|accuracy|score|answer|sum")
-_WORK = _any(f"{_UNITS}|progress|processing|training|loss")
+_RESULT = _any("results?|final|checksum|accuracy|score|answer")
+_TOTAL = _any("total|sum")
+_WORK = _any(f"{_UNITS}|ep|progress|processing|train(?:ing)?|loss|reward|(?<=% )(?:complete|done)")
+_SIZE = _any("loaded|read|found|generated|(?:training|running) for")
 _AMOUNT = re.compile(
     rf"({_WHOLE.pattern}) (?:{_UNITS})\b(?! ?(?:/|per\b))|\b(?:{_UNITS})\b ?[=:] ?({_WHOLE.pattern})"
 )
@@ -57,17 +60,20 @@ _GIVES_UP = _any(
     "|exiting|quitting|bailing|stopping early"
 )
 _TROUBLE = _any(
-    r"\w*error|\w*exception|traceback|fail(?:ed|ure)?|could ?n[o']t|can ?not|can't|unable|missing|unavailable"
+    r"\w*error(?![ =:]+-?\d*\.\d)|\w*exception|traceback|fail(?:ed|ure)?|could ?n[o']t|can ?not|can't"
+    r"|unable|missing|unavailable|please install|requires|^usage"
     r"|not (?:found|installed|available|supported)|unsupported|no (?:such|module|data|backend|input)"
 )
-_CARRIES_ON = _any("fall(?:ing|s)? ?back|instead|continuing|retrying|ignor(?:ed|ing)")
+_CARRIES_ON = _any("fall(?:ing|s)? ?back|instead|continuing|retrying|ignor(?:ed|ing)|(?<=[,;.-] )using")
+_EXCUSE = _any("already|up.to.date|dry.run|disabled|without")
+_DISPLAY = _any("tqdm|progress ?bars?|logging|telemetry|wandb|tensorboard")
 
 
 def printed(log: str) -> tuple[PrintedLine, ...]:
     """The kinds of line in a log, in the order in which each was last seen."""
     kinds: dict[tuple[str, ...], tuple[str, str, int]] = {}
     quoting = False
-    for line in _CODES.sub("", log).splitlines():
+    for line in _UNSAID.sub("", log).splitlines():
         # A warning and a traceback quote the source, indented.
         if (quoting and line.startswith(" ")) or not (line := line.strip()[:_LONGEST]):
             continue
@@ -151,8 +157,11 @@ def less_than_all(trial: Trial, others: Sequence[Trial]) -> str:
         return ""
     if all(each and each.sure for each in seen) and seen[0]:
         return seen[0].text
-    # What every other side ends with is no noise.
-    tails = [{_words(line.last): line for line in _tail(trial, other)} for other in others]
+    # The steps and the ending that every other side has are no noise.
+    tails = [
+        {_words(line.last): line for line in (*_missed(trial, other), *_tail(trial, other))}
+        for other in others
+    ]
     shared = [line for words, line in tails[0].items() if all(words in tail for tail in tails)]
     return f"{trial.cell} never printed {_quote(shared[-1].last)}" if shared and len(others) > 1 else ""
 
@@ -181,15 +190,21 @@ def _signs(it: Trial, other: Trial) -> Iterator[Sign]:
     tail, missed = _tail(it, other), _missed(it, other)
     lacks = f", and never printed {_quote(missed[-1].last)} as {other.cell} did" if missed else ""
     has_ending = any(words in theirs and _is_closing(line) for words, line in ours.items())
-    own = [line.last for line in _unmatched(it, other) if not _CARRIES_ON.search(line.last)]
+    # What the other said before the steps that both took is about setting up.
+    stepped = [at for at, (words, line) in enumerate(theirs.items()) if words in ours and _is_progress(line)]
+    later = [line for line in list(theirs.values())[max(stepped, default=0) :] if line in missed]
+    own = [line.last for line in _unmatched(it, other) if not _DISPLAY.search(line.last)]
     last_words = [line.last for line in _tail(other, it, chatter=True)]
     for text in reversed(own):
         gives_up, trouble, is_plain = _GIVES_UP.search(text), _TROUBLE.search(text), not _CHATTER.search(text)
         is_last = text in last_words and not has_ending
-        if (gives_up or trouble) and (
-            (missed and (is_plain or is_last or gives_up))
+        has_stopped = (gives_up or trouble) and (
+            (later and (is_plain or is_last))
+            or (gives_up and (missed or (is_last and tail)))
             or (is_plain and (is_last or (gives_up and trouble)))
-        ):
+        )
+        is_excused = is_plain and _EXCUSE.search(text) and any(map(_is_progress, later))
+        if is_excused or (has_stopped and not _CARRIES_ON.search(text)):
             yield Sign(f"{it.cell} printed {_quote(text)}{lacks}", True)
 
     if it.outcome.exit_at and other.outcome.exit_at not in (None, it.outcome.exit_at):
@@ -199,13 +214,24 @@ def _signs(it: Trial, other: Trial) -> Iterator[Sign]:
         if missed or tail or is_silent:
             yield Sign(f"{it.cell} exited at {it.outcome.exit_at}, where {other.cell} went on{lacks}", True)
     if modules := sorted(set(it.outcome.missing_imports) - set(other.outcome.missing_imports)):
-        yield Sign(f"only {it.cell} could not import {modules[0]}{lacks}", bool(missed))
+        needed = [module for module in modules if not _DISPLAY.search(module)]
+        # A line that names the module only says that it is there.
+        unsaid = [line for line in tail if not any(each in line.last.lower() for each in modules)]
+        is_short = missed or (unsaid and not stepped and not has_ending)
+        yield Sign(
+            f"only {it.cell} could not import {(needed or modules)[0]}{lacks}", bool(needed and is_short)
+        )
     if plain := [line for line in tail if not _LOGGED.search(line.last)]:
         unfinished = [line for line in plain if _is_progress(line) and not has_ending]
         unfinished += filter(_is_closing, plain[-_CLOSING_LINES:])
         if unfinished or not ours.keys() & theirs.keys():
             text = f"{it.cell} never printed {_quote((unfinished or plain)[-1].last)}, as {other.cell} did"
             yield Sign(text, bool(unfinished))
+    # Steps alone may be a verbose log. A result that is missing after the same steps is a stage left out.
+    for line in reversed(later):
+        is_result = bool(stepped and _is_closing(line) and _RESULT.search(line.last))
+        if is_result or (_is_progress(line) and not _LOGGED.search(line.last)):
+            yield Sign(f"{it.cell} never printed {_quote(line.last)}, as {other.cell} did", is_result)
 
 
 def _falls_short(line: PrintedLine, whole: PrintedLine) -> Sign | None:
@@ -219,7 +245,7 @@ def _falls_short(line: PrintedLine, whole: PrintedLine) -> Sign | None:
     bars = [re.search(r"(\d+)/(\d+) \[", each.last) for each in (line, whole)]
     if bars[0] and bars[1] and int(bars[0][1]) <= _FEWER * int(bars[1][1]) and bars[1][1] == bars[1][2]:
         return Sign("", True)
-    if line.count == whole.count == 1 and _is_closing(line):
+    if line.count == whole.count == 1 and (_is_closing(line) or _SIZE.search(line.last)):
         amounts = ([_counts("".join(m))[0] for m in _AMOUNT.findall(each.last)] for each in (line, whole))
         if any(ours < _FAR_FEWER * theirs for ours, theirs in zip(*amounts, strict=False)):
             return Sign("", True)
@@ -252,7 +278,14 @@ def _unmatched(one: Trial, other: Trial) -> list[PrintedLine]:
 
     def is_like(words: set[str], line: PrintedLine, others: set[str], rival: PrintedLine) -> bool:
         alarming = [bool(_GIVES_UP.search(each.last) or _TROUBLE.search(each.last)) for each in (line, rival)]
-        return alarming[0] == alarming[1] and 2 * len(words & others) >= max(len(words), len(others))
+        # A closing line may go on with a run's name, a date or a generated text.
+        end_alike = (
+            _is_closing(line) and _is_closing(rival) and _words(line.last)[:1] == _words(rival.last)[:1]
+        )
+        end_alike = end_alike and not _LOGGED.search(line.last)
+        return alarming[0] == alarming[1] and (
+            end_alike or 2 * len(words & others) >= max(len(words), len(others))
+        )
 
     return [
         line
@@ -270,7 +303,7 @@ def _is_progress(line: PrintedLine) -> bool:
 
 
 def _is_closing(line: PrintedLine) -> bool:
-    return line.count == 1 and bool(_DONE.search(line.last) or _RESULT.search(line.last))
+    return line.count == 1 and any(each.search(line.last) for each in (_DONE, _RESULT, _TOTAL))
 
 
 def _is_quicker(pairs: Sequence[tuple[Trial, Trial]]) -> bool:
