@@ -20,11 +20,11 @@ def test_every_test_has_a_timeout(request):
 
 def test_a_test_that_hangs_fails_and_leaves_no_process(tmp_path):
     (tmp_path / "test_it.py").write_text(HANGS)
+    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-p", "pytest_timeout", "-p", "tests.running", "--timeout=2"],
+        [sys.executable, "-m", "pytest", "-p", "pytest_timeout", "-p", "tests.running", "--timeout=3"],
         cwd=tmp_path,
-        env=os.environ
-        | {"PYTHONPATH": str(Path(__file__).parents[2]), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        env=os.environ | alone | {"PYTHONPATH": str(Path(__file__).parents[2])},
         capture_output=True,
         text=True,
     )

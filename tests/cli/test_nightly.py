@@ -94,7 +94,6 @@ def test_a_regression_is_named_once_and_a_further_one_does_not_hide_behind_it(sh
     assert shell.json("report") == answer
 
 
-@pytest.mark.fast
 def test_a_broken_cell_does_not_stop_the_rest_and_is_not_accepted(shell):
     script(shell, before="assert (E['CELL'], E.get('NEW')) != ('a', '1'), 'no good'")
     axes = {"env.CELL": ["a", "b"]}
@@ -237,6 +236,7 @@ def test_a_new_release_is_found_and_pinned_and_retention_removes_only_what_night
         assert built() == {second} and second.is_dir() and not first.exists()
 
 
+@pytest.mark.fast
 def test_a_time_out_is_met_with_advice_that_the_task_can_take(shell):
     shell.write("work.py", "import time; time.sleep(600)")
     scenarios = [{"script": "work.py", "deadline": "0.2s"}]

@@ -12,6 +12,8 @@ from envlag.runtimes.surveys import check
 from tests.locking.servers import Server
 from tests.locking.test_locks import lock
 
+pytestmark = pytest.mark.slow(seconds=0.5)  # each starts a solver
+
 
 @pytest.fixture
 def channel(mirror):

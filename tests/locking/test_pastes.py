@@ -12,6 +12,8 @@ from envlag.model.errors import BuildFailed, Unsolvable
 from envlag.model.progress import Progress
 from envlag.runtimes.local import LocalRuntime
 
+pytestmark = pytest.mark.slow(seconds=0.5)  # each starts a solver
+
 
 @pytest.fixture
 def pasted(tmp_path):

@@ -48,6 +48,7 @@ def show(tab, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["quick", "troubled", "hostile", "wide", "rate", "empty"])
+@pytest.mark.slow
 def test_the_page_never_scrolls_sideways(show, kind):
     page = show(KINDS[kind]())
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")

@@ -128,6 +128,7 @@ def test_a_search_that_is_resumed_makes_the_same_launches(stop):
     assert second.verdict(whole.winner()).word == "faster"
 
 
+@pytest.mark.slow
 def test_with_real_noise_it_is_near_the_best_for_a_fraction_of_the_grid():
     runs = [advice.play(landscapes.training, machines.recorded, seed) for seed in range(20)]
     assert sum(run.miss <= 1.1 for run in runs) >= 16
@@ -135,6 +136,7 @@ def test_with_real_noise_it_is_near_the_best_for_a_fraction_of_the_grid():
     assert sum(run.idle for run in runs) <= 1
 
 
+@pytest.mark.slow
 def test_noise_alone_gets_no_advice():
     assert not any(advice.play(landscapes.flat, machines.recorded, seed).advised for seed in range(10))
 

@@ -1,6 +1,8 @@
 import sys
 from datetime import date
 
+import pytest
+
 from envlag.jobs.nightly import stages
 from envlag.jobs.nightly.cell import measure_cell
 from envlag.model.environment import Environment, Existing
@@ -40,6 +42,7 @@ def test_every_cell_gets_its_share_before_what_is_left_goes_to_causes_and_then_v
     assert given == [*((name, 100) for name in needs), ("slow", 270), ("noisy", 220)]
 
 
+@pytest.mark.slow
 def test_a_cell_that_ran_out_of_budget_raises_no_alarm_and_goes_on_from_its_trials_with_more(tmp_path):
     (tmp_path / "code").mkdir()
     (tmp_path / "code/work.py").write_text(

@@ -42,6 +42,7 @@ def lose_engine(*_):
 
 
 @pytest.mark.parametrize("said", ["no good", "The engine has gone."])
+@pytest.mark.slow
 def test_a_slowdown_whose_repeat_fails_is_broken_and_not_refuted(first, monkeypatch, said):
     make = CellRuns.make
 
