@@ -116,7 +116,8 @@ def test_the_same_work_may_print_otherwise(whole, quick, keys):
 def test_what_proves_nothing_is_only_noted():
     assert judged("", "", missing_imports=("x",)) == "doubt"
     assert judged("0.25", "") == "doubt"
-    assert judged(STEPS + "done", "done") == "doubt"
+    assert judged(STEPS + "done", "done", wall=0.3) == "doubt"
+    assert judged(STEPS + "accuracy 0.9", "accuracy 0.9", wall=0.01) == "doubt"
     assert judged(STEPS + "peak 300 MB", STEPS, missing_imports=("psutil",)) == "doubt"
     assert judged(BAR + "result 3", "result 3", missing_imports=("tqdm",)) == "doubt"
     assert judged(STEPS, "ImportError: no backend", wall=3) == "doubt"
@@ -140,4 +141,9 @@ def test_a_mix_may_print_as_either_side_but_not_stop_short_of_both():
 
 def test_a_mix_may_not_leave_out_the_steps_that_both_sides_take():
     sides = trial("fast", STEPS + "done", 0.2), trial("slow", STEPS + "done", 0.6)
-    assert work.less_than_all(trial("mix", "done", 0.05), sides) == 'mix never printed "step 4"'
+    assert work.less_than_all(trial("mix", "done", 0.1), sides) == 'mix never printed "step 4"'
+
+
+def test_a_setting_that_takes_no_step_and_no_time_did_less():
+    whole = trial("start", STEPS + "took 4")
+    assert work.less_than_all(trial("n=4", "took 0.01", 0.01), [whole]).startswith("n=4 never printed")

@@ -18,7 +18,7 @@ _MOST_KINDS, _LONGEST, _QUOTED = 150, 200, 80
 _CLOSING_LINES = 3
 _SAME_WORK = 1.05
 _FEWER, _FAR_FEWER = 0.9, 2 / 3
-_QUICKER = 1.1
+_QUICKER, _FAR_QUICKER = 1.1, 5
 
 
 def _any(words: str) -> re.Pattern[str]:
@@ -227,11 +227,15 @@ def _signs(it: Trial, other: Trial) -> Iterator[Sign]:
         if unfinished or not ours.keys() & theirs.keys():
             text = f"{it.cell} never printed {_quote((unfinished or plain)[-1].last)}, as {other.cell} did"
             yield Sign(text, bool(unfinished))
-    # Steps alone may be a verbose log. A result that is missing after the same steps is a stage left out.
+    # Steps alone may be a verbose log, unless most of the time and every result went with them.
+    has_result = any(words in theirs and _RESULT.search(line.last) for words, line in ours.items())
+    is_idle = not stepped and not has_result and _is_quicker([(it, other)], _FAR_QUICKER)
     for line in reversed(later):
         is_result = bool(stepped and _is_closing(line) and _RESULT.search(line.last))
         if is_result or (_is_progress(line) and not _LOGGED.search(line.last)):
-            yield Sign(f"{it.cell} never printed {_quote(line.last)}, as {other.cell} did", is_result)
+            yield Sign(
+                f"{it.cell} never printed {_quote(line.last)}, as {other.cell} did", is_result or is_idle
+            )
 
 
 def _falls_short(line: PrintedLine, whole: PrintedLine) -> Sign | None:
@@ -306,13 +310,13 @@ def _is_closing(line: PrintedLine) -> bool:
     return line.count == 1 and any(each.search(line.last) for each in (_DONE, _RESULT, _TOTAL))
 
 
-def _is_quicker(pairs: Sequence[tuple[Trial, Trial]]) -> bool:
+def _is_quicker(pairs: Sequence[tuple[Trial, Trial]], times: float = _QUICKER) -> bool:
     """Whether the first of each pair is, by the clock or by its cost."""
     figures = [((a.outcome.wall, b.outcome.wall), (a.outcome.cost, b.outcome.cost)) for a, b in pairs]
     ratios = (
         [theirs / ours for ours, theirs in each if ours and theirs] for each in zip(*figures, strict=True)
     )
-    return any(each and geometric_mean(each) > _QUICKER for each in ratios)
+    return any(each and geometric_mean(each) > times for each in ratios)
 
 
 @lru_cache(maxsize=4096)
