@@ -79,6 +79,17 @@ def test_causes_that_are_each_slow_alone_have_one_fix():
     assert "Undo it together with OMP_NUM_THREADS unset -> 8, since each is slow alone." in said
 
 
+def test_a_share_without_an_interval_is_said_to_be_rough():
+    causes = [Cause(difference=each, share=share) for each, share in ((BLAS, 0.59), (THREADS, 0.4))]
+    assert "It explains about 59% of the gap." in text(one_cause(causes=causes))
+
+
+def test_a_confirming_mix_names_what_the_cause_carried():
+    cause = Cause(difference=BLAS, share=1, carried=(THREADS,))
+    run = one_cause(causes=(cause,), checks=(check("fast_with", "mix 2", 3.9),))
+    assert "laptop with netlib and OMP_NUM_THREADS=8" in text(run)
+
+
 def test_a_release_that_is_itself_slower_is_not_called_fast():
     releases = Releases(last_fast="1.5", first_slow="1.6", exact=True, last_fast_ratio=1.8, pinned="1.2")
     said = text(one_cause(causes=(Cause(difference=SHAPELY, share=1, releases=releases),)))

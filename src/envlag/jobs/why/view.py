@@ -25,6 +25,7 @@ from envlag.render.blocks import (
 from envlag.render.sentences import NEARLY_ALL, format_interval, format_ratio, format_share, listed
 
 _SUSPECTS_SHOWN = 5
+_ROUGH = 0.01
 _WORTH_A_LEAD = 0.1
 """Of the slow side's profile. One launch of each side cannot show a smaller change."""
 
@@ -89,7 +90,11 @@ def cause_paragraph(cause: Cause, metric: Metric) -> Paragraph:
         lines.append(f"It needs {_named(cause.carried)}, which {verb} not shown to matter.")
     if cause.releases:
         lines += _releases(cause.releases, metric)
-    text = f"{describe(cause.difference)}. It explains {_of_the_gap(cause.share, cause.share_interval)}."
+    # The error of a split between several causes is not known, and is often ten points.
+    about = "about " * (not cause.share_interval and _ROUGH < cause.share < NEARLY_ALL)
+    text = (
+        f"{describe(cause.difference)}. It explains {about}{_of_the_gap(cause.share, cause.share_interval)}."
+    )
     return Paragraph(text, "slower", "Cause", lines, cause.share)
 
 
@@ -262,7 +267,9 @@ def _label(run: Run, check: Check) -> str:
             f"{slow} with {setting(causes[0], causes[0].before) if len(causes) == 1 else every + ' undone'}"
         )
     if check.role == "fast_with":
-        return f"{fast} with {setting(causes[0], causes[0].after) if len(causes) == 1 else every}"
+        needed = [setting(d, d.after) for cause in explanation.causes for d in cause.carried]
+        extra = f" and {needed[0] if len(needed) == 1 else 'what is needed'}" if needed else ""
+        return f"{fast} with {setting(causes[0], causes[0].after) if len(causes) == 1 else every}{extra}"
     if not (about := check.cause):
         return check.cell
     one = setting(about, about.after)
