@@ -108,6 +108,8 @@ def test_sides_that_did_unequal_work_are_not_searched():
     run = with_result(run, comparisons=(), unequal=(Problem(name="cluster", reason="laptop left early."),))
     assert headline(run) == "laptop and cluster were not compared, since they did not do the same work."
     assert "laptop left early." in text(run) and "lead" not in text(run)
+    run = with_result(run, explanation=run.result.explanation.but(reason="laptop left early."))
+    assert text(run).count("laptop left early.") == 1
 
 
 def test_without_a_cause_the_strongest_lead_is_printed_as_it_is_charted(tmp_path):

@@ -49,12 +49,13 @@ def answer(run: Run, folder: Path) -> list[Block]:
     if explanation.fix:
         undone = "that" if len(explanation.causes) == 1 else "those"
         fix.append(Link(f"The slow environment with only {undone} undone", explanation.fix, folder))
+    unsaid = [each for each in result.unequal if each.reason != explanation.reason]
     return [
         _opening(run),
         Section("", [Paragraph(line) for line in explanation.reason.splitlines()]),
         Section("", causes(run), id="causes"),
         Section("", fix, id="fix"),
-        view.problems(result),
+        view.problems(result.but(unequal=unsaid)),
         Section("", list(_leads(run)), id="lead"),
         confirmation(run),
         *suspects(run),
