@@ -242,10 +242,26 @@ def test_a_profiled_launch_shows_modules_variables_and_stacks(launch):
             while time.process_time() < 1.5: sum(range(1000))
         spin()
     """
-    profile = launch(code, Environment(env={"KNOB": "1", "UNREAD": "1"}), profile=True).profile
+    profile = launch(code, Environment(env={"KNOB": "1", "UNREAD": "1"}), profile=60).profile
     assert "colorsys" in profile.modules
     assert profile.variables["KNOB"] == ("__main__",) and "UNREAD" not in profile.variables
     assert any("spin (main.py)" in stack for stack in profile.stacks) or "ermi" in profile.missing
+
+
+def test_a_profiler_that_has_used_its_allowance_lets_go_and_the_script_goes_on(launch, isolated):
+    code = """
+        import os, time
+        def profilers():
+            names = (f"/proc/{pid}/comm" for pid in os.listdir("/proc") if pid.isdigit())
+            return os.popen(f"cat {' '.join(names)} 2>/dev/null").read().count("py-spy")
+        while profilers(): sum(range(10**6))
+        time.sleep(0.5)
+        import colorsys
+        raise ValueError("late")
+    """
+    done = launch(code, profile=0.01)
+    assert done.outcome.reason.endswith("ValueError: late") and "colorsys" in done.profile.modules
+    assert 0 < done.profile.extent < 1 or "ermi" in done.profile.missing
 
 
 def test_source_that_a_traceback_or_a_warning_quotes_is_not_the_scripts_output(launch):

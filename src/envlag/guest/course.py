@@ -49,7 +49,7 @@ class Course:
         self.began, self._start = time.time(), time.perf_counter()
 
     def follow(self, script: int, spare: int | None) -> None:
-        self._script, self._spare = script, spare
+        self._script, self.spare = script, spare
         self.tree = Tree(script, self.running)
         for watch in (self._listen, self._time_sleep):
             threading.Thread(target=watch, daemon=True).start()
@@ -117,7 +117,7 @@ class Course:
                 self.main_cpu, in_line = int(account[0]) / 1e9, int(account[1]) / 1e9
                 self.queued = max(in_line, self.running() - self.main_cpu - self._asleep)
             if why != "exit":
-                signal_all(signal.SIGKILL, self._script, self._spare)
+                signal_all(signal.SIGKILL, self._script, self.spare)
             self._thaw()  # the script may have exited just as the rest was frozen
             self._lock.notify_all()
 
@@ -151,7 +151,7 @@ class Course:
             with suppress(OSError):
                 os.killpg(self._script, signal.SIGSTOP)  # at once, since finding the others takes a while
             self._stop_clock()
-            self._frozen = signal_all(signal.SIGSTOP, self._script, self._spare)
+            self._frozen = signal_all(signal.SIGSTOP, self._script, self.spare)
         elif self._stopped_at and not is_held:
             self._busy_since = host_busy_seconds()
             length = time.perf_counter() - self._stopped_at

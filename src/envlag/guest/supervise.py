@@ -23,14 +23,14 @@ from .activation import activated, finding_cuda
 from .course import ABANDONED, Course, wait_for_the_host
 from .mirror import mirror
 from .output import Output
+from .profiler import Profiler
 from .ray_demands import unplaced
 from .text import read
-from .tree import Process, signal_all, still_running
+from .tree import signal_all, still_running
 
 _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 _SAMPLE_EVERY = 0.1
 _SAMPLING_SHARE = 0.02  # of one core, at most
-PROFILE_RATE = 50
 
 
 def main(out: str) -> None:
@@ -103,7 +103,7 @@ def _started(function: Any, *arguments: Any) -> threading.Thread:
 class _Supervisor:
     def __init__(self, request: dict[str, Any], out: str) -> None:
         self._request, self._out = request, out
-        self._profiler: _Profiler | None = None
+        self._profiler: Profiler | None = None
         self._unplaced = ""
 
     def run(self, log: BinaryIO, numbers: BinaryIO) -> dict[str, Any]:
@@ -138,7 +138,7 @@ class _Supervisor:
                 os.sched_setaffinity(script.pid, [cores[request["core"] % len(cores)]])
         os.close(writer)
         if request["profile"]:
-            self._profiler = _Profiler(request["profiler"], script.pid, self._out)
+            self._profiler = Profiler(request["profiler"], script.pid, self._out, request["profile"])
         spare = self._profiler.pid if self._profiler else None
         course.follow(script.pid, spare)
         reading, sampling = _started(output.read, reader), _started(self._sample)
@@ -148,7 +148,7 @@ class _Supervisor:
         sampling.join()
         own_cpu = time.process_time() - own_cpu
         by_itself = course.ended_by == "exit"
-        left = still_running(spare) if by_itself else []
+        left = still_running(course.spare) if by_itself else []
         self._clear_up()
         os.write(phases, b"\n")
         reading.join(5)
@@ -177,6 +177,7 @@ class _Supervisor:
             "peak_memory": tree.peak_memory(),
             "usage": tree.usage(),
             "libraries": sorted(self._profiler.libraries) if self._profiler else [],
+            "profiler_left_at": self._profiler.left_at if self._profiler else None,
         }
 
     def _wait(self) -> int:
@@ -205,7 +206,8 @@ class _Supervisor:
             before = time.process_time()
             processes = course.tree.sample()
             if self._profiler:
-                self._profiler.look_at(processes)
+                self._profiler.look_at(processes, course.running())
+                course.spare = self._profiler.pid
             pause = max(_SAMPLE_EVERY, min(2, (time.process_time() - before) / _SAMPLING_SHARE))
             if request["memory"] and course.tree.memory > request["memory"]:
                 course.end("memory")
@@ -216,7 +218,7 @@ class _Supervisor:
 
     def _clear_up(self) -> None:
         if self._profiler:
-            self._profiler.finish()
+            self._profiler.detach()
         give_up = time.monotonic() + 10
         with suppress(ChildProcessError):
             while time.monotonic() < give_up:
@@ -224,37 +226,3 @@ class _Supervisor:
                 while os.waitpid(-1, os.WNOHANG)[0]:
                     pass
                 time.sleep(0.005)
-
-
-class _Profiler:
-    """Watches from outside: py-spy's stacks, and the libraries that get loaded."""
-
-    def __init__(self, program: str | None, script: int, out: str) -> None:
-        self.libraries: set[str] = set()
-        self.pid: int | None = None
-        if not program:
-            return
-        options = f"record --pid {script} --rate {PROFILE_RATE} --format raw --subprocesses --full-filenames"
-        # py-spy has no native unwinder on other processors.
-        native = ["--native"] if os.uname().machine == "x86_64" and os.path.isdir("/proc") else []
-        with open(f"{out}/profiler.log", "wb") as log, suppress(OSError):
-            self._process = subprocess.Popen(
-                [program, *options.split(), *native, "--output", f"{out}/stacks.txt"],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
-            self.pid = self._process.pid
-
-    def look_at(self, processes: list[Process]) -> None:
-        for process in processes:
-            if process.pid != self.pid:
-                maps = read(f"/proc/{process.pid}/maps").splitlines()
-                self.libraries.update(line.split(None, 5)[-1] for line in maps if ".so" in line)
-
-    def finish(self) -> None:
-        """py-spy writes its file only as it ends."""
-        if self.pid:
-            with suppress(OSError, subprocess.TimeoutExpired):
-                self._process.send_signal(signal.SIGINT)
-                self._process.wait(20)

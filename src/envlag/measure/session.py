@@ -33,6 +33,7 @@ from envlag.store.runs import RunFolder
 
 _SHORTEST_DEADLINE = 60.0
 _NOTES_SHOWN = 5
+_PROFILING = 0.05  # of the budget, for each of a hunt's two sides
 
 
 @dataclass(frozen=True)
@@ -270,10 +271,11 @@ class Session:
         if not (ready := side.ready()):
             return None
         deadline = deadline_of(side.code, self.budget)
+        profile = max(1, _PROFILING * self.budget) if purpose == "profile" else 0
         with self._launching(
             [side], f"round {round}" if round else purpose.replace("warmup", "warm-up")
         ) as watch:
-            launched = ready.launch(side.code, deadline, profile=purpose == "profile", unqueued=unqueued)
+            launched = ready.launch(side.code, deadline, profile=profile, unqueued=unqueued)
         return self._store(
             side, launched, watch, purpose, round, methods.Way("duet" if unqueued else "whole")
         )

@@ -49,5 +49,7 @@ class Profile(Frozen):
     libraries: tuple[str, ...] = ()
     stacks: dict[str, float] = {}
     """Frames from the outermost, joined by `;` -> seconds."""
+    extent: float = 1.0
+    """The share of the launch, from its start, that the stacks cover."""
     missing: str = ""
     """Why there are no stacks."""

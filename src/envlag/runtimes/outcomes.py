@@ -44,6 +44,7 @@ class Record(Frozen):
     others_cpu: float | None
     peak_memory: int
     usage: tuple[Usage, ...]
+    profiler_left_at: float | None = None
     libraries: tuple[str, ...]
     limits: SeenLimits
     throttled: float | None = None

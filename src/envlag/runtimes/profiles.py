@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from envlag.guest.supervise import PROFILE_RATE
+from envlag.guest.profiler import RATE
 from envlag.model.survey import Profile
-from envlag.runtimes.outcomes import Message
+from envlag.runtimes.outcomes import Message, Record
 
 _LINE_NUMBER = re.compile(r":\d+\)$")
 _FOLDER = re.compile(r"\((?:[^()]*/(?:site|dist)-packages/|[^()]*/lib/python3[\d.]*/|[^()]*/)")
@@ -20,7 +20,7 @@ def profiler() -> Path | None:
     return Path(found).resolve() if found else None
 
 
-def read(sent: Sequence[Message], libraries: Sequence[str], raw: str, complaint: str) -> Profile:
+def read(sent: Sequence[Message], record: Record, raw: str, complaint: str) -> Profile:
     samples: Counter[str] = Counter()
     for line in raw.splitlines():
         stack, _, count = line.rpartition(" ")
@@ -38,8 +38,9 @@ def read(sent: Sequence[Message], libraries: Sequence[str], raw: str, complaint:
     return Profile(
         modules=tuple(sorted({m["name"] for m in sent if m["kind"] == "module"})),
         variables=readers,
-        libraries=tuple(sorted({_shortened(path) for path in libraries})),
-        stacks={stack: count / PROFILE_RATE for stack, count in samples.items()},
+        libraries=tuple(sorted({_shortened(path) for path in record.libraries})),
+        stacks={stack: count / RATE for stack, count in samples.items()},
+        extent=min(1, record.profiler_left_at / record.wall) if record.profiler_left_at else 1,
         missing="" if samples else last_words or ("it took no sample" if complaint else "it cannot run here"),
     )
 

@@ -50,7 +50,7 @@ class Ready:
         scenario: Scenario,
         deadline: float,
         *,
-        profile: bool = False,
+        profile: float = 0,
         turns: bool = False,
         core: int | None = None,
     ) -> "Launch":
@@ -65,7 +65,7 @@ class Ready:
         scenario: Scenario,
         deadline: float,
         *,
-        profile: bool = False,
+        profile: float = 0,
         unqueued: bool = False,
         arguments: _Arguments | None = None,
     ) -> Launched:
@@ -81,7 +81,8 @@ class Launch:
     ready: Ready
     scenario: Scenario
     deadline: float
-    profile: bool = False
+    profile: float = 0
+    """The CPU seconds that a profiler may take. 0 for a plain launch."""
     turns: bool = False
     arguments: _Arguments | None = None
     core: int | None = None
@@ -106,7 +107,7 @@ class Launch:
             )
             self._guest = self._running.enter_context(
                 runtime.start(
-                    self.ready.place, environment, self._scratch, self.scenario.folder, self.profile
+                    self.ready.place, environment, self._scratch, self.scenario.folder, self.profile > 0
                 )
             )
             threading.Thread(target=self._read, daemon=True).start()
@@ -248,7 +249,7 @@ class Launch:
         if not self.profile or not record:
             return Launched(outcome, log + ended.output)
         stacks, complaint = _text(out / "stacks.txt"), _text(out / "profiler.log")
-        return Launched(outcome, log, profiles.read(messages, record.libraries, stacks, complaint))
+        return Launched(outcome, log, profiles.read(messages, record, stacks, complaint))
 
     def _check_room(self, record: outcomes.Record | None, ended: Exit) -> None:
         room.check(self._scratch.parent)

@@ -93,3 +93,16 @@ def test_a_lead_quotes_only_the_time_that_the_chart_gives_its_library():
     assert list(leads) == ["blas", "numpy", "idle"]
     assert leads["blas"][0] == "about 100% of the extra time is in libblas"
     assert leads["numpy"] == ("it is imported",)
+
+
+def test_a_profile_that_was_cut_short_still_ranks_and_is_not_charted_as_a_whole_one(tmp_path):
+    whole = Profile(stacks={"f (idle/a.py)": 9, "dgemm (libopenblas.so)": 1})
+    cut = Profile(stacks={"f (idle/a.py)": 4, "dgemm (libblas.so.3)": 5}, extent=0.4)
+    fast, slow = side("numpy 1", "idle 1", blas="openblas"), side("numpy 1", "idle 2", blas="netlib")
+    done = Outcome(ending="done")
+    sides = ranking.Evidence(survey(fast), whole, done), ranking.Evidence(survey(slow), cut, done)
+    lead = ranking.rank(changes(fast, slow), *sides)[0]
+    assert lead.reasons == ("more time is in libblas, as far as the profiles go",)
+    page = write(one_cause(profiles={"laptop": whole, "cluster": cut}), tmp_path).read_text()
+    assert "covers only the first 40%" in page and "Differential" not in page
+    assert "Flame graph of laptop" in page and "Flame graph of cluster" in page

@@ -55,27 +55,35 @@ class _Box:
 
 def profiles(run: Run) -> Section:
     spent, (fast, slow) = stacks.of_sides(run), run.sides
-    telling, both = run.plan.metric == "time", len(spent) == 2
+    telling, both = run.plan.metric == "time", stacks.can_be_compared(run)
     blocks: list[Block] = []
     for cell, profile in run.profiles.items():
         if cell not in spent:
             reason = profile.missing.rstrip(".") or "it took no sample"
             blocks.append(Paragraph(f"There are no stacks for {cell}: {reason}.", "notice"))
+        elif profile.extent < 1:
+            text = (
+                f"The profile of {cell} covers only the first {profile.extent:.0%} of its launch, when"
+                " profiling had used its share of the budget. Do not compare it with the other side's."
+            )
+            blocks.append(Paragraph(text, "notice"))
     if spent:
         key = (
             f"Seconds sampled in one profiled launch{' of each side' * both}, over all its processes and"
             " threads, start-up included. Profiling slows a launch, so these are only a guide."
         )
         key += " This run compares memory, about which a profile of time says little." * (not telling)
-        libraries = _libraries({cell: each.own for cell, each in spent.items()}, fast)
-        blocks += [Paragraph(key, "quiet"), Section("Time by library", [libraries], folded=not telling)]
+        groups = [list(spent)] if both else [[cell] for cell in spent]
+        libraries = [_libraries({cell: spent[cell].own for cell in group}, fast) for group in groups]
+        blocks += [Paragraph(key, "quiet"), Section("Time by library", libraries, folded=not telling)]
     keys = [Key(f"more time in {slow}", "more-3"), Key(f"more time in {fast}", "less-3")]
     keys = [*keys, Key("about the same", "steady")] * both
     keys.append(Key("Callers are above. Hover for seconds. The narrowest frames are left out."))
     trees = {cell: CallTree(each.stacks) for cell, each in spent.items()}
     for number, cell in enumerate(reversed(trees)):
         title = f"Differential flame graph, with widths from {cell}" if both else f"Flame graph of {cell}"
-        flame = Illustration("flame", [_flame(cell, trees, spent[cell].script)], keys)
+        beside = trees if both else {cell: trees[cell]}
+        flame = Illustration("flame", [_flame(cell, beside, spent[cell].script)], keys)
         blocks.append(Section(title, [flame], folded=number > 0 or not telling))
     return Section("Where the time went", blocks, "page", id="profiles")
 

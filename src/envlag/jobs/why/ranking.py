@@ -80,6 +80,10 @@ def _hot(tops: set[str], fast: Evidence, slow: Evidence) -> Clue:
     """Time in what they call counts for half. Only their own time is quoted, as the report charts it."""
     extra = sum(slow.spent.stacks.values()) - sum(fast.spent.stacks.values())
     names = {name for side in (fast, slow) for top in tops for name in side.libraries.get(top, ())}
+    whole = fast.profile.extent == slow.profile.extent == 1
+    if not whole:
+        # The totals are of unlike stretches of work. What gained all the same is still a lead.
+        extra = sum(max(0, seconds - fast.spent.own.get(name, 0)) for name, seconds in slow.spent.own.items())
     if extra <= 0 or not fast.spent.stacks or not names:
         return 0.0, ""
     growth = {name: slow.spent.own.get(name, 0) - fast.spent.own.get(name, 0) for name in names}
@@ -92,6 +96,8 @@ def _hot(tops: set[str], fast: Evidence, slow: Evidence) -> Clue:
     if own < _WORTH_SAYING:
         return weight, ""
     grown = sorted((name for name in names if growth[name] > 0), key=lambda name: (-growth[name], name))
+    if not whole:
+        return weight, f"more time is in {listed(grown)}, as far as the profiles go"
     return weight, f"about {min(own, 1):.0%} of the extra time is in {listed(grown)}"
 
 

@@ -101,6 +101,11 @@ def of_sides(run: Run) -> dict[str, Spent]:
     return {cell: each for cell, each in spent.items() if sum(each.stacks.values()) > 0}
 
 
+def can_be_compared(run: Run) -> bool:
+    """Whether both sides have stacks of a whole launch."""
+    return sum(run.profiles[cell].extent == 1 for cell in of_sides(run)) == 2
+
+
 def top_of(path: str) -> str:
     """The module or library that a path in site-packages belongs to."""
     return re.split(r"[/.]", path, maxsplit=1)[0]

@@ -243,8 +243,8 @@ def _leads(run: Run) -> Iterator[Block]:
     if explanation.causes or explanation.outcome == "no_gap" or not explanation.gap or run.result.unequal:
         return
     said = []
-    if run.plan.metric == "time" and len(spent := stacks.of_sides(run)) == 2:
-        before, after = (each.own for each in spent.values())
+    if run.plan.metric == "time" and stacks.can_be_compared(run):
+        before, after = (each.own for each in stacks.of_sides(run).values())
         name = max(after, key=lambda name: after[name] - before.get(name, 0))
         if after[name] - before.get(name, 0) >= _WORTH_A_LEAD * sum(after.values()):
             fast, slow = run.sides
