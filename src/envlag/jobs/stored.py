@@ -129,18 +129,19 @@ def clean(progress: Progress, *, downloads: bool, runs: bool, dry: bool) -> Clea
         folders = [
             folder
             for folder in cache.own_folders()
-            if folder.name in ("folders", "workshops", "surveys", "bytecode")
+            if folder.name in ("folders", "workshops", "surveys", "bytecode", "images")
             or (downloads and folder.name not in _KEPT)
         ]
         if runs:
             own = (r for r in every_run() if isinstance(r, SpreadFolder) or (r.path / "host.json").exists())
             folders += [run.path for run in own]
             folders += [night.path for night in all_nights() if not night.is_held()]
-        tags, freed = {tag: runtime for runtime in runtimes for tag in runtime.built()}, size_of(folders)
+        with progress.step("Measuring the cache", quiet=True):
+            tags, freed = {tag: runtime for runtime in runtimes for tag in runtime.built()}, size_of(folders)
         containers, in_use = 0, []
         if not dry:
-            containers = sum(runtime.remove_leftovers() for runtime in runtimes)
-            with progress.step("Removing", quiet=True):
+            with progress.step("Removing the images and folders", quiet=True):
+                containers = sum(runtime.remove_leftovers() for runtime in runtimes)
                 in_use = [tag for tag, runtime in tags.items() if not runtime.remove(tag)]
                 for folder in folders:
                     shutil.rmtree(folder, ignore_errors=True)

@@ -1,7 +1,9 @@
 """Lock -> image. A tag names an image's content, so whatever exists is never built again."""
 
+import json
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -19,10 +21,11 @@ from envlag.runtimes.docker.engine import REPOSITORY, Engine
 from envlag.runtimes.docker.layers import PREFIX
 from envlag.runtimes.outcomes import log_tail
 from envlag.runtimes.runtime import Place, guest_call
-from envlag.store import bundled, cache, temporaries
+from envlag.store import atomic, bundled, cache, temporaries
 
 GUEST_PARENT = "/envlag"
 _DEEPEST_MIX = 4  # every layer adds a little to each file that a trial opens
+_THIN = 0.25  # of an image's bytes: the most that a thin layer may add, and the most that it may hide
 
 
 def guest_mount() -> Mount:
@@ -31,6 +34,19 @@ def guest_mount() -> Mount:
 
 def _tag(base: str, packages: Collection[str]) -> str:
     return f"{REPOSITORY}:{digest(base, sorted(packages))}"
+
+
+def _record(tag: str) -> Path:
+    """Of a whole image: its packages and their sizes. A thin one has none, so none is laid on another."""
+    return cache.folder("images") / f"{tag.partition(':')[2]}.json"
+
+
+def _recorded(base: str) -> Iterator[dict[str, int]]:
+    for file in sorted(cache.entries("images", "*.json")):
+        with suppress(OSError, ValueError, TypeError):
+            sizes = dict(json.loads(file.read_bytes()))
+            if file == _record(_tag(base, sizes)):
+                yield sizes
 
 
 @dataclass(frozen=True)
@@ -81,13 +97,34 @@ class Images:
         sizes = {key: package.size for key, package in packages.items()}
         stages = [*layers.shared_stages(sizes, [keyed(other) for other in siblings]), frozenset(packages)]
         below: frozenset[str] = frozenset()
+        stored = {key for stage in stages if self.engine.image(_tag(base, stage)) for key in stage}
+        if nearest := self._nearest(base, sizes, sum(sizes[key] for key in sizes.keys() - stored)):
+            parent, below, stages = _tag(base, nearest), nearest, stages[-1:]
         for stage in stages:
             # Of two that built one tag at once, the first would be left without a name.
             with cache.exclusive(f"image-{digest(base, sorted(stage))}"):
                 if not self.engine.image(tag := _tag(base, stage)):
-                    self.derive(parent, below, tag, stage, self.assembly(lock, environment, progress))
+                    _record(tag).unlink(missing_ok=True)
+                    assembly = self.assembly(lock, environment, progress)
+                    self.derive(parent, below, tag, stage, assembly, thin=bool(nearest))
+                    if not nearest and (parent == base or _record(parent).exists()):
+                        atomic.write_text(_record(tag), json.dumps({key: sizes[key] for key in stage}))
             parent, below = _tag(base, stage), stage
         return self.found(lock, environment)
+
+    def _nearest(self, base: str, sizes: Mapping[str, int], otherwise: int) -> frozenset[str]:
+        """The packages of the whole image that needs the thinnest layer, if under `otherwise` bytes."""
+        most, options = _THIN * sum(sizes.values()), []
+        for held in _recorded(base):
+            added, gone = sum(sizes[key] for key in sizes.keys() - held), held.keys() - sizes
+            hidden = sum(held[key] for key in gone)
+            if added < otherwise and max(added, hidden) <= most and all(map(listing, gone)):
+                options.append((added, hidden, sorted(held)))
+        for *_, keys in sorted(options):
+            if self.engine.image(tag := _tag(base, keys)):
+                return frozenset(keys)
+            _record(tag).unlink(missing_ok=True)
+        return frozenset()
 
     def found(self, lock: Lock, environment: Environment) -> Place:
         if place := self.find(lock, environment):
@@ -154,6 +191,7 @@ class ImageMixer:
         below = min(options, key=lambda held: sum(packages[key].size for key in wanted - held), default=None)
         parent = base if below is None else _tag(base, below)
         self.made.append(temporaries.note("image", tag := _tag(base, wanted)))
+        _record(tag).unlink(missing_ok=True)
         assembly = replace(images.assembly(lock, environment, progress), patience=patience)
         images.derive(parent, below or frozenset(), tag, wanted, assembly, True)
         self._parents[base, wanted] = 0 if below is None else self._parents[base, below] + 1
