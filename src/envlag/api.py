@@ -63,9 +63,9 @@ def watched_by(progress: "Progress") -> Iterator[None]:
     token = _watcher.set(progress)
     try:
         with room.explained():
-            leftovers.sweep()
+            leftovers.sweep(progress)
             yield
-            leftovers.sweep()  # of one that was killed meanwhile
+            leftovers.sweep(progress)  # of one that was killed meanwhile
     finally:
         _watcher.reset(token)
 

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from envlag.model.progress import Progress
 from envlag.runtimes import leftovers
 from envlag.store import cache, temporaries
 
@@ -24,16 +25,16 @@ def abandon(kind, folder):
 def test_a_half_built_folder_that_another_envlag_took_over_stays(root):
     taken, left = (abandon("unfinished", root / "folders" / name) for name in ("taken", "left"))
     with cache.exclusive("folder"):
-        leftovers.sweep()
+        leftovers.sweep(Progress())
         (taken / cache.FINISHED).touch()
-    leftovers.sweep()
+    leftovers.sweep(Progress())
     assert taken.exists() and not left.exists() and not any((root / "temporaries").iterdir())
 
 
 def test_a_copy_of_the_cache_does_not_clear_up_after_a_living_run(root, tmp_path, monkeypatch):
     with temporaries.folder(tmp_path) as used:
         monkeypatch.setenv("ENVLAG_CACHE", str(shutil.copytree(root, tmp_path / "copy")))
-        leftovers.sweep()
+        leftovers.sweep(Progress())
         assert used.exists()
 
 
@@ -41,9 +42,9 @@ def test_only_the_host_that_left_a_folder_removes_it(root, monkeypatch):
     folder = abandon("folder", root / "workshops/a")
     with monkeypatch.context() as patch:
         patch.setattr("platform.node", lambda: "other.example.org")
-        leftovers.sweep()
+        leftovers.sweep(Progress())
     assert folder.exists()
-    leftovers.sweep()
+    leftovers.sweep(Progress())
     assert not folder.exists()
 
 
@@ -53,5 +54,5 @@ def test_the_users_own_files_in_the_cache_stay(root):
         file.parent.mkdir(parents=True)
         file.write_text("mine")
     half = abandon("unpacking", root / "unpacked/.python-3.11.9-h1_0Ab3xYz")
-    leftovers.sweep()
+    leftovers.sweep(Progress())
     assert all(file.exists() for file in own) and not half.exists()

@@ -46,11 +46,11 @@ task_of(
     env="What to record: python:PATH or image:TAG. Default: the python on PATH.",
     script="Instead, write one file that makes a capture where envlag is not installed.",
 )
-def capture(_: "Terminal", out: str = "", env: str = "", script: str = "") -> "Answer":
+def capture(screen: "Terminal", out: str = "", env: str = "", script: str = "") -> "Answer":
     """Record an existing environment and its host as an environment file."""
     from envlag.jobs.doctor import stages
 
-    return stages.capture(out, env, script)
+    return stages.capture(out, env, script, screen)
 
 
 @task(
@@ -180,11 +180,12 @@ def report(screen: "Terminal", run: str = "") -> None:
 
 
 @task()
-def list_(_: "Terminal") -> "Answer":
+def list_(screen: "Terminal") -> "Answer":
     """List the bundled matrices, scenarios and threads, and what is stored."""
     from envlag.jobs import stored
 
-    return stored.list_all()
+    with screen.step("Listing the runs and measuring the cache", quiet=True):
+        return stored.list_all()
 
 
 @task()

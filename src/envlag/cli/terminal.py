@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +25,7 @@ from envlag.render.redaction import printable
 from envlag.render.sentences import describe
 from envlag.render.terminal import draw
 
-_LONGEST_SILENCE = 20  # seconds, in a log
+_LONGEST_SILENCE = 4  # seconds, in a log
 _MOST_BYTES = 1024**2
 """GitHub drops the whole of a step's summary that is larger."""
 _TOO_LONG = "\n\nThe rest is too long for this page. It is in the report.\n"
@@ -56,6 +57,8 @@ class Terminal(Progress):
         self.log = _console(stderr=True)
         self.out = self.log if as_json else _console(stderr=False)
         self._spoke = time.monotonic()
+        self._steps: list[threading.Event] = []
+        """In a log: those under way, the innermost last. Each is set as it ends."""
         self._bars = bars.Progress(
             bars.SpinnerColumn(),
             bars.TextColumn("{task.description}", markup=False, table_column=Column(overflow="ellipsis")),
@@ -71,9 +74,8 @@ class Terminal(Progress):
     def step(self, what: str, size: int | None = None, *, quiet: bool = False) -> Iterator[Advance]:
         label, start = printable(what + (f" {format_size(size)}" if size else "")), time.monotonic()
         if not self.log.is_terminal:
-            if not quiet or size or start - self._spoke > _LONGEST_SILENCE:
-                self.say(f"{label} ...")
-            yield lambda done: None
+            with self._logged(label, at_once=not quiet or bool(size)):
+                yield lambda done: None
             return
         task = self._bars.add_task(label, total=size)
         self._bars.start()
@@ -85,6 +87,30 @@ class Terminal(Progress):
                 self._bars.stop()
         if not quiet:
             self.log.print(f"{label}: {format_duration(time.monotonic() - start)}", style="dim")
+
+    @contextmanager
+    def _logged(self, label: str, at_once: bool) -> Iterator[None]:
+        """A quiet step gets its line, once, when the log has been silent for a while."""
+
+        def is_due() -> bool:
+            return self._steps[-1:] == [ended] and time.monotonic() - self._spoke > _LONGEST_SILENCE
+
+        def say_when_due() -> None:
+            while not ended.wait(_LONGEST_SILENCE / 4):
+                if is_due():
+                    self.say(f"{label} ...")
+                    return
+
+        self._steps.append(ended := threading.Event())
+        try:
+            if at_once or is_due():
+                self.say(f"{label} ...")
+            else:
+                threading.Thread(target=say_when_due, daemon=True).start()
+            yield
+        finally:
+            ended.set()
+            self._steps.remove(ended)
 
     def say(self, text: str) -> None:
         self._spoke = time.monotonic()

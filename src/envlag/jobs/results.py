@@ -70,7 +70,7 @@ def of_session(session: Session, cells: Mapping[str, Sequence[str]]) -> Result:
     preparation = session.preparation
     result = of_trials(session.plan, preparation.locks, cells, session.trials)
     probed: tuple[Finding, ...] = ()
-    with session.interruptible():
+    with session.interruptible(), session.progress.step("Looking for hints in each environment", quiet=True):
         probed = () if session.interrupted else _found_in_environments(preparation.ready)
     return result.but(
         complete=not session.interrupted,
@@ -85,7 +85,8 @@ def of_session(session: Session, cells: Mapping[str, Sequence[str]]) -> Result:
 def store(session: Session, result: Result) -> Finished:
     result = result.but(seconds=session.seconds)
     session.folder.write_result(result)
-    return rendered(session.folder, result)
+    with session.progress.step("Writing the report", quiet=True):
+        return rendered(session.folder, result)
 
 
 def render_again(folder: RunFolder) -> Finished:

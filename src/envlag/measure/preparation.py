@@ -105,7 +105,8 @@ class Preparation:
                     ready = Ready(
                         builder, builder.build(lock, environment, siblings, self.progress), environment
                     )
-                    self.surveys[cell.name] = surveys.survey(ready)
+                    with self.progress.step(f"Checking {cell.name}", quiet=True):
+                        self.surveys[cell.name] = surveys.survey(ready)
                     surveys.check(self.surveys[cell.name], lock)
                 self.ready[cell.name] = ready
             except BuildFailed as error:

@@ -379,7 +379,7 @@ def opened(
 def _held(folder: RunFolder, task: Task, progress: Progress) -> Iterator[None]:
     try:
         with folder.held(progress), room.explained():
-            leftovers.sweep()  # the one that held the run may have been killed
+            leftovers.sweep(progress)  # the one that held the run may have been killed
             yield
     except HostFault as error:
         error.resume = f"{task} --resume {quoted(str(folder.path))}"

@@ -29,7 +29,7 @@ def host_turn(progress: Progress) -> Iterator[None]:
         except BlockingIOError:
             with progress.step("Waiting for another envlag on this host to finish"):
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
-        leftovers.sweep()  # the one that was waited for may have been killed
+        leftovers.sweep(progress)  # the one that was waited for may have been killed
         yield
     finally:
         os.close(descriptor)

@@ -4,18 +4,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from envlag.model.errors import BuildFailed, EngineLost
+from envlag.model.progress import Progress
 from envlag.store import cache, temporaries
 
 
-def sweep() -> None:
+def sweep(progress: Progress) -> None:
     """Leaves alone whatever a living envlag uses, and calls the engine only if there is something to do."""
     notes = list(temporaries.abandoned())
     if not notes:
         return
-    # Containers first, since they use the rest.
-    gone = _sweep_engines([note.name for note in notes if note.kind == "image"])
-    for note in notes:
-        note.close(settled=note.name in gone if note.kind == "image" else _sweep_files(note))
+    with progress.step("Removing what an earlier envlag left behind", quiet=True):
+        # Containers first, since they use the rest.
+        gone = _sweep_engines([note.name for note in notes if note.kind == "image"])
+        for note in notes:
+            note.close(settled=note.name in gone if note.kind == "image" else _sweep_files(note))
 
 
 def _sweep_files(note: temporaries.Note) -> bool:

@@ -24,17 +24,19 @@ def doctor(flags: Flags, progress: Progress) -> DoctorAnswer:
     environment, paste = load_with_paste(env, trust_paste=flags.trust_paste)
     name, options = environment_name(env), flags.options()
     if environment.existing:
-        return DoctorAnswer.of(str(environment.existing), "probe", facts.observed(probe(environment)))
+        with progress.step(f"Reading {environment.existing}", quiet=True):
+            return DoctorAnswer.of(str(environment.existing), "probe", facts.observed(probe(environment)))
     if not flags.build:
         return DoctorAnswer.of(name, "text", facts.stated(environment, paste))
     matrix = Matrix(name=name, cells=(Cell(name=name, environment=environment),), scenarios=())
     preparation = steps.built(matrix, options, progress)
     if preparation.failed:
         raise BuildFailed(preparation.failed[0].reason)
-    return DoctorAnswer.of(name, "probe", facts.observed(probes.as_trial(preparation.ready[name])))
+    with progress.step(f"Reading {name}", quiet=True):
+        return DoctorAnswer.of(name, "probe", facts.observed(probes.as_trial(preparation.ready[name])))
 
 
-def capture(out: str, env: str, script: str) -> CaptureAnswer | CaptureScriptAnswer:
+def capture(out: str, env: str, script: str, progress: Progress) -> CaptureAnswer | CaptureScriptAnswer:
     if script and (out or env):
         raise BadInput("`--script` records nothing itself, so `--out` and `--env` do not go with it.")
     if script:
@@ -47,7 +49,8 @@ def capture(out: str, env: str, script: str) -> CaptureAnswer | CaptureScriptAns
             "`capture` records an environment that exists, and this is a description of one.",
             "Give `--env python:PATH` or `--env image:TAG`.",
         )
-    text = document(probe(environment))
+    with progress.step(f"Reading {environment.existing}", quiet=True):
+        text = document(probe(environment))
     captured = yaml.safe_load(text)
     answer = CaptureAnswer(
         out=_write(out, text),

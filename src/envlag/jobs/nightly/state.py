@@ -144,7 +144,7 @@ def _remove_images(plan: NightPlan, baselines: Baselines, before: datetime, prog
     if not any(image.host == host and image.used < before for image in baselines.images()):
         return 0
     removed = 0
-    with host_turn(progress), baselines.changing():
+    with host_turn(progress), progress.step("Removing old images", quiet=True), baselines.changing():
         needed = _needed(plan.state)
         for image in baselines.images():
             if image.host == host and image.used < before and image.contents not in needed and _remove(image):

@@ -117,7 +117,8 @@ def _swaps(trials: MixTrials, evidence: tuple[ranking.Evidence, ranking.Evidence
     fast, slow = trials.locked
     for side in (fast, slow):
         if not side.environment.existing:
-            trials.mixer.start_from(side.lock, side.environment)
+            with trials.session.progress.step("Listing the files of each package", quiet=True):
+                trials.mixer.start_from(side.lock, side.environment)
     originals = [
         replicas.Original(
             side.name,

@@ -1,7 +1,7 @@
 """`why`, stage by stage: profile both sides, establish the gap, hunt for its causes, and store the answer."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from envlag.differences import captures
@@ -28,15 +28,15 @@ _WORTH_A_PROFILE = 0.5  # seconds
 
 def why(subject: Matrix | RunFolder, options: Options, progress: Progress) -> Finished:
     options = replace(options, margin=margin_for(options.min_gap))
-    with (
-        opened("why", subject, options, progress) as session,
-        session.preparation.runtimes.builder.mixing() as mixer,
-    ):
-        trials = MixTrials(session, mixer)
+    with opened("why", subject, options, progress) as session, ExitStack() as mixes:
+        trials = MixTrials(session, mixes.enter_context(session.preparation.runtimes.builder.mixing()))
         explanation = _unexplained("The run was cut short before the search could begin.")
         with session.interruptible(), suppress(OutOfBudget):
             explanation = _explain(trials)
-        return _store(trials, explanation)
+        finished = _store(trials, explanation)
+        with progress.step("Removing the mixes", quiet=True):
+            mixes.close()
+        return finished
 
 
 def _explain(trials: MixTrials) -> Explanation:
