@@ -76,17 +76,15 @@ def test_a_mix_holds_exactly_its_lock_and_is_removed_afterwards(load, monkeypatc
 
 @engine
 def test_a_changed_package_is_a_thin_layer_and_thin_layers_do_not_pile_up(tmp_path):
-    docker = real.built(real.dated(pip=("six==1.16.0", "idna==3.7")))[0].runtime
-    made = [
-        real.built(real.dated(pip=pip))[0]
-        for pip in (("six==1.11.0", "idna==3.1"), ("six==1.10.0", "idna==3.1"))
-    ]
+    made = [real.built(real.dated(pip=(f"six==1.{n}.0", "idna==3.1")))[0] for n in (12, 11, 10)]
+    docker, thin = made[0].runtime, made[1:]
     try:
-        first, second = (docker.engine.image(each.place.name)["RootFS"]["Layers"] for each in made)
+        first, second = (docker.engine.image(each.place.name)["RootFS"]["Layers"] for each in thin)
         assert first[-1] not in second
-        assert all(docker.engine.api.history(each.place.name)[0]["Size"] < 5 * 1024**2 for each in made)
+        assert all(docker.engine.api.history(each.place.name)[0]["Size"] < 5 * 1024**2 for each in thin)
+        assert docker.remove(made[0].place.name)
         code = "import idna, six; print(idna.__version__, six.__version__)"
-        assert output(made[1], tmp_path, code) == "3.1 1.10.0"
+        assert output(made[2], tmp_path, code) == "3.1 1.10.0"
     finally:
         for each in made:
             docker.remove(each.place.name)
