@@ -9,7 +9,7 @@ from envlag.model.explanation import Cause
 from envlag.model.lock import Lock
 from envlag.model.nightly import Known, Snapshot
 from envlag.model.verdict import Verdict
-from envlag.stats.alarm import after_hunt, memory, rule
+from envlag.stats.alarm import after_hunt, memory, rule, stacked
 from envlag.store.baselines import revived, storable
 
 DAY = date(2025, 1, 1)
@@ -79,6 +79,11 @@ def test_the_search_settles_whether_a_doubted_regression_is_the_known_one():
     assert after_hunt(ruling, [cause("scipy")], KNOWN) == "known"
     assert after_hunt(ruling, [cause("scipy"), cause("idna")], KNOWN) == "regression"
     assert after_hunt(ruling, [], KNOWN) == "regression"
+
+
+def test_the_causes_of_two_regressions_share_one_gap():
+    shares = [each.share for each in stacked([cause("scipy")], [cause("idna")], total=8, further=2)]
+    assert shares == pytest.approx([3 / 7, 4 / 7])
 
 
 def test_simulated_nights_are_quiet_and_catch_a_doubling():

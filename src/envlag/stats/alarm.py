@@ -65,5 +65,14 @@ def after_hunt(ruling: Ruling, found: Sequence[Cause], known: Known | None) -> S
     return "known" if all(cause.difference.key in earlier for cause in found) else "regression"
 
 
+def stacked(
+    earlier: Sequence[Cause], later: Sequence[Cause], total: float, further: float
+) -> tuple[Cause, ...]:
+    """The causes of a regression and of a `further` one on top, each with its share of the `total` gap."""
+    lower = min(max((total / further - 1) / (total - 1), 0), 1)
+    parts = ((earlier, lower), (later, 1 - lower))
+    return tuple(c.but(share=c.share * part, share_interval=None) for causes, part in parts for c in causes)
+
+
 def _undecided(verdict: Verdict) -> Verdict:
     return verdict.but(word="inconclusive", final=False)

@@ -35,7 +35,7 @@ _TERMINAL_ROWS, _LEAST_NIGHTS, _MOST_NIGHTS = 120, 4, 14
 _PAGE_ROWS, _LEAST_PAGE_ROWS = 1500, 10
 """In all the tables of nights together, which keeps the page quick to open."""
 _LATEST_SHOWN, _EVENTS_SHOWN = 16, 6
-_FIGURES = ("cost ratio", "accepted lock", "tonight's lock")
+_FIGURES = ("cost ratio", "accepted median", "tonight's median")
 _SIGNS = {"regression": "R", "known": "r", "faster": "f", "broken": "x", "inconclusive": "?", "skipped": "-"}
 _KEY = "R new regression, r known one, f faster, ? inconclusive, x broken, - skipped, . no alarm."
 _HOW_TO_READ = (

@@ -274,7 +274,8 @@ class Scenarios:
         if on_top and known:
             # Half a list of causes would pass for the whole, and never be hunted again.
             whole = bool(causes and known.causes)
-            causes, fix = ((*known.causes, *causes), (*fix, *known.fix)) if whole else ((), ())
+            together = alarm.stacked(known.causes, causes, ruling.verdict.ratio, gap.ratio)
+            causes, fix = (together, (*fix, *known.fix)) if whole else ((), ())
         self.known[scenario.name, self.job.metric] = Known(
             scenario=scenario.name,
             metric=self.job.metric,

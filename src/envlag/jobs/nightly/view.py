@@ -292,8 +292,8 @@ def _table(night: Night) -> Table:
         "status",
         "cost ratio",
         "interval",
-        "accepted lock",
-        "tonight's lock",
+        "accepted median",
+        "tonight's median",
         "changes",
     ]
     rows = [row(cell, each) for cell in night.cells for each in cell.scenarios]
