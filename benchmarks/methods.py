@@ -16,7 +16,7 @@ from envlag.stats.interval import LogRatio
 
 _WORKLOADS = Path(__file__).parent / "workloads"
 _TRIES = 10
-_TRAPS = ("loop", "memory", "threads", "waits", "threads_and_waits", "short_waits", "timed")
+_TRAPS = ("loop", "memory", "threads", "waits", "threads_and_waits", "short_waits", "loader", "timed")
 
 
 def _compare(folder: Path, workload: str, name: str, values: tuple[object, object], *flags: str) -> Done:

@@ -13,8 +13,8 @@ from envlag.model.scenario import Scenario
 from envlag.model.trial import Outcome, Phase, Trial
 
 ONE_THREAD = {"cpu": 2, "main_cpu": 2, "queued": 0}
-THREADS = {"cpu": 3.9, "main_cpu": 0.2, "queued": 0}
-WAITS = {"cpu": 0.1, "main_cpu": 0.1, "queued": 0}
+THREADS = {"cpu": 3.9, "main_cpu": 0.2, "queued": 0, "idle": 0}
+WAITS = {"cpu": 0.1, "main_cpu": 0.1, "queued": 0, "idle": 0.95}
 EPOCHS = "".join(f"Epoch {n}: loss {1 / n}\n" for n in range(1, 9))
 PHASES = tuple(Phase(name="p", start=n / 1000, seconds=0.001, work=1) for n in range(200))
 
@@ -45,14 +45,15 @@ def chosen(code, usage, log="", other=Environment(), method=None):  # noqa: B008
         (ONE_THREAD, "", ("duet", None, 1)),
         ({"cpu": 0.8, "main_cpu": 0.8, "queued": 1.2}, EPOCHS, ("duet", None, 1)),
         (THREADS, EPOCHS, ("turns", "(?i)epoch.*loss", 1)),
-        (WAITS | {"phases": PHASES}, "", ("turns", None, 50)),
+        (THREADS | {"phases": PHASES}, "", ("turns", None, 50)),
+        (THREADS | {"phases": PHASES, "idle": 0.3}, "", ("whole", None, 1)),
         (THREADS, "done", ("whole", None, 1)),
         (THREADS, EPOCHS * 500, ("whole", None, 1)),
         (WAITS, EPOCHS, ("whole", None, 1)),
         (ONE_THREAD | {"peak_memory": 1 << 50}, "", ("whole", None, 1)),
         ({"cpu": 2}, "", ("whole", None, 1)),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_the_method_follows_from_a_plain_launch(script, usage, log, way):
     assert chosen(script(), usage, log) == way
@@ -125,7 +126,7 @@ for step in range(4):
         order.write(str(step))
         time.sleep(0.06)
 """
-    answer = compare(shell, code, "--budget", "1ms")
+    answer = compare(shell, code, "--budget", "1ms", "--method", "turns")
     assert (answer["method"], answer["rounds"], answer["samples"]) == ("turns", 2, 8)
     assert (shell.folder.parent / "order").read_text() == "0123" * 2 + "00112233" * 2
 
@@ -139,5 +140,18 @@ for step in range(2):
     with phase("step", work=1):
         time.sleep(0.06)
 """
-    answer = compare(shell, code, "--budget", "1ms")
+    answer = compare(shell, code, "--budget", "1ms", "--method", "turns")
     assert (answer["method"], answer["rounds"], answer["failed"], answer["launches"]) == ("whole", 2, [], 8)
+
+
+def test_a_script_that_waits_for_its_loader_is_launched_whole(shell):
+    code = """
+import queue, threading, time
+from envlag_trial import phase
+batches = queue.Queue(1)
+threading.Thread(target=lambda: [(time.sleep(0.1), batches.put(n)) for n in range(4)]).start()
+for step in range(4):
+    with phase("step", work=1):
+        batches.get()
+"""
+    assert compare(shell, code, "--budget", "1ms")["method"] == "whole"

@@ -74,6 +74,7 @@ NOISES = [
     lines("[debug] step {} cache miss", 30),
     lines("log line {}", 40),
     lines("INFO:lib:loaded chunk {}", 7),
+    "libGL error: failed to load driver: swrast\n",
     "using 4 threads\nrun id 9f8e7d6c5b4a\n",
     "".join(f"noise {chr(97 + n % 26)}{chr(97 + n // 26)}\n" for n in range(400)),
 ]

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 SCALE, STEPS = float(os.environ["SCALE"]), 8
 BLOCK = b"x" * int(15e6 * SCALE)
+POOL, BACKGROUND = ThreadPoolExecutor(1), []
 
 
 def loop(scale=SCALE):
@@ -40,6 +41,14 @@ def threads_and_waits():
 def short_waits():
     loop(1)
     time.sleep(0.008 * (SCALE - 1))
+
+
+def loader():
+    """A background thread's wait sets the pace."""
+    if not step:
+        BACKGROUND.extend(POOL.submit(time.sleep, 0.05 * SCALE) for _ in range(STEPS))
+    BACKGROUND[step].result()
+    hashlib.md5(BLOCK[: 15 * 10**6])
 
 
 def timed():

@@ -15,6 +15,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from itertools import chain, islice
 
 from .text import read
 from .tree import Tree, host_busy_seconds, signal_all, signal_each
@@ -23,7 +24,9 @@ PREFIX = "envlag "
 ABANDONED = 75
 """The guest's exit code where its input closed."""
 _MOST_UNWATCHED = 10_000  # after those, the next watched mark covers the time, and its own work
-_LOOK_EVERY, _LOOKS = 0.01, 100
+_SOONEST_LOOK, _LATEST_LOOK = 0.01, 0.05
+_LOOKING_SHARE = 0.01  # of one core, at most
+_MOST_THREADS = 64
 _NO_END = float("inf")
 
 
@@ -36,7 +39,9 @@ class Course:
         self._unsent: list[tuple[float, float | None, float | None]] = []
         self._frozen: set[int] = set()
         self._stopped_at: float | None = None
-        self._lost = self._asleep = 0.0
+        self._lost = self._asleep = self._idle = 0.0
+        self._idle_at: list[tuple[float, float]] = []
+        """The seconds in all, and the idle ones, at the first mark and at the latest."""
         self.pauses: list[tuple[float, float]] = []
         """Each one's start, in seconds since the launch, and its length."""
         self.ended_by = ""
@@ -71,6 +76,7 @@ class Course:
             return  # a wait would run out while it is frozen, so it keeps its turn until a later line
         with self._lock:
             self._marks = number = self._marks + 1
+            self._idle_at[1:] = [(self.running(), self._idle)]
             if number > self._allowed and not is_last:
                 self._settle()
             if len(self._unsent) < _MOST_UNWATCHED:
@@ -84,20 +90,34 @@ class Course:
 
     def _is_computing(self) -> bool:
         """Its main thread does, or waits for another thread or process that does."""
-        if _state(f"/proc/{self._script}") not in ("S", "D"):
+        if not self._is_asleep():
             return True
-        if re.search("sleep|select|poll", read(f"/proc/{self._script}/wchan")):
-            return False
-        return any(
-            _state(task) == "R" for pid in self.tree.alive for task in glob.glob(f"/proc/{pid}/task/*")
-        )
+        return not re.search("sleep|select|poll", read(f"/proc/{self._script}/wchan")) and self._any_runs()
+
+    def _is_asleep(self) -> bool:
+        return _state(f"/proc/{self._script}") in ("S", "D")
+
+    def _any_runs(self) -> bool:
+        """Main threads come first, since a large tree has too many others to look at them all."""
+        processes = [f"/proc/{pid}" for pid in sorted(self.tree.alive)]
+        threads = (task for process in processes for task in glob.iglob(f"{process}/task/*"))
+        return any(_state(task) == "R" for task in chain(processes, islice(threads, _MOST_THREADS)))
 
     def _time_sleep(self) -> None:
-        before = 0.0
-        while self.rest(max(_LOOK_EVERY, before / _LOOKS)):
-            now = self.running()
-            self._asleep += (now - before) * (_state(f"/proc/{self._script}") in ("S", "D"))
-            before = now
+        before, pause = 0.0, _SOONEST_LOOK
+        while self.rest(pause):
+            now, began = self.running(), time.thread_time()
+            if self._is_asleep():
+                self._asleep += now - before
+                self._idle += (now - before) * (not self._any_runs())
+            before, cost = now, time.thread_time() - began
+            pause = max(_SOONEST_LOOK, min(now / 100, _LATEST_LOOK), cost / _LOOKING_SHARE)
+
+    def idle(self) -> float:
+        """The share of the time in which none of its threads ran, between its first and last mark."""
+        ends = [(0.0, 0.0), (self.running(), self._idle)] if len(self._idle_at) < 2 else self._idle_at
+        (start, before), (end, after) = ends
+        return min(1.0, (after - before) / max(end - start, 1e-6))
 
     def send_marks(self) -> None:
         with self._lock:

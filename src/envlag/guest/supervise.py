@@ -171,6 +171,7 @@ class _Supervisor:
             "lines_wanted": output.lines_wanted,
             "cpu": tree.cpu(),
             "main_cpu": course.main_cpu,
+            "idle": None if course.queued is None else course.idle(),
             "queued": course.queued,
             "others_cpu": None if course.busy is None else max(0, course.busy - tree.cpu() - own_cpu),
             "throttled": None if throttled is None else (limits.throttled() or throttled) - throttled,

@@ -24,7 +24,7 @@ from envlag.model.trial import Method, Outcome, Trial
 from envlag.runtimes.trials import Launch, Launched, Ready
 
 _SHORTEST = 0.1  # seconds. Below it, starting the launch is most of the noise
-_BUSY, _ALONE = 0.85, 0.9
+_BUSY, _ALONE, _IDLE = 0.85, 0.9, 0.07
 _SHORTEST_TURN = 0.05  # seconds, since a turn begins with cold caches
 _FEWEST_MARKS, _MOST_LINES_A_SECOND = 4, 500
 _MEMORY_TO_SPARE = 1.5
@@ -42,7 +42,7 @@ class Entrant(NamedTuple):
     ready: Ready
     code: Scenario
     deadline: float
-    plain: Trial | None
+    plain: Trial
 
 
 def has_a_choice(plan: Plan, code: Scenario) -> bool:
@@ -51,43 +51,35 @@ def has_a_choice(plan: Plan, code: Scenario) -> bool:
 
 
 def choose(plan: Plan, code: Scenario, sides: Sequence[Ready], plain: Sequence[Trial]) -> Way:
-    """`plain` holds a whole launch of each side, or nothing where the script warms itself up."""
-    if len(sides) < 2:
+    """`plain` holds a whole launch of each side."""
+    outcomes, is_free = [trial.outcome for trial in plain], plan.method is None
+    if len(sides) < 2 or (is_free and not _can_share(sides, outcomes)):
         return Way()
-    if plan.method == "duet":
+    is_single = all(map(_is_one_busy_thread, outcomes)) and not follows_the_clock(code)
+    if plan.method == "duet" or (is_free and is_single):
         return Way("duet")
-    outcomes = [trial.outcome for trial in plain]
-    if plan.method is None:
-        needed = _MEMORY_TO_SPARE * sum(each.peak_memory or 0 for each in outcomes)
-        if not _can_share(sides) or (plain and needed > psutil.virtual_memory().available):
-            return Way()
-        if plain and min(each.wall for each in outcomes) < _SHORTEST:
-            return Way()
-        if plain and all(map(_is_one_busy_thread, outcomes)) and not follows_the_clock(code):
-            return Way("duet")
-    if not plain or all(each.work for each in outcomes):
-        steps = min((sum(bool(phase.work) for phase in each.phases) for each in outcomes), default=2)
+    # A wait that has begun runs out while its side is frozen, so turns would hide a side that waits more.
+    if is_free and any(each.idle is None or each.idle > _IDLE for each in outcomes):
+        return Way()
+    if all(each.work for each in outcomes):
+        steps = min(sum(bool(phase.work) for phase in each.phases) for each in outcomes)
         return Way("turns", stride=_stride(outcomes, steps)) if steps > 1 else Way()
-    # A line is read a moment after it is printed, when a script that mostly waits may be about to.
-    environments = [each.environment for each in sides]
-    if plan.method is None and not (
-        all(map(_is_busy, outcomes)) and _may_unbuffer(code, environments, plain)
-    ):
+    if is_free and not _may_unbuffer(code, [each.environment for each in sides], plain):
         return Way()
     mark, steps = _mark(code, plain)
     return Way("turns", mark, _stride(outcomes, steps)) if mark else Way()
 
 
-def _can_share(sides: Sequence[Ready]) -> bool:
+def _can_share(sides: Sequence[Ready], outcomes: Sequence[Outcome]) -> bool:
     """A CPU quota refills while its side waits, and a GPU neither stops with its process nor holds two."""
     limits = [each.environment.limits for each in sides]
-    alike = len({(each.runtime.name, each.environment.limits.cores) for each in sides}) == 1
-    return alike and not any(each.cpus or each.gpus for each in limits)
-
-
-def _is_busy(outcome: Outcome) -> bool:
-    """A busy host can leave threads as little as that."""
-    return outcome.queued is not None and (outcome.cpu or 0) >= 0.3 * (outcome.wall - outcome.queued)
+    memory = sum(each.peak_memory or 0 for each in outcomes)
+    return (
+        len({(each.runtime.name, each.environment.limits.cores) for each in sides}) == 1
+        and not any(each.cpus or each.gpus for each in limits)
+        and min(each.wall for each in outcomes) >= _SHORTEST
+        and _MEMORY_TO_SPARE * memory < psutil.virtual_memory().available
+    )
 
 
 def _is_one_busy_thread(outcome: Outcome) -> bool:
@@ -123,13 +115,13 @@ def _mark(code: Scenario, plain: Sequence[Trial]) -> tuple[str | None, int]:
 
 def _stride(outcomes: Sequence[Outcome], marks: int) -> int:
     steady = (sum(p.seconds for p in each.phases if p.work) or each.wall for each in outcomes)
-    return max(1, math.ceil(_SHORTEST_TURN * marks / max(min(steady, default=math.inf), 1e-3)))
+    return max(1, math.ceil(_SHORTEST_TURN * marks / max(min(steady), 1e-3)))
 
 
 def is_biased(way: Way, entrants: Sequence[Entrant], launches: Sequence[Launched]) -> bool:
     """Whether a side that shared a core did not behave as in its plain launch."""
     pairs = ((launched.outcome, each.plain) for each, launched in zip(entrants, launches, strict=True))
-    done = ((outcome, plain.outcome) for outcome, plain in pairs if plain and outcome.ending == "done")
+    done = ((outcome, plain.outcome) for outcome, plain in pairs if outcome.ending == "done")
     return way.method == "duet" and any(_is_changed(*each) for each in done)
 
 
@@ -162,9 +154,7 @@ def _duet(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitStac
 def _turns(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitStack) -> list[Launched]:
     """Each starts up alone, as far as its first mark. Then they go on one at a time, the others frozen."""
     launches: list[Launch] = []
-    turns: list[int] = []
-    running: list[int] = []
-    largest = 0
+    turns, running = [0] * len(entrants), list(range(len(entrants)))
 
     def take_turn(at: int, marks: int) -> None:
         samples = launches[at].samples()
@@ -174,22 +164,13 @@ def _turns(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitSta
             running.remove(at)
             launches[at].wait()  # clearing up must not fall into another's turn
 
-    def finish() -> None:
-        while running:
-            for at in random.sample(running, len(running)):
-                launches[at].resume(way.stride)
-                take_turn(at, way.stride)
-
     for at, (ready, code, deadline, _) in enumerate(entrants):
-        if psutil.virtual_memory().available < _MEMORY_TO_SPARE * largest:
-            finish()
-        free = psutil.virtual_memory().available
         launches.append(stack.enter_context(ready.start(code.but(mark=way.mark), deadline, turns=True)))
-        turns.append(0)
-        running.append(at)
         take_turn(at, 1)
-        largest = max(largest, free - psutil.virtual_memory().available)
-    finish()
+    while running:
+        for at in random.sample(running, len(running)):
+            launches[at].resume(way.stride)
+            take_turn(at, way.stride)
     return [
         replace(launch.wait(), turns=max(count, 1)) for launch, count in zip(launches, turns, strict=True)
     ]

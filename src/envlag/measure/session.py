@@ -218,9 +218,8 @@ class Session:
             return methods.Way()  # a side has run alone that did not beside the others
         plain = list(filter(None, map(self._plain, sides)))
         ready = list(filter(None, (side.ready() for side in sides)))
-        if len(plain) < len(sides):
-            return methods.choose(self.plan, code, ready, []) if code.phases else methods.Way()
-        return methods.choose(self.plan, code, ready, plain)
+        # A script that warms itself up has no warm-up to go by, so its first round is whole.
+        return methods.choose(self.plan, code, ready, plain) if len(plain) == len(sides) else methods.Way()
 
     def _alone(self, sides: Sequence[Side], round: int) -> list[Trial]:
         return list(filter(None, [self._launch(side, "sample", round) for side in sides]))
@@ -228,9 +227,9 @@ class Session:
     def _together(self, sides: Sequence[Side], round: int, way: methods.Way, random: Random) -> list[Trial]:
         """Two copies may want one port or one file, so whatever goes wrong here is launched again alone."""
         entrants = [
-            methods.Entrant(ready, side.code, deadline_of(side.code, self.budget), self._plain(side))
+            methods.Entrant(ready, side.code, deadline_of(side.code, self.budget), plain)
             for side in sides
-            if (ready := side.ready())
+            if (ready := side.ready()) and (plain := self._plain(side))
         ]
         with self._launching(sides, f"round {round}") as watch:
             launches = dict(zip(watch.names, methods.together(way, entrants, random), strict=True))

@@ -37,7 +37,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _WHOLE = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:,\d{3})+|\d{1,15})(?![.,]?\d)")
 _CHATTER = re.compile(
     r"Warning\b|^\W*(?i:warn|debug|trace\b|verbose|note\b|hint\b|deprecat)|\b(?:WARN|DEBUG|TRACE\b)"
-    r"|^[IWE]\d{4} |: [IWE] \S+:\d+\]|^wandb:"
+    r"|^[IWE]\d{4} |: [IWE] \S+:\d+\]|^(?:wandb:|lib\w+ error|Fontconfig |ALSA )"
 )
 _LOGGED = re.compile(r"\bINFO\b|^\W*(?i:info|log)\b")
 _UNITS = (

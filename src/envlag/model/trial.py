@@ -134,6 +134,8 @@ class Outcome(Frozen):
     """Those of the script's main thread."""
     queued: float | None = None
     """Seconds for which that thread was ready and had no core. A duet's times leave them out."""
+    idle: float | None = None
+    """The share of its work in which none of its threads ran."""
     peak_memory: int | None = None
     other_load: float | None = None
     """Cores that the rest of the host kept busy meanwhile."""

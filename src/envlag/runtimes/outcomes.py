@@ -41,6 +41,7 @@ class Record(Frozen):
     cpu: float
     main_cpu: float | None = None
     queued: float | None = None
+    idle: float | None = None
     others_cpu: float | None
     peak_memory: int
     usage: tuple[Usage, ...]
@@ -161,6 +162,7 @@ def interpret(
         cpu=record.cpu,
         main_cpu=record.main_cpu,
         queued=record.queued,
+        idle=record.idle,
         peak_memory=record.peak_memory,
         other_load=load,
         throttled=record.throttled,
