@@ -23,13 +23,14 @@ _VERDICT = re.compile(r" is .*(slower than|faster than|the same speed as) ")
 
 class Timed(NamedTuple):
     seconds: float
-    first_verdict: float | None
+    verdicts: dict[str, float]
+    """Each line that announced one -> when it came."""
     peak_memory: int
     """Of envlag's own process, over the whole command."""
 
 
 def timed(*words: str, cache: str) -> Timed:
-    start, first, peak = time.monotonic(), None, [0]
+    start, verdicts, peak = time.monotonic(), {}, [0]
     process = subprocess.Popen(
         [INV, *words],
         env=os.environ | {"ENVLAG_CACHE": cache},
@@ -47,12 +48,12 @@ def timed(*words: str, cache: str) -> Timed:
     threading.Thread(target=watch, daemon=True).start()
     for line in process.stdout or ():
         if words[0] == "run":
-            print("    |", line, end="", flush=True)
-        if first is None and _VERDICT.search(line):
-            first = time.monotonic() - start
+            print(f"    {time.monotonic() - start:4.0f} |", line, end="", flush=True)
+        if _VERDICT.search(line):
+            verdicts.setdefault(line.strip(), time.monotonic() - start)
     if process.wait():
         raise SystemExit(f"./inv {' '.join(words)} exited with {process.returncode}")
-    return Timed(time.monotonic() - start, first, peak[0])
+    return Timed(time.monotonic() - start, verdicts, peak[0])
 
 
 def within(what: str, seconds: float | None, limit: float, counts: bool = True) -> Row:
@@ -67,8 +68,10 @@ def measure() -> Iterator[Row]:
     start = "from nothing" if bare else "with images left (`./inv clean` first for the target)"
     with tempfile.TemporaryDirectory(prefix="envlag-bench-") as cache:
         quick = timed("run", cache=cache)
-        yield within(f"run, {start}", quick.seconds, 1200, bare)
-        yield within("its first verdict", quick.first_verdict, 300, bare)
+        yield within(f"run, {start}", quick.seconds, 600, bare)
+        yield within("its first verdict", min(quick.verdicts.values(), default=None), 300, bare)
+        netlib = sorted(at for line, at in quick.verdicts.items() if line.startswith("netlib is"))
+        yield within("netlib's three gaps", netlib[2] if len(netlib) > 2 else None, 360, bare)
         yield Row(
             "its host process", f"{quick.peak_memory / 1e6:.0f} MB", "under 300 MB", quick.peak_memory < 300e6
         )

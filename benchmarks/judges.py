@@ -17,6 +17,7 @@ from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from random import Random
+from statistics import fmean, stdev
 from typing import NamedTuple
 
 from benchmarks.program import envlag
@@ -103,19 +104,21 @@ class Judges:
         costs = tuple(trial.outcome.wall for trial in done.trials if trial.purpose == "sample")
         return Judged(done.answer["verdict"], done.answer["launches"], warmups, done.seconds, costs)
 
+    def hyperfine_times(self, baseline: int, candidate: int, *flags: str) -> list[list[float]]:
+        export, command = self._folder / "hyperfine.json", shlex.join([str(self._python), self._script])
+        commands = (f"LOOPS={loops} {command}" for loops in (baseline, candidate))
+        _output(self._hyperfine, "--export-json", export, *flags, *commands)
+        return [side["times"] for side in json.loads(export.read_text())["results"]]
+
     def hyperfine(self, baseline: int, candidate: int) -> Judged:
         """It gives a ratio and its standard deviation, and leaves the verdict to the reader."""
-        export, command = self._folder / "hyperfine.json", shlex.join([str(self._python), self._script])
-        start = time.monotonic()
-        commands = (f"LOOPS={loops} {command}" for loops in (baseline, candidate))
-        _output(self._hyperfine, "--export-json", export, *commands)
-        seconds, sides = time.monotonic() - start, json.loads(export.read_text())["results"]
-        fast, slow = sorted(sides, key=lambda side: side["mean"])
-        ratio = slow["mean"] / fast["mean"]
-        deviation = ratio * math.hypot(*(side["stddev"] / side["mean"] for side in sides))
+        start, sides = time.monotonic(), self.hyperfine_times(baseline, candidate)
+        seconds, (fast, slow) = time.monotonic() - start, sorted(sides, key=fmean)
+        ratio = fmean(slow) / fmean(fast)
+        deviation = ratio * math.hypot(*(stdev(side) / fmean(side) for side in sides))
         differs = ratio - deviation > 1 and ratio > _MARGIN
         word = ("slower" if slow is sides[1] else "faster") if differs else "no difference"
-        return Judged(word, sum(len(side["times"]) for side in sides), 0, seconds)
+        return Judged(word, sum(map(len, sides)), 0, seconds)
 
     def asv(self, baseline: int, candidate: int, *flags: str) -> Judged:
         """It compares commits, so each side is an empty commit that stands for an amount of work."""

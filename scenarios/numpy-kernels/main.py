@@ -23,7 +23,7 @@ with phase("warm-up"):
     for kernel in 2 * list(kernels.values()):
         kernel()
 
-for name, kernel in kernels.items():
-    with phase(name, work=repeats, unit="call"):
-        for _ in range(repeats):
+for _ in range(repeats):
+    for name, kernel in kernels.items():
+        with phase(name, work=1, unit="call"):
             kernel()

@@ -8,9 +8,13 @@ import pytest
 
 from envlag.measure import methods, work
 from envlag.measure.code import follows_the_clock
-from envlag.model.environment import Environment, Limits
+from envlag.model.environment import Environment, Existing, Limits
 from envlag.model.scenario import Scenario
 from envlag.model.trial import Outcome, Phase, Trial
+from envlag.runtimes.local import LocalRuntime
+from envlag.runtimes.trials import Ready
+from envlag.store.runs import RunFolder
+from tests.bare import PYTHON
 
 ONE_THREAD = {"cpu": 2, "main_cpu": 2, "queued": 0}
 THREADS = {"cpu": 3.9, "main_cpu": 0.2, "queued": 0, "idle": 0}
@@ -155,3 +159,43 @@ for step in range(4):
         batches.get()
 """
     assert compare(shell, code, "--budget", "1ms")["method"] == "whole"
+
+
+SELF_WARMING = """
+import os, time
+from envlag_trial import phase
+for step in range(8):
+    with phase("step", work=1), open(os.environ["SHARED"] + "/order", "a") as order:
+        order.write(os.environ["N"])
+        end = time.process_time() + 0.16
+        while time.process_time() < end: pass
+        time.sleep({wait})
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says whether a thread runs")
+@pytest.mark.parametrize(("wait", "method"), [(0, "turns"), (0.1, "whole")])
+def test_without_a_warm_up_the_first_steps_decide_whether_a_round_takes_turns(shell, wait, method):
+    shell.write("main.py", SELF_WARMING.format(wait=wait))
+    shell.write("scenario.yaml", {"phases": True})
+    sides = [shell.here(f"{n}.yaml", env={"N": str(n), "SHARED": str(shell.folder.parent)}) for n in (1, 3)]
+    flags = "--baseline", sides[0], "--candidate", sides[1], "--scenario", "scenario.yaml", "--budget", "1ms"
+    first, second = RunFolder(shell.folder / shell.json("compare", *flags)["run_dir"]).trials()[:2]
+    assert (first.method, first.round, second.method, second.round) == (method, 1, method, 1)
+    order = (shell.folder.parent / "order").read_text()
+    assert len(set(order[:8])) == (2 if method == "turns" else 1)
+
+
+def test_a_launch_is_ended_once_its_side_is_plain(script):
+    code = script(
+        "import time\nfrom envlag_trial import phase\nfor step in range(600):\n"
+        "    with phase('step', work=1): time.sleep(0.2)"
+    )
+    place = (runtime := LocalRuntime()).open(Existing(kind="python", name=str(PYTHON)))[0]
+    race = SimpleNamespace(marks=[1, 2, 4, 600], projected=lambda splits: 7 if len(splits) > 2 else None)
+    launched = methods.until_plain(Ready(runtime, place, Environment()), code, 60, race)
+    assert (launched.outcome.ending, launched.projected, list(launched.splits)) == (
+        "stopped",
+        7,
+        [1, 2, 3, 4],
+    )

@@ -1,9 +1,15 @@
+import pytest
+
+from envlag.config.matrices import load_matrix
+from envlag.locking import conda_packages
 from envlag.measure.preparation import Preparation
 from envlag.model.environment import Environment, Existing
+from envlag.model.errors import BuildFailed
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.runtimes import surveys
 from envlag.runtimes.choice import Runtimes
+from envlag.runtimes.contents.assembly import downloading_ahead
 from tests.bare import PYTHON
 
 
@@ -21,3 +27,22 @@ def test_an_interpreter_is_read_again_only_for_variables_that_change_what_it_hol
     assert len(read) == 2
     assert ["extra" in lock.distributions for lock in preparation.locks.values()] == [False, False, True]
     assert [ready.environment for ready in preparation.ready.values()] == environments
+
+
+@pytest.mark.packages
+def test_what_later_cells_add_is_downloaded_ahead_and_a_failure_is_left_to_the_build(monkeypatch):
+    fetched = []
+
+    def fetch(packages, channels, progress):
+        fetched.append({package.name for package in packages})
+        raise BuildFailed("No network.")
+
+    monkeypatch.setattr(conda_packages, "fetch", fetch)
+    matrix = load_matrix("blas")
+    preparation = Preparation(matrix, Runtimes("local", []), Progress())
+    preparation.lock()
+    names = "openblas", "netlib"
+    with downloading_ahead([(preparation.locks[name], Environment()) for name in names]) as downloads:
+        assert [each.result() for each in downloads] == [None, None]
+    (added,) = fetched
+    assert "libblas" in added and "python" not in added

@@ -1,6 +1,7 @@
 """The session, on a simulated machine."""
 
 from collections import Counter
+from dataclasses import make_dataclass
 from datetime import UTC, datetime
 from random import Random
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ import pytest
 
 from envlag.jobs.compare.stages import measure
 from envlag.jobs.results import of_trials
+from envlag.measure import contention
 from envlag.measure import session as session_module
 from envlag.measure.options import Options
 from envlag.measure.session import Session
@@ -19,6 +21,7 @@ from envlag.model.progress import Progress
 from envlag.model.run import Plan
 from envlag.model.scenario import Scenario
 from envlag.model.trial import Outcome, Trial
+from envlag.render.sentences import describe
 from envlag.runtimes import hardware
 from envlag.runtimes.trials import Launched
 from envlag.store.runs import RunFolder
@@ -66,7 +69,7 @@ class Machine:
                 Outcome(ending="done", cost=cost, peak_memory=round(1e9 / cost), other_load=self.load), ""
             )
 
-        return type("Ready", (), {"launch": staticmethod(launch)})
+        return make_dataclass("Ready", ["cores"], namespace={"launch": staticmethod(launch)})(None)
 
     def session(self, budget=1e9):
         preparation = SimpleNamespace(progress=Progress(), ready={c: self.ready(c) for c in self.costs})
@@ -160,6 +163,16 @@ def test_a_busy_host_is_noted_beside_the_verdict(machine, load, noted):
     it = machine({"base": 1, "slow": 3}, load=load)
     it.measure()
     assert any("host was busy" in note for note in it.result.comparisons[0].notes) == noted
+
+
+def test_a_verdict_on_the_free_cores_rests_on_those_rounds_alone_and_says_so(machine, monkeypatch):
+    it = machine({"base": 1, "slow": 3})
+    monkeypatch.setattr(contention, "free_cores", lambda plan, latest: 1 if it.clock == 40 else None)
+    it.measure(budget=60)
+    it.measure()
+    (comparison,) = it.result.comparisons
+    assert [trial.cores for trial in it.trials] == [None] * 4 + [1] * 2 * comparison.verdict.rounds
+    assert describe(comparison).endswith("on the 1 core that other programs left free.")
 
 
 def test_single_trials_are_replayed_before_the_budget_is_asked(machine):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import machines
-from benchmarks.verdicts import compare, median_launches, share
+from benchmarks.verdicts import compare, in_turns, median_launches, share
 from envlag.stats.verdict import MOST_ROUNDS, judge
 
 DOUBLED = [(1.0, 2.02), (1.01, 2.0), (0.99, 2.0), (1.0, 1.98)]
@@ -105,6 +105,27 @@ def test_near_equal_sides_get_a_bound():
 
 def test_a_side_that_is_only_sometimes_slow_is_seldom_same():
     assert share(compare(machines.recorded, 2, how_often=0.2, tries=400), "same") <= 0.05
+
+
+def test_in_turns_only_a_gap_far_beyond_what_launches_differ_by_is_decided_in_two_rounds():
+    said = [judge([(1, gap), (1, gap * 1.01)], steps={2: 0.02}).word for gap in (4, 2, 0.25)]
+    assert said == ["slower", "inconclusive", "faster"]
+    assert judge([(1, 4), (1, 4.04)], steps={2: 0.5}).word == "inconclusive"
+
+
+def test_in_turns_quiet_steps_give_a_bound_after_two_rounds_and_same_after_three():
+    pairs = [(100, 101), (100, 99), (100, 100)]
+    two, three = (judge(pairs[:rounds], steps={2: 0.01, 3: 0.01}) for rounds in (2, 3))
+    assert (two.word, three.word, three.final) == ("inconclusive", "same", False)
+    assert judge(pairs[:2], steps={2: 0.05}).within == 0.18
+    assert judge(pairs, steps={2: 0.3, 3: 0.3}).within is None
+
+
+@pytest.mark.parametrize("launches", [0.02, 0.2])
+def test_steps_never_stand_in_for_how_much_launches_differ(launches):
+    quiet = {"launches": launches, "steps": 0.02, "tries": 200}
+    assert share(in_turns(1, 4, **quiet), "slower", "faster") <= 0.01
+    assert share(in_turns(1.1, 3, **quiet), "same") <= 0.02
 
 
 def test_importing_the_rule_loads_no_numpy():

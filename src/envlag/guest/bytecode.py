@@ -4,24 +4,39 @@ from __future__ import annotations
 
 import json
 import multiprocessing
+import os
 import py_compile
 import sys
 import warnings
 from contextlib import suppress
+from importlib.util import MAGIC_NUMBER, cache_from_source, source_hash
 
 
 def _compile(job: list[str]) -> None:
     source, target, shown = job
+    target = target.replace("{tag}", str(sys.implementation.cache_tag))
     warnings.simplefilter("ignore")
     # Packages ship templates and code for other Pythons, which nobody imports.
     with suppress(py_compile.PyCompileError, RecursionError, FileNotFoundError):
-        py_compile.compile(
-            source,
-            target.replace("{tag}", str(sys.implementation.cache_tag)),
-            shown,
-            doraise=True,
-            invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH,
-        )
+        if not _reuse(source, target):
+            mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
+            py_compile.compile(source, target, shown, doraise=True, invalidation_mode=mode)
+
+
+def _reuse(source: str, target: str) -> bool:
+    """A conda package brings its bytecode, tied to a date. Its header (PEP 552) is all that must change."""
+    shipped = cache_from_source(source)
+    if not os.path.exists(shipped):
+        return False
+    with open(source, "rb") as text, open(shipped, "rb") as compiled:
+        code, old = text.read(), compiled.read()
+    # The size differs where the installer has put the prefix into the source.
+    if old[:8] != MAGIC_NUMBER + bytes(4) or old[12:16] != len(code).to_bytes(4, "little"):
+        return False
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    with open(target, "wb") as new:
+        new.write(MAGIC_NUMBER + (1).to_bytes(4, "little") + source_hash(code) + old[16:])
+    return True
 
 
 def main(listing: str) -> None:

@@ -1,8 +1,8 @@
 """A launch's course: its clock, its progress marks, and the pauses that the host asks for.
 
 The host writes a line for each command to the guest's input: `watch`, `pause`, `resume MARKS`, `finish` or
-`end`. The guest answers `envlag paused`, and once watched `envlag mark SECONDS CPU WORK` with running totals
-of the first two. When the input closes, envlag is gone and the trial ends.
+`end`. The guest answers `envlag paused`, and once watched `envlag mark SECONDS IDLE CPU WORK` with running
+totals of the first three. When the input closes, envlag is gone and the trial ends.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ class Course:
         self._lock = threading.Condition()
         self._marks, self._allowed = 0, 0 if turns else _NO_END
         self._is_paused = self._is_watched = False
-        self._unsent: list[tuple[float, float | None, float | None]] = []
+        self._unsent: list[tuple[float, float, float | None, float | None]] = []
         self._frozen: set[int] = set()
         self._stopped_at: float | None = None
         self._lost = self._asleep = self._idle = 0.0
@@ -80,7 +80,7 @@ class Course:
             if number > self._allowed and not is_last:
                 self._settle()
             if len(self._unsent) < _MOST_UNWATCHED:
-                self._unsent.append((self.running(), self.tree.cpu_so_far(self._frozen), work))
+                self._unsent.append((self.running(), self._idle, self.tree.cpu_so_far(self._frozen), work))
             if is_last:
                 self.end("until")
             if self._is_watched:
@@ -121,7 +121,7 @@ class Course:
 
     def send_marks(self) -> None:
         with self._lock:
-            _say("".join(f"{PREFIX}mark {seconds} {cpu} {work}\n" for seconds, cpu, work in self._unsent))
+            _say("".join(f"{PREFIX}mark {' '.join(map(str, each))}\n" for each in self._unsent))
             self._unsent.clear()
 
     def end(self, why: str) -> None:

@@ -15,8 +15,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
-from typing import Any, BinaryIO
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO, Iterator
 
 from . import limits
 from .activation import activated, finding_cuda
@@ -26,7 +26,7 @@ from .output import Output
 from .profiler import Profiler
 from .ray_demands import unplaced
 from .text import read
-from .tree import signal_all, still_running
+from .tree import idlest, signal_all, still_running
 
 _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 _SAMPLE_EVERY = 0.1
@@ -80,6 +80,19 @@ def _confine() -> None:
             score.write("1000")
 
 
+@contextmanager
+def _narrowed(request: dict[str, Any]) -> Iterator[None]:
+    """A process that is started in this block keeps to a duet's core, or to the cores that are free."""
+    core, free = request["core"], request["cores"]
+    if not hasattr(os, "sched_getaffinity") or (core is None and not free):
+        yield
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, idlest(cores, free) if core is None else [cores[core % len(cores)]])
+    yield
+    os.sched_setaffinity(0, cores)
+
+
 def _terminal() -> tuple[int, int]:
     import fcntl
     import termios
@@ -121,21 +134,18 @@ class _Supervisor:
         output = Output(log, numbers, request, lambda is_last: course.mark(None, is_last))
         if request["core"] is not None:
             wait_for_the_host()
-        throttled, own_cpu = limits.throttled(), time.process_time()
-        course = self._course = Course(request["turns"])
-        script = self._script = subprocess.Popen(
-            [sys.executable, *request["arguments"]],
-            cwd=request["folder"],
-            env=variables,
-            stdin=subprocess.DEVNULL,
-            stdout=writer,
-            stderr=writer,
-            start_new_session=True,
-        )
-        if request["core"] is not None:
-            with suppress(OSError, AttributeError):
-                cores = sorted(os.sched_getaffinity(0))
-                os.sched_setaffinity(script.pid, [cores[request["core"] % len(cores)]])
+        with _narrowed(request):
+            throttled, own_cpu = limits.throttled(), time.process_time()
+            course = self._course = Course(request["turns"])
+            script = self._script = subprocess.Popen(
+                [sys.executable, *request["arguments"]],
+                cwd=request["folder"],
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=writer,
+                stderr=writer,
+                start_new_session=True,
+            )
         os.close(writer)
         if request["profile"]:
             self._profiler = Profiler(request["profiler"], script.pid, self._out, request["profile"])

@@ -19,7 +19,7 @@ _TICK = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _MOST_POINTS = 240
 _MOST_SWEEPS = 10
-_GRACE = 0.3
+_GRACE, _GLANCE = 0.3, 0.05
 # These do none of the script's work, and some take seconds to notice that it has gone.
 _HELPERS = re.compile(
     r"(resource|semaphore)_tracker|multiprocessing\.forkserver|torch_shm_manager|_inductor/compile_worker"
@@ -96,9 +96,20 @@ def _name(command: str) -> str:
 
 
 def host_busy_seconds() -> float | None:
-    """Time that a hypervisor gave to others counts as busy."""
-    fields = read("/proc/stat").split("\n", 1)[0].split()[1:9]
-    return sum(int(ticks) for i, ticks in enumerate(fields) if i not in (3, 4)) / _TICK if fields else None
+    return _busy_seconds().get("cpu")
+
+
+def idlest(cores: list[int], count: int) -> list[int]:
+    before = _busy_seconds()
+    time.sleep(_GLANCE)
+    used = {name: seconds - before.get(name, 0) for name, seconds in _busy_seconds().items()}
+    return sorted(cores, key=lambda core: used.get(f"cpu{core}", 0))[:count]
+
+
+def _busy_seconds() -> dict[str, float]:
+    """Of `cpu`, the whole host, and of `cpu0` and so on. Time that a hypervisor gave to others counts."""
+    rows = (line.split() for line in read("/proc/stat").splitlines() if line.startswith("cpu"))
+    return {row[0]: sum(map(int, row[1:4] + row[6:9])) / _TICK for row in rows}
 
 
 def _share(process: Process) -> int:

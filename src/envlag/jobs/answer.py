@@ -99,6 +99,7 @@ class ComparisonKeys(VerdictKeys):
     method: Method
     samples: int
     contended: bool
+    free_cores: int | None
     notes: list[str]
     host: str | None = None
     """On a cluster: where it was measured."""
@@ -113,4 +114,5 @@ class ComparisonKeys(VerdictKeys):
             include={"scenario", "metric", "baseline", "candidate", "notes", "method", "contended"}
         )
         named |= {"samples": comparison.samples or verdict.rounds, "within": verdict.within}
+        named |= {"free_cores": comparison.cores}
         return cls.of_verdict(verdict, **named, confidence=verdict.confidence, rounds=verdict.rounds, **more)

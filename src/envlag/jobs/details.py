@@ -191,7 +191,7 @@ def log_link(trial: Trial) -> Entry:
 def _trials(run: Run, only: set[str] | None) -> Section:
     def row(trial: Trial) -> list[str | Entry]:
         outcome = trial.outcome
-        is_sound = outcome.ending in ("done", "stopped")
+        is_sound = not outcome.failed
         load = "" if outcome.other_load is None else f"{outcome.other_load:.2f}"
         return [
             log_link(trial),

@@ -136,7 +136,7 @@ def _is_involved(finding: Finding, run: Run) -> bool:
     if finding.id in _ON_NUMPY:
         # Each process that imports numpy reports its BLAS, unless that BLAS crashes it.
         outcomes = [trial.outcome for trial in run.trials if trial.cell in finding.cells]
-        return not outcomes or any(each.processes or each.ending != "done" for each in outcomes)
+        return not outcomes or any(each.processes or each.failed for each in outcomes)
     imported = {module for profile in run.profiles.values() for module in profile.modules}
     return not imported or finding.id not in _ON_MODULES or not imported.isdisjoint(_ON_MODULES[finding.id])
 

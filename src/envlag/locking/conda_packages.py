@@ -38,8 +38,7 @@ def install(
 
     Most are hard links into the cache, so replace a file and never write into one.
     """
-    missing = sorted((package for package in packages if not is_sound(package)), key=lambda p: -p.size)
-    in_parallel(lambda package, report: fetch_one(package, channels, report), missing, progress)
+    fetch(packages, channels, progress)
     if not packages:
         return {}
     pending = temporaries.note("unpacking", "")
@@ -61,6 +60,11 @@ def remove_half_unpacked() -> None:
     """rattler unpacks into `.NAME-VERSION-BUILD...`, and never looks at those of a process that was ended."""
     for hidden in filter(Path.is_dir, cache.folder("unpacked").glob(".*-*-*")):
         temporaries.remove(hidden)
+
+
+def fetch(packages: Sequence[CondaPackage], channels: Sequence[str], progress: OnBytes) -> None:
+    missing = sorted((package for package in packages if not is_sound(package)), key=lambda p: -p.size)
+    in_parallel(lambda package, report: fetch_one(package, channels, report), missing, progress)
 
 
 def fetch_one(package: CondaPackage, channels: Sequence[str], progress: OnBytes = lambda done: None) -> Path:

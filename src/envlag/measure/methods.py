@@ -2,7 +2,7 @@
 
 A shared host's speed drifts within seconds. Whole launches, one after the other, carry all of that drift.
 Sides that share a core, or take turns at every step, meet the same drift, and it cancels. Either can be
-biased, so it is only chosen where a plain launch of each side shows that it will not be.
+biased, so it is only chosen where each side has shown by itself that it will not be.
 """
 
 import math
@@ -20,14 +20,16 @@ from envlag.measure.code import follows_the_clock
 from envlag.model.environment import Environment
 from envlag.model.run import Plan
 from envlag.model.scenario import Scenario
-from envlag.model.trial import Method, Outcome, Trial
+from envlag.model.trial import Method, Outcome, Sample, Trial
 from envlag.runtimes.trials import Launch, Launched, Ready
+from envlag.stats.pace import Race
 
 _SHORTEST = 0.1  # seconds. Below it, starting the launch is most of the noise
 _BUSY, _ALONE, _IDLE = 0.85, 0.9, 0.07
 _SHORTEST_TURN = 0.05  # seconds, since a turn begins with cold caches
 _FEWEST_MARKS, _MOST_LINES_A_SECOND = 4, 500
 _MEMORY_TO_SPARE = 1.5
+_SCOUTED_STEPS, _SCOUTED_SECONDS = 2, 0.3
 
 
 class Way(NamedTuple):
@@ -35,14 +37,14 @@ class Way(NamedTuple):
     mark: str | None = None
     """In turns: the pattern of the lines that end a step. Phases always do."""
     stride: int = 1
-    """Marks in one turn."""
+    """Marks in one turn. 0 is not known: each side then takes its first steps alone, to show that."""
 
 
 class Entrant(NamedTuple):
     ready: Ready
     code: Scenario
     deadline: float
-    plain: Trial
+    plain: Trial | None
 
 
 def has_a_choice(plan: Plan, code: Scenario) -> bool:
@@ -51,10 +53,13 @@ def has_a_choice(plan: Plan, code: Scenario) -> bool:
 
 
 def choose(plan: Plan, code: Scenario, sides: Sequence[Ready], plain: Sequence[Trial]) -> Way:
-    """`plain` holds a whole launch of each side."""
+    """`plain` holds a launch of each side that has had one. A script that warms itself up may have none."""
     outcomes, is_free = [trial.outcome for trial in plain], plan.method is None
     if len(sides) < 2 or (is_free and not _can_share(sides, outcomes)):
         return Way()
+    if len(plain) < len(sides):
+        is_unknown = code.phases and is_free and not outcomes
+        return Way("turns", stride=0) if is_unknown else Way()
     is_single = all(map(_is_one_busy_thread, outcomes)) and not follows_the_clock(code)
     if plan.method == "duet" or (is_free and is_single):
         return Way("duet")
@@ -77,7 +82,7 @@ def _can_share(sides: Sequence[Ready], outcomes: Sequence[Outcome]) -> bool:
     return (
         len({(each.runtime.name, each.environment.limits.cores) for each in sides}) == 1
         and not any(each.cpus or each.gpus for each in limits)
-        and min(each.wall for each in outcomes) >= _SHORTEST
+        and all(each.wall >= _SHORTEST for each in outcomes)
         and _MEMORY_TO_SPARE * memory < psutil.virtual_memory().available
     )
 
@@ -115,13 +120,17 @@ def _mark(code: Scenario, plain: Sequence[Trial]) -> tuple[str | None, int]:
 
 def _stride(outcomes: Sequence[Outcome], marks: int) -> int:
     steady = (sum(p.seconds for p in each.phases if p.work) or each.wall for each in outcomes)
-    return max(1, math.ceil(_SHORTEST_TURN * marks / max(min(steady), 1e-3)))
+    return _marks_in_a_turn(min(steady), marks)
+
+
+def _marks_in_a_turn(seconds: float, marks: int) -> int:
+    return max(1, math.ceil(_SHORTEST_TURN * marks / max(seconds, 1e-3)))
 
 
 def is_biased(way: Way, entrants: Sequence[Entrant], launches: Sequence[Launched]) -> bool:
     """Whether a side that shared a core did not behave as in its plain launch."""
-    pairs = ((launched.outcome, each.plain) for each, launched in zip(entrants, launches, strict=True))
-    done = ((outcome, plain.outcome) for outcome, plain in pairs if outcome.ending == "done")
+    pairs = ((launched.outcome, each.plain) for each, launched in zip(entrants, launches, strict=False))
+    done = ((outcome, plain.outcome) for outcome, plain in pairs if plain and outcome.ending == "done")
     return way.method == "duet" and any(_is_changed(*each) for each in done)
 
 
@@ -134,6 +143,7 @@ def _is_changed(outcome: Outcome, plain: Outcome) -> bool:
 
 
 def together(way: Way, entrants: Sequence[Entrant], random: Random) -> list[Launched]:
+    """Where one side's first steps rule turns out, those after it are not launched."""
     with ExitStack() as stack:
         return (_duet if way.method == "duet" else _turns)(way, entrants, random, stack)
 
@@ -154,23 +164,51 @@ def _duet(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitStac
 def _turns(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitStack) -> list[Launched]:
     """Each starts up alone, as far as its first mark. Then they go on one at a time, the others frozen."""
     launches: list[Launch] = []
-    turns, running = [0] * len(entrants), list(range(len(entrants)))
-
-    def take_turn(at: int, marks: int) -> None:
-        samples = launches[at].samples()
-        if all(next(samples, None) for _ in range(marks)):
-            turns[at] += 1
-        else:
-            running.remove(at)
-            launches[at].wait()  # clearing up must not fall into another's turn
-
+    turns, running, stride = [1] * len(entrants), [], way.stride
     for at, (ready, code, deadline, _) in enumerate(entrants):
-        launches.append(stack.enter_context(ready.start(code.but(mark=way.mark), deadline, turns=True)))
-        take_turn(at, 1)
+        free = psutil.virtual_memory().available
+        launches.append(
+            launch := stack.enter_context(ready.start(code.but(mark=way.mark), deadline, turns=True))
+        )
+        if not launch.advance():
+            launch.wait()  # clearing up must not fall into another's turn
+            continue
+        running.append(at)
+        if not way.stride:
+            steps, left = _first_steps(launch), psutil.virtual_memory().available
+            seconds, idle = sum(step.seconds for step in steps), sum(step.idle for step in steps)
+            if not steps or idle > _IDLE * seconds or left < 2 * _MEMORY_TO_SPARE * (free - left):
+                return [launch.wait() for launch in launches[::-1]][::-1]
+            stride = max(stride, _marks_in_a_turn(seconds, len(steps)))
     while running:
         for at in random.sample(running, len(running)):
-            launches[at].resume(way.stride)
-            take_turn(at, way.stride)
-    return [
-        replace(launch.wait(), turns=max(count, 1)) for launch, count in zip(launches, turns, strict=True)
-    ]
+            if len(launches[at].advance(stride)) == stride:
+                turns[at] += 1
+            else:
+                running.remove(at)
+                launches[at].wait()
+    return [replace(launch.wait(), turns=count) for launch, count in zip(launches, turns, strict=True)]
+
+
+def _first_steps(launch: Launch) -> list[Sample]:
+    """Enough to show whether it waits, or none where it ends first."""
+    steps: list[Sample] = []
+    while len(steps) < _SCOUTED_STEPS or sum(step.seconds for step in steps) < _SCOUTED_SECONDS:
+        wanted = max(_SCOUTED_STEPS, len(steps))
+        if len(more := launch.advance(wanted)) < wanted:
+            return []
+        steps += more
+    return steps
+
+
+def until_plain(ready: Ready, code: Scenario, deadline: float, race: Race) -> Launched:
+    """One launch alone, ended at the first mark at which its cost can be told."""
+    with ready.start(code, deadline, turns=True) as launch:
+        for mark in race.marks:
+            wanted = mark - len(launch.splits)
+            if len(launch.advance(wanted)) < wanted:
+                break
+            if cost := race.projected(launch.splits):
+                launch.end()
+                return replace(launch.wait(), projected=cost)
+        return launch.wait()

@@ -1,7 +1,7 @@
 """The stages before measuring: lock each cell, then build and check it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from envlag.model.scenario import Scenario
 from envlag.model.survey import Survey
 from envlag.runtimes import disk, gpus, surveys
 from envlag.runtimes.choice import Runtimes
+from envlag.runtimes.contents.assembly import downloading_ahead
 from envlag.runtimes.runtime import Place, Runtime
 from envlag.runtimes.trials import Ready
 
@@ -95,22 +96,28 @@ class Preparation:
         missing = [cell for cell in cells if not builder.is_built(self.locks[cell.name], cell.environment)]
         if missing:
             disk.check_room([self.locks[cell.name] for cell in missing], builder.folder)
-        for cell in cells:
-            lock, environment = self.locks[cell.name], cell.environment
-            siblings = [
-                self.locks[other.name] for other in cells if other.environment.base == environment.base
-            ]
-            try:
-                with self.progress.step(f"Building {cell.name}", quiet=builder.is_built(lock, environment)):
-                    ready = Ready(
-                        builder, builder.build(lock, environment, siblings, self.progress), environment
-                    )
-                    with self.progress.step(f"Checking {cell.name}", quiet=True):
-                        self.surveys[cell.name] = surveys.survey(ready)
-                    surveys.check(self.surveys[cell.name], lock)
-                self.ready[cell.name] = ready
-            except BuildFailed as error:
-                self._fail(cell, error)
+        with downloading_ahead([(self.locks[cell.name], cell.environment) for cell in missing]) as downloads:
+            for cell in cells:
+                lock, base = self.locks[cell.name], cell.environment.base
+                siblings = [self.locks[other.name] for other in cells if other.environment.base == base]
+                try:
+                    with self.progress.step(
+                        f"Building {cell.name}", quiet=builder.is_built(lock, cell.environment)
+                    ):
+                        if cell in missing:
+                            with self.progress.step("Downloading", quiet=True):
+                                downloads[missing.index(cell)].result()
+                        self._build(cell, siblings)
+                except BuildFailed as error:
+                    self._fail(cell, error)
+
+    def _build(self, cell: Cell, siblings: Sequence[Lock]) -> None:
+        builder, lock, environment = self.runtimes.builder, self.locks[cell.name], cell.environment
+        ready = Ready(builder, builder.build(lock, environment, siblings, self.progress), environment)
+        with self.progress.step(f"Checking {cell.name}", quiet=True):
+            self.surveys[cell.name] = surveys.survey(ready)
+        surveys.check(self.surveys[cell.name], lock)
+        self.ready[cell.name] = ready
 
     def runnable(self) -> dict[str, list[str]]:
         """Scenario -> the cells that are built, are meant for it and hold what it needs."""

@@ -6,33 +6,28 @@ A job asks it for rounds, which pair sides for a verdict, or for single trials, 
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from random import Random
 from statistics import fmean
 
-from envlag.measure import methods, work
-from envlag.measure.code import ANEW, check_unchanged, code_digest
+from envlag.measure import contention, methods, work
+from envlag.measure.code import code_digest
 from envlag.measure.options import Options
 from envlag.measure.preparation import Preparation
-from envlag.measure.turn import host_turn
-from envlag.model.errors import BadInput, HostFault, OutOfBudget
-from envlag.model.matrix import Matrix
-from envlag.model.progress import Progress
+from envlag.model.errors import BadInput, OutOfBudget
 from envlag.model.quantities import format_duration
-from envlag.model.run import Plan, Task
+from envlag.model.run import Plan
 from envlag.model.scenario import Scenario
 from envlag.model.shell import quoted
 from envlag.model.trial import Outcome, Purpose, Trial
-from envlag.runtimes import leftovers, outcomes
-from envlag.runtimes.choice import Runtimes
+from envlag.runtimes import outcomes
 from envlag.runtimes.trials import Launched, Ready
-from envlag.store import room
+from envlag.stats.pace import Race
 from envlag.store.runs import RunFolder
 
 _SHORTEST_DEADLINE = 60.0
-_NOTES_SHOWN = 5
 _PROFILING = 0.05  # of the budget, for each of a hunt's two sides
 
 
@@ -72,7 +67,7 @@ It must be pure, so that a resumed run carries on as the first would have.
 
 def spent(trials: Iterable[Trial]) -> float:
     """A cell that hangs or crashes does not take the others' time."""
-    return sum(trial.elapsed for trial in trials if trial.outcome.ending == "done")
+    return sum(trial.elapsed for trial in trials if not trial.outcome.failed)
 
 
 def deadline_of(scenario: Scenario, budget: float) -> float:
@@ -91,6 +86,7 @@ class Session:
         self.out_of_budget = False
         """Something was asked for that the budget could not pay."""
         self._script_flags, self._began = options.script_flags, began
+        self._cores = {trial.scenario: trial.cores for trial in self.trials}
         self._stored: dict[tuple[str, str, Purpose], deque[Trial]] = defaultdict(deque)
         for trial in self.trials:
             if not trial.round:
@@ -128,11 +124,17 @@ class Session:
                 after(sides)
 
     def trial(
-        self, side: Side, purpose: Purpose, *, keep: float = 0.0, unqueued: bool = False
+        self,
+        side: Side,
+        purpose: Purpose,
+        *,
+        keep: float = 0.0,
+        like: Trial | None = None,
+        race: Race | None = None,
     ) -> Trial | None:
         """One more trial of a side, or None if it cannot be built. A resumed run gets its stored ones first.
 
-        `unqueued` times it as a duet would.
+        It is timed as `like` was, and ended once it is plain which side of a `race` it keeps pace with.
         Raises OutOfBudget where no more than `keep` seconds are left, and after Ctrl-C.
         """
         if stored := self._stored[side.code.name, side.name, purpose]:
@@ -143,14 +145,14 @@ class Session:
         elif not self.interrupted:
             with self.interruptible():
                 failure = None if warms_up else self._warm_up(side)
-                return failure or self._launch(side, purpose, unqueued=unqueued)
+                return failure or self._launch(side, purpose, like=like, race=race)
         raise OutOfBudget
 
     def forgive(self, side: Side) -> None:
         """Its stored failures are not handed out again, so that a resumed run gives it another go."""
         for key, stored in self._stored.items():
             if key[:2] == (side.code.name, side.name):
-                self._stored[key] = deque(trial for trial in stored if trial.outcome.ending == "done")
+                self._stored[key] = deque(trial for trial in stored if not trial.outcome.failed)
 
     def less_work(self, trial: Trial, others: Sequence[Trial]) -> str:
         """What shows that a trial did less than each of the others, if anything does."""
@@ -210,16 +212,29 @@ class Session:
             self.progress.say(f"{scenario} failed in {trial.cell}. {trial.outcome.reason.splitlines()[0]}")
 
     def _way(self, sides: Sequence[Side]) -> methods.Way:
+        self._keep_to_free_cores(sides)
         code, own = sides[0].code, [trial for trial in self.trials if trial.scenario == sides[0].code.name]
         broken = {trial.cell for trial in own if trial.round and trial.outcome.ending != "done"}
         if not methods.has_a_choice(self.plan, code):
             return methods.Way()
         if any(trial.purpose == "retaken" and trial.cell not in broken for trial in own):
             return methods.Way()  # a side has run alone that did not beside the others
-        plain = list(filter(None, map(self._plain, sides)))
-        ready = list(filter(None, (side.ready() for side in sides)))
-        # A script that warms itself up has no warm-up to go by, so its first round is whole.
-        return methods.choose(self.plan, code, ready, plain) if len(plain) == len(sides) else methods.Way()
+        ready, plain = (
+            list(filter(None, map(self._ready, sides))),
+            list(filter(None, map(self._plain, sides))),
+        )
+        return methods.choose(self.plan, code, ready, plain)
+
+    def _keep_to_free_cores(self, sides: Sequence[Side]) -> None:
+        name = sides[0].code.name
+        latest = [trial.outcome for trial in self.trials if trial.scenario == name][-len(sides) :]
+        if not self._cores.get(name) and (free := contention.free_cores(self.plan, latest)):
+            self._cores[name] = free
+            self.progress.say(f"Other programs are taking cores, so each side of {name} gets only {free}.")
+
+    def _ready(self, side: Side) -> Ready | None:
+        ready, cores = side.ready(), self._cores.get(side.code.name)
+        return replace(ready, cores=cores) if ready and cores else ready
 
     def _alone(self, sides: Sequence[Side], round: int) -> list[Trial]:
         return list(filter(None, [self._launch(side, "sample", round) for side in sides]))
@@ -227,31 +242,36 @@ class Session:
     def _together(self, sides: Sequence[Side], round: int, way: methods.Way, random: Random) -> list[Trial]:
         """Two copies may want one port or one file, so whatever goes wrong here is launched again alone."""
         entrants = [
-            methods.Entrant(ready, side.code, deadline_of(side.code, self.budget), plain)
+            methods.Entrant(ready, side.code, deadline_of(side.code, self.budget), self._plain(side))
             for side in sides
-            if (ready := side.ready()) and (plain := self._plain(side))
+            if (ready := self._ready(side))
         ]
         with self._launching(sides, f"round {round}") as watch:
-            launches = dict(zip(watch.names, methods.together(way, entrants, random), strict=True))
+            launches = dict(zip(watch.names, methods.together(way, entrants, random), strict=False))
+        watch.names, begun, rest = list(launches), sides[: len(launches)], sides[len(launches) :]
+        if not way.stride and all(launched.turns == 1 for launched in launches.values()):
+            way = methods.Way()
 
         def store(chosen: Iterable[Side], round: int | None) -> list[Trial]:
             purpose: Purpose = "sample" if round else "retaken"
             return [self._store(side, launches[side.name], watch, purpose, round, way) for side in chosen]
 
         is_biased = self.plan.method is None and methods.is_biased(way, entrants, list(launches.values()))
-        amiss = [side for side in sides if is_biased or launches[side.name].outcome.ending != "done"]
-        others = [side for side in sides if side not in amiss]
+        beside = begun[1:] if way.method == "whole" else begun
+        amiss = [side for side in beside if is_biased or launches[side.name].outcome.failed]
+        others = [side for side in begun if side not in amiss]
         store(amiss, None)
         retaken = self._alone(amiss, round)
-        if not any(trial.outcome.ending == "done" for trial in retaken):
-            return retaken + store(others, round)
+        if all(trial.outcome.failed for trial in retaken):
+            return retaken + store(others, round) + self._alone(rest, round)
         store(others, None)  # they cannot be paired with a launch that had the host to itself
-        return retaken + self._alone(others, round)
+        return retaken + self._alone([*others, *rest], round)
 
     def _plain(self, side: Side) -> Trial | None:
         """Its first launch that shows what kind of work it does."""
         own = (t for t in self.trials if (t.cell, t.scenario) == (side.name, side.code.name))
-        done = (trial for trial in own if trial.outcome.ending == "done")
+        cores = self._cores.get(side.code.name)
+        done = (trial for trial in own if trial.outcome.ending == "done" and trial.cores == cores)
         return next((trial for trial in done if trial.purpose != "profile" and trial.method != "duet"), None)
 
     def _warm_up(self, side: Side, for_round: bool = False) -> Trial | None:
@@ -265,19 +285,25 @@ class Session:
         return trial if trial and trial.outcome.ending != "done" else None
 
     def _launch(
-        self, side: Side, purpose: Purpose, round: int | None = None, unqueued: bool = False
+        self,
+        side: Side,
+        purpose: Purpose,
+        round: int | None = None,
+        like: Trial | None = None,
+        race: Race | None = None,
     ) -> Trial | None:
-        if not (ready := side.ready()):
+        if not (ready := self._ready(side)):
             return None
         deadline = deadline_of(side.code, self.budget)
         profile = max(1, _PROFILING * self.budget) if purpose == "profile" else 0
-        with self._launching(
-            [side], f"round {round}" if round else purpose.replace("warmup", "warm-up")
-        ) as watch:
-            launched = ready.launch(side.code, deadline, profile=profile, unqueued=unqueued)
-        return self._store(
-            side, launched, watch, purpose, round, methods.Way("duet" if unqueued else "whole")
-        )
+        way = methods.Way("duet" if like and like.method == "duet" else "whole")
+        stage = f"round {round}" if round else purpose.replace("warmup", "warm-up")
+        with self._launching([side], stage) as watch:
+            if race and like:
+                launched = methods.until_plain(ready, side.code.but(mark=like.mark), deadline, race)
+            else:
+                launched = ready.launch(side.code, deadline, profile=profile, unqueued=way.method == "duet")
+        return self._store(side, launched, watch, purpose, round, way)
 
     @contextmanager
     def _launching(self, sides: Sequence[Side], stage: str) -> Iterator[_Watch]:
@@ -319,6 +345,9 @@ class Session:
             method=way.method,
             mark=way.mark,
             steps=launched.turns,
+            splits=launched.splits,
+            projected=launched.projected if launched.outcome.ending == "stopped" else None,
+            cores=self._cores.get(side.code.name),
             printed=work.printed(launched.log),
         )
         self.folder.write_trial(trial, launched.log, launched.profile)
@@ -332,65 +361,3 @@ def _naming_keys(outcome: Outcome) -> Outcome:
     advice = advice.replace("`--deadline`", "the scenario's key `deadline`")
     advice = advice.replace("`--until` or `--for`", "its key `until` or `for`")
     return outcome.but(reason="".join([advice, *rest]))
-
-
-@contextmanager
-def opened(
-    task: Task, subject: Matrix | RunFolder, options: Options, progress: Progress
-) -> Iterator[Session]:
-    """A session on a new run of a matrix, or on a stored run. Bad input stops before a folder is made."""
-    stored = subject.plan() if isinstance(subject, RunFolder) else None
-    matrix = subject if isinstance(subject, Matrix) else subject.plan().matrix
-    runtimes = Runtimes(stored.runtime if stored else options.runtime, [c.environment for c in matrix.cells])
-    for notice in runtimes.notices:
-        progress.say(notice)
-    preparation = Preparation(matrix, runtimes, progress, needs_all=task in ("compare", "why", "advise"))
-    with host_turn(progress), ExitStack() as stack:
-        began = time.monotonic()
-        runtimes.remove_leftovers()
-        if isinstance(subject, RunFolder):
-            folder, plan = subject, subject.plan()
-            stack.enter_context(_held(folder, task, progress))
-            _check_resumable(task, folder, plan, runtimes)
-            preparation.lock(folder.locks(plan))
-            preparation.check_needs()
-            before = folder.result()
-            began -= before.seconds if before else sum(trial.elapsed for trial in folder.trials())
-            folder.drop_result()
-            if options.same_work and not plan.same_work:
-                folder.begin(plan := plan.but(same_work=True), folder.host())
-        else:
-            preparation.lock(dict(options.locks), refresh=options.refresh)
-            preparation.check_needs()
-            plan = options.plan(task, preparation.matrix, runtimes.name)
-            folder = RunFolder.create(plan, runtimes.host(), options.folder)
-            stack.enter_context(_held(folder, task, progress))
-        for cell, lock in preparation.locks.items():
-            folder.write_lock(plan, cell, lock)
-            for note in lock.notes[:_NOTES_SHOWN]:
-                progress.say(f"{cell}: {note}")
-            if (more := len(lock.notes) - _NOTES_SHOWN) > 0:
-                progress.say(f"{cell}: {more} more notes are in the report.")
-        yield Session(plan, folder, preparation, options, began)
-
-
-@contextmanager
-def _held(folder: RunFolder, task: Task, progress: Progress) -> Iterator[None]:
-    try:
-        with folder.held(progress), room.explained():
-            leftovers.sweep(progress)  # the one that held the run may have been killed
-            yield
-    except HostFault as error:
-        error.resume = f"{task} --resume {quoted(str(folder.path))}"
-        raise
-
-
-def _check_resumable(task: Task, folder: RunFolder, plan: Plan, runtimes: Runtimes) -> None:
-    if plan.task != task:
-        raise BadInput(f"{folder.path} was made by `{plan.task}`.", f"Use `envlag {plan.task} --resume`.")
-    if folder.host().id != runtimes.host().id:
-        raise BadInput(f"{folder.path} was measured on another host.", ANEW)
-    unlocked = {cell.name for cell in plan.matrix.cells} - folder.locks(plan).keys()
-    if lost := sorted(unlocked & {trial.cell for trial in folder.trials()}):
-        raise BadInput(f"{folder.path} has lost the lock that {lost[0]} was measured with.", ANEW)
-    check_unchanged(plan)

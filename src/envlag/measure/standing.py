@@ -1,18 +1,18 @@
 """What a scenario's rounds amount to: its baseline, pairs and verdicts, and what to say beside them."""
 
-import math
 from collections.abc import Sequence
 from functools import cache
 from statistics import median
 
 from envlag.measure import work
+from envlag.measure.contention import is_contended
 from envlag.model.run import Plan, Problem
 from envlag.model.trial import Outcome, Trial
 from envlag.model.verdict import Comparison, Verdict
+from envlag.stats.pace import Pace, Rounds, step_errors
 from envlag.stats.verdict import judge
 
 _DISTURBED_SHARE = 0.25
-_THREADED = 1.3
 _THROTTLED_SHARE = 0.1
 
 
@@ -39,14 +39,25 @@ class Standing:
         return max((trial.round or 0 for trial in self.trials), default=0)
 
     def paired(self, candidate: str) -> list[tuple[Trial, Trial]]:
+        """Rounds from before the sides were kept to the free cores measured something else."""
         baseline = self.samples[self.baseline or candidate]
-        return [(baseline[n], trial) for n, trial in sorted(self.samples[candidate].items()) if n in baseline]
+        pairs = [
+            (baseline[n], trial) for n, trial in sorted(self.samples[candidate].items()) if n in baseline
+        ]
+        return [pair for pair in pairs if pair[0].cores == pairs[-1][0].cores]
 
     def pairs(self, candidate: str, metric: str) -> list[tuple[float, float]]:
         """There are none between sides that did different work."""
         paired = [] if self.unequal(candidate) else self.paired(candidate)
         values = ((a.outcome.value(metric), b.outcome.value(metric)) for a, b in paired)
         return [(a, b) for a, b in values if a and b]
+
+    def paces(self, candidate: str) -> Rounds:
+        """Of its rounds, if all took turns."""
+        paired = self.paired(candidate)
+        if self.plan.metric != "time" or any(one.method != "turns" for one, _ in paired):
+            return []
+        return [(_pace(one), _pace(other)) for one, other in paired]
 
     def unequal(self, candidate: str) -> Problem | None:
         """Why it cannot be compared with the baseline, where one of them did less work."""
@@ -70,15 +81,15 @@ class Standing:
         matrix = self.plan.matrix
         planned = matrix.comparisons or len(matrix.scenarios) * (len(matrix.cells) - 1)
         pairs = self.pairs(candidate, metric)
-        return judge(pairs, margin=self.plan.margin, comparisons=planned) if pairs else None
+        steps = step_errors(self.paces(candidate)) if metric == "time" else None
+        return judge(pairs, margin=self.plan.margin, comparisons=planned, steps=steps) if pairs else None
 
     def comparison(self, candidate: str, metric: str) -> Comparison | None:
         if not self.baseline or not (verdict := self.verdict(candidate, metric)):
             return None
         paired = self.paired(candidate)[: verdict.rounds]
         outcomes = [trial.outcome for pair in paired for trial in pair]
-        is_threaded = any((each.cpu or 0) > _THREADED * (each.main_cpu or math.inf) for each in outcomes)
-        is_busy = 2 * sum(each.disturbed for each in outcomes) >= len(outcomes)
+        cores = paired[-1][0].cores
         return Comparison(
             scenario=self.scenario,
             metric=metric,
@@ -88,7 +99,8 @@ class Standing:
             notes=self._notes(candidate) if metric == self.plan.metric else (),
             method=paired[-1][0].method,
             samples=sum(min(one.steps, other.steps) for one, other in paired),
-            contended=metric != "memory" and is_threaded and is_busy,
+            contended=bool(cores) or (metric != "memory" and is_contended(outcomes)),
+            cores=cores,
         )
 
     def other_metrics(self) -> list[str]:
@@ -113,6 +125,10 @@ class Standing:
                     " when the script ended. It was killed, and the rest of its work was not timed."
                 )
         return tuple(found)
+
+
+def _pace(trial: Trial) -> Pace:
+    return Pace(trial.outcome.cost or 0, trial.splits, trial.outcome.unit == "s")
 
 
 def disturbances(outcomes: Sequence[Outcome]) -> tuple[str, ...]:

@@ -13,6 +13,9 @@ UNCOUNTED: tuple[Purpose, ...] = ("warmup", "profile", "retaken")
 Method = Literal["whole", "turns", "duet"]
 """How a round's sides are launched: one after the other, in turns at each step, or at once on one core."""
 
+Splits = dict[int, float]
+"""The number of a progress mark -> the seconds that a launch had run by then."""
+
 BUSY_CORES = 0.5
 
 
@@ -97,6 +100,8 @@ class Sample(Frozen):
     """CPU seconds of the process tree. None where the system does not show them."""
     work: float | None = None
     """That of the steady phase that has ended. None for a line of output."""
+    idle: float = 0.0
+    """Seconds in which none of its threads ran."""
 
 
 class Outcome(Frozen):
@@ -150,6 +155,10 @@ class Outcome(Frozen):
     limits: SeenLimits = SeenLimits()
     facts: dict[str, str] = {}
     """What the scenario chose to record, such as its device."""
+
+    @property
+    def failed(self) -> bool:
+        return self.ending not in ("done", "stopped")
 
     @property
     def disturbed(self) -> bool:
@@ -219,5 +228,11 @@ class Trial(Frozen):
     """The pattern of the lines at which it gave up its turn."""
     steps: int = 1
     """The turns that it took."""
+    splits: Splits = {}
+    """In turns: of its first mark, its last, and a few evenly between."""
+    projected: float | None = None
+    """The cost that a `stopped` launch was heading for."""
+    cores: int | None = None
+    """It was given only so many, since other programs had the rest."""
     printed: tuple[PrintedLine, ...] | None = None
     """It shows how far a plain script got. None where that is not known."""

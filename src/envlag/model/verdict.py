@@ -38,3 +38,5 @@ class Comparison(Frozen):
     """The pairs of steps or launches in its rounds. None is one in each."""
     contended: bool = False
     """Other programs took cores from work that uses several, so it may not hold on a quiet host."""
+    cores: int | None = None
+    """Both sides were given only so many, since other programs had the rest."""

@@ -128,6 +128,8 @@ def inverse(ratio: float) -> float:
 
 def claim(comparison: Comparison) -> str:
     """A sentence without its full stop."""
+    if comparison.cores:
+        return f"{_claim(comparison)}, on the {count(comparison.cores, 'core')} that other programs left free"
     return _claim(comparison) + ", while other programs were taking cores" * comparison.contended
 
 

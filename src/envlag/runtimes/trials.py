@@ -9,7 +9,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,13 +19,14 @@ from envlag.model.environment import Environment
 from envlag.model.scenario import Scenario
 from envlag.model.secrets import Secrets
 from envlag.model.survey import Profile
-from envlag.model.trial import Outcome, Sample
+from envlag.model.trial import Outcome, Sample, Splits
 from envlag.runtimes import gpu_traces, gpus, outcomes, profiles
 from envlag.runtimes.runtime import GRACE, Exit, Paths, Place, Runtime
 from envlag.store import room
 
 _Arguments = Callable[[Paths], list[str]]
 _MOST_OUTPUT_LINES = 200
+_STRETCHES = 12
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Launched:
     log: str
     profile: Profile | None = None
     turns: int = 1
+    splits: Splits = field(default_factory=dict)
+    projected: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Ready:
     environment: Environment
     is_mix: bool = False
     """A mix may pair one side's GPU with the other's CPU build, and its cost is what the search asks for."""
+    cores: int | None = None
+    """Its launches keep to so many cores, the idlest ones."""
 
     def start(
         self,
@@ -94,7 +100,8 @@ class Launch:
         self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._samples: deque[Sample] = deque()
         self._output: deque[str] = deque(maxlen=_MOST_OUTPUT_LINES)
-        self._totals, self._patience = (0.0, 0.0), self.deadline + GRACE
+        self._totals, self._patience = (0.0, 0.0, 0.0), self.deadline + GRACE
+        self.splits: Splits = {}
         self._seen = self._allowed = 0
         self._is_paused = self._is_over = False
         self._launched: Launched | None = None
@@ -128,6 +135,12 @@ class Launch:
                 raise RuntimeError("A launch that is held still gives no sample until it is resumed.")
             else:
                 self._hear()
+
+    def advance(self, marks: int = 1) -> list[Sample]:
+        """In turns: lets it pass so many more marks. There are fewer samples where it ends before that."""
+        if self._seen:
+            self.resume(marks)
+        return list(islice(self.samples(), marks))
 
     def pause(self) -> None:
         """Returns once every process of the trial has been stopped."""
@@ -190,10 +203,11 @@ class Launch:
             return ""
         event, *words = line.removeprefix(PREFIX).split()
         if event == "mark":
-            seconds, cpu, work = (None if word == "None" else float(word) for word in words)
-            (seconds_before, cpu_before), self._totals = self._totals, (seconds or 0, cpu or 0)
-            used = None if cpu is None else cpu - cpu_before
-            self._samples.append(Sample(seconds=(seconds or 0) - seconds_before, cpu=used, work=work))
+            seconds, idle, cpu, work = (None if word == "None" else float(word) for word in words)
+            last, self._totals = self._totals, (seconds or 0, idle or 0, cpu or 0)
+            took, idled, used = (now - then for now, then in zip(self._totals, last, strict=True))
+            self._samples.append(Sample(seconds=took, idle=idled, cpu=cpu and used, work=work))
+            self.splits[len(self.splits) + 1] = self._totals[0]
         return event
 
     def _request(self, paths: Paths) -> dict[str, Any]:
@@ -213,6 +227,7 @@ class Launch:
             "marks": _mark_patterns(scenario),
             "turns": self.turns,
             "core": self.core,
+            "cores": self.ready.cores,
             "unqueued": self.unqueued,
             "until": scenario.until,
             "count": scenario.count,
@@ -239,7 +254,7 @@ class Launch:
         outcome = outcomes.interpret(self.scenario, record, messages, ended, log, printed)
         if self.unqueued:
             outcome = outcomes.unqueued(outcome)
-        if outcome.ending not in ("done", "stopped"):
+        if outcome.failed:
             self._check_room(record, ended)
         if record and self._watches:
             watches = [watch.without_pauses(record) for watch in self._watches]
@@ -247,7 +262,7 @@ class Launch:
             if gpu_traces.is_meant_to_use_gpus(environment) and not self.arguments and not self.ready.is_mix:
                 outcome = gpu_traces.failed_if_on_cpu(outcome, watches, record.began)
         if not self.profile or not record:
-            return Launched(outcome, log + ended.output)
+            return Launched(outcome, log + ended.output, splits=_thinned(self.splits))
         stacks, complaint = _text(out / "stacks.txt"), _text(out / "profiler.log")
         return Launched(outcome, log, profiles.read(messages, record, stacks, complaint))
 
@@ -259,6 +274,11 @@ class Launch:
             room.check_said(ended.output, disk)
         elif record.room is not None:
             room.check_left(record.room, disk)
+
+
+def _thinned(splits: Splits) -> Splits:
+    marks = (1 + (len(splits) - 1) * part // _STRETCHES for part in range(_STRETCHES + 1))
+    return {mark: round(splits[mark], 6) for mark in marks if splits}
 
 
 def _mark_patterns(scenario: Scenario) -> Sequence[str]:

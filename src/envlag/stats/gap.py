@@ -6,7 +6,7 @@ from typing import Literal
 
 from envlag.model.verdict import Verdict
 from envlag.stats.interval import LogRatio
-from envlag.stats.verdict import judge, within
+from envlag.stats.verdict import StepErrors, judge, within
 
 Pairs = Sequence[tuple[float, float]]
 """(fast cost, slow cost), one for each round."""
@@ -30,11 +30,12 @@ def margin_for(min_gap: float) -> float:
     return min(0.1, (min_gap - 1) / 2)
 
 
-def judge_gap(pairs: Pairs, min_gap: float = 1.25) -> Gap:
+def judge_gap(pairs: Pairs, min_gap: float = 1.25, steps: StepErrors | None = None) -> Gap:
     """Whether a gap is shown, or one of `min_gap` ruled out. The first round that settles it counts."""
     verdict = None
     for rounds in range(1, len(pairs) + 1):
-        estimate, verdict = LogRatio.of(pairs[:rounds]), judge(pairs[:rounds], margin=margin_for(min_gap))
+        estimate = LogRatio.of(pairs[:rounds])
+        verdict = judge(pairs[:rounds], margin=margin_for(min_gap), steps=steps)
         if ruled_out := _rule_out(estimate, verdict, min_gap):
             return Gap("no_gap", ruled_out)
         if verdict.word == "slower" and (estimate.ratio >= min_gap or rounds >= _PATIENCE):

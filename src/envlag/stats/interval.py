@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 # Two noisy rounds give a half-width in the hundreds. Past a millionfold it only says "unknown".
 _WIDEST = math.log(1e6)
 _LARGEST_EXPONENT = 700.0
+_BORROWED = 4
 
 
 @lru_cache(maxsize=4096)
@@ -26,6 +27,8 @@ class LogRatio:
     error: float
     """The standard error. Infinite after one round."""
     rounds: int
+    borrowed: int = 0
+    """Degrees of freedom that come from elsewhere than the rounds."""
 
     @classmethod
     def of(cls, pairs: Sequence[tuple[float, float]]) -> "LogRatio":
@@ -43,11 +46,17 @@ class LogRatio:
     def ratio(self) -> float:
         return _finite_exp(self.mean)
 
+    def expecting(self, deviation: float) -> "LogRatio":
+        """As if a few more rounds had varied by this much. With two or three, that weighs more than they."""
+        seen = (self.rounds - 1) * self.rounds * self.error**2
+        variance = (seen + _BORROWED * deviation**2) / (self.rounds - 1 + _BORROWED)
+        return replace(self, error=math.sqrt(variance / self.rounds), borrowed=_BORROWED)
+
     def interval(self, error_rate: float) -> tuple[float, float] | None:
         """Of the ratio, missing it with probability `error_rate`, both sides counted."""
         if self.rounds == 1:
             return None
-        half = min(t_quantile(self.rounds - 1, error_rate / 2) * self.error, _WIDEST)
+        half = min(t_quantile(self.rounds - 1 + self.borrowed, error_rate / 2) * self.error, _WIDEST)
         return _finite_exp(self.mean - half), _finite_exp(self.mean + half)
 
 

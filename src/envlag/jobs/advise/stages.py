@@ -13,8 +13,9 @@ from envlag.jobs.advise import space as spaces
 from envlag.jobs.advise.search import Attempt, Point, Search, grid
 from envlag.jobs.reports import Finished
 from envlag.measure import work
+from envlag.measure.opening import opened
 from envlag.measure.options import Options
-from envlag.measure.session import Session, Side, opened
+from envlag.measure.session import Session, Side
 from envlag.measure.standing import Standing, disturbances
 from envlag.model.advice import Advice, Space, Tried, Value
 from envlag.model.errors import OutOfBudget

@@ -93,6 +93,7 @@ class CompareAnswer(RunAnswer):
     method: str | None = None
     samples: int = 0
     contended: bool = False
+    free_cores: int | None = None
     notes: list[str] = []
 
     @classmethod

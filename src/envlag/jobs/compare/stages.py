@@ -7,8 +7,9 @@ from typing import Literal
 
 from envlag.jobs import results
 from envlag.jobs.reports import Finished
+from envlag.measure.opening import opened
 from envlag.measure.options import Options
-from envlag.measure.session import Session, Side, opened, spent
+from envlag.measure.session import Session, Side, spent
 from envlag.measure.standing import Standing
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress

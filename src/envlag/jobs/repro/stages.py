@@ -10,9 +10,10 @@ from pathlib import Path
 from envlag.jobs import results
 from envlag.jobs.reports import Finished
 from envlag.jobs.repro.claims import judged, weigh
+from envlag.measure.opening import opened
 from envlag.measure.options import Options
 from envlag.measure.preparation import Preparation
-from envlag.measure.session import Session, Side, opened
+from envlag.measure.session import Session, Side
 from envlag.measure.standing import Standing
 from envlag.model.errors import BadInput
 from envlag.model.matrix import Matrix

@@ -20,7 +20,7 @@ from envlag.model.explanation import Cause, Check, Explanation, Opposed
 from envlag.model.secrets import Secrets
 from envlag.model.trial import Trial
 from envlag.stats.causes import explained
-from envlag.stats.gap import Gap, Pairs, best_estimate, judge_gap, kept_by_copies
+from envlag.stats.gap import Gap, Pairs, best_estimate, kept_by_copies
 
 FIX_FILE = "fix.yaml"
 _ELSEWHERE = "so it lies in something that cannot be swapped."
@@ -148,10 +148,8 @@ def _kept_by_copies(space: _Space) -> float | str:
         """The originals are launched in the copies' rounds, so that both gaps meet the same noise."""
         numbers = {trial.round for trial in so_far if trial.cell == copies[0].name}
         beside = [trial for trial in so_far if trial.round in numbers]
-        pairs = trials.pairs(copies, beside)
-        return judge_gap(pairs, session.plan.min_gap), kept_by_copies(
-            trials.pairs(trials.sides, beside), pairs
-        )
+        kept = kept_by_copies(trials.pairs(trials.sides, beside), trials.pairs(copies, beside))
+        return trials.gap(copies, beside), kept
 
     def obstacle(so_far: Sequence[Trial]) -> str:
         standing = trials.standing([*copies, *trials.sides], so_far)

@@ -222,8 +222,8 @@ def _launches(run: Run, took: Mapping[str, str]) -> Table:
         for trial in run.trials
         # A warm-up or a profiled launch is slow for reasons of its own.
         if trial.purpose not in UNCOUNTED
-        and (metric != "time" or trial.outcome.unit == unit)
-        and 0 < (value := trial.outcome.value(metric) or 0) < math.inf
+        and (metric != "time" or trial.projected or trial.outcome.unit == unit)
+        and 0 < (value := trial.outcome.value(metric) or trial.projected or 0) < math.inf
     }
     own = {
         side: [values[t.number] for t in run.trials if t.cell == side and t.number in values]
@@ -241,14 +241,14 @@ def _launches(run: Run, took: Mapping[str, str]) -> Table:
     rows: list[list[str | Entry]] = []
     for trial in run.trials:
         marks, cost, ratio = list(backdrop), Entry("not counted", "quiet"), ""
-        if trial.outcome.ending != "done":
+        if trial.outcome.failed:
             cost = Entry(trial.outcome.ending.replace("_", " "), "quiet")
         elif trial.number in values:
             value = values[trial.number]
             kind = f"side-{roles[trial.cell]}" if trial.cell in roles else "mixed"
             kind = "disturbed" if trial.outcome.disturbed else kind
             marks.append(svg.dot(scale, shown(value), _LAUNCH / 2, f"launch {kind}", radius=4))
-            cost = Entry(format_cost(value, unit))
+            cost = Entry(format_cost(value, unit) + ", projected" * bool(trial.projected))
             ratio = format_ratio(value / levels[fast]) if fast in levels and not run.result.unequal else ""
         name = ": ".join(filter(None, [trial.cell, took.get(trial.cell)]))
         drawn = Entry(drawing=svg.strip(marks, _LAUNCH, cost.text))

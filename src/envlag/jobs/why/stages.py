@@ -12,15 +12,16 @@ from envlag.jobs.reports import Finished
 from envlag.jobs.why import causes, ranking
 from envlag.jobs.why.trials import MixTrials
 from envlag.measure import work
+from envlag.measure.opening import opened
 from envlag.measure.options import Options
-from envlag.measure.session import Side, opened
+from envlag.measure.session import Side
 from envlag.model.errors import OutOfBudget
 from envlag.model.explanation import Explanation
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.model.survey import Profile
 from envlag.model.trial import Trial
-from envlag.stats.gap import Gap, judge_gap, margin_for
+from envlag.stats.gap import Gap, margin_for
 from envlag.store.runs import RunFolder
 
 _WORTH_A_PROFILE = 0.5  # seconds
@@ -106,17 +107,12 @@ def _profile(trials: MixTrials, side: Side) -> ranking.Evidence:
 
 
 def _establish_gap(trials: MixTrials) -> Gap:
-    session = trials.session
-
-    def gap(so_far: Sequence[Trial]) -> Gap:
-        return judge_gap(trials.pairs(trials.sides, so_far), session.plan.min_gap)
-
     def wanted(so_far: Sequence[Trial]) -> Iterator[Sequence[Side]]:
-        if not _refusal(trials, so_far) and gap(so_far).status == "open":
+        if not _refusal(trials, so_far) and trials.gap(trials.sides, so_far).status == "open":
             yield trials.sides
 
-    session.rounds(wanted)
-    return gap(session.trials)
+    trials.session.rounds(wanted)
+    return trials.gap(trials.sides, trials.session.trials)
 
 
 def _refusal(trials: MixTrials, so_far: Sequence[Trial]) -> str:

@@ -14,7 +14,8 @@ from envlag.runtimes import surveys
 from envlag.runtimes.contents.workshop import PATIENCE
 from envlag.runtimes.runtime import Mixer
 from envlag.runtimes.trials import Ready
-from envlag.stats.gap import Pairs
+from envlag.stats.gap import Gap, Pairs, judge_gap
+from envlag.stats.pace import Race, step_errors
 
 _PATIENCE = 10  # times the slower side's launch, after which a mix is taken to hang
 
@@ -45,6 +46,10 @@ class MixTrials:
         standing = self.standing(sides, trials)
         return [] if standing.failed else standing.pairs(sides[1].name, self.session.plan.metric)
 
+    def gap(self, sides: Sequence[Side], trials: Sequence[Trial]) -> Gap:
+        steps = step_errors(self.standing(sides, trials).paces(sides[1].name))
+        return judge_gap(self.pairs(sides, trials), self.session.plan.min_gap, steps)
+
     def mix(
         self,
         taken: frozenset[str],
@@ -70,11 +75,13 @@ class MixTrials:
     def cost(self, side: Side, purpose: Purpose) -> float | None:
         """Of one more trial. A mix that fails has none, and nor has one that did less work than the sides."""
         session = self.session
-        rounds = self.standing(self.sides, session.trials).paired(self.sides[1].name)
-        # It is set beside the sides' rounds, so it is timed as they were.
-        trial = session.trial(side, purpose, unqueued=rounds[-1][0].method == "duet")
+        standing, slow = self.standing(self.sides, session.trials), self.sides[1].name
+        rounds = standing.paired(slow)
+        # It is set beside the sides' rounds, so it is timed as they were. Only a search may end it early.
+        race = Race.of(standing.paces(slow)) if purpose == "search" else None
+        trial = session.trial(side, purpose, like=rounds[-1][0], race=race)
         if not trial or trial.outcome.ending != "done":
-            return None
+            return trial.projected if trial else None
         mix = next((mix for mix in self.tried.values() if mix.cell == side.name), None)
         if mix and (evidence := session.less_work(trial, rounds[0])):
             self._note(mix.but(problem=f"It did not do the work: {evidence}."))

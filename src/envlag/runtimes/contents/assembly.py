@@ -4,10 +4,12 @@ import json
 import os
 import re
 import shutil
+import threading
 import warnings
 import zipfile
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -19,7 +21,7 @@ from installer.sources import WheelFile
 from envlag.locking import archives, conda_packages
 from envlag.locking.specs import needed
 from envlag.model.environment import Environment
-from envlag.model.errors import BuildFailed
+from envlag.model.errors import BuildFailed, EnvlagError
 from envlag.model.frozen import digest
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
 from envlag.model.progress import Advance, Progress
@@ -67,6 +69,34 @@ def to_download(packages: Iterable[Package]) -> int:
             else archives.is_cached(package)
         )
     )
+
+
+@contextmanager
+def downloading_ahead(builds: Sequence[tuple[Lock, Environment]]) -> Iterator[list[Future[None]]]:
+    """While the first is built, downloads what the others add. A failure is left for its build to meet."""
+    is_over, seen = threading.Event(), set[str]()
+
+    def go_on(_: int) -> None:
+        if is_over.is_set():
+            raise CancelledError
+
+    def download(lock: Lock, environment: Environment) -> None:
+        new = [package for package in lock.packages if package.identity not in seen]
+        is_first = not seen
+        seen.update(package.identity for package in new)
+        if not is_first:
+            conda = [each for each in new if isinstance(each, CondaPackage)]
+            wheels = [each for each in new if isinstance(each, PypiPackage) and not listing(key(each, lock))]
+            with suppress(EnvlagError):
+                conda_packages.fetch(conda, environment.channels, go_on)
+                archives.fetch(wheels, environment, go_on)
+
+    pool = ThreadPoolExecutor(1)
+    try:
+        yield [pool.submit(download, *each) for each in builds]
+    finally:
+        is_over.set()
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 @dataclass(frozen=True)
