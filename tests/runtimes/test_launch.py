@@ -20,7 +20,7 @@ FAMILY = """
     child = [sys.executable, "-c", "import time; time.sleep(600)", sys.argv[1]]
     subprocess.Popen(child, start_new_session=True)
     for step in itertools.count():
-        print("cost", 1, flush=True); time.sleep(0.02)
+        print("cost", 1, flush=True); sum(range(10**6))
 """
 
 
@@ -120,7 +120,7 @@ def test_in_turns_a_phase_begins_only_when_the_launch_is_resumed(start, tag):
 
 
 def test_in_turns_every_line_is_a_turn_though_the_script_does_not_flush(start):
-    code = "import time\nfor step in range(3): print('step'); time.sleep(0.01)\ntime.sleep(600)"
+    code = "import time\nfor step in range(3): print('step'); sum(range(10**7))\ntime.sleep(600)"
     with start(code, turns=True, until="step", count=3) as launch:
         seconds = [launch.resume() or sample.seconds for sample in launch.samples()]
         outcome = launch.wait().outcome

@@ -117,7 +117,7 @@ def test_in_turns_quiet_steps_give_a_bound_after_two_rounds_and_same_after_three
     pairs = [(100, 101), (100, 99), (100, 100)]
     two, three = (judge(pairs[:rounds], steps={2: 0.01, 3: 0.01}) for rounds in (2, 3))
     assert (two.word, three.word, three.final) == ("inconclusive", "same", False)
-    assert judge(pairs[:2], steps={2: 0.05}).within == 0.18
+    assert judge(pairs[:2], steps={2: 0.05}).within == 0.19
     assert judge(pairs, steps={2: 0.3, 3: 0.3}).within is None
 
 

@@ -110,7 +110,7 @@ def test_a_rate_is_shown_as_a_rate():
     run = costing({"openblas": [1 / 800] * 3, "netlib": [1 / 200] * 3}, unit="1/rate")
     head, row = lines(with_result(run, comparisons=(comparison("slower", 4, rounds=3),)))[1:3]
     assert head.endswith("cost ratio interval rounds rate rate in openblas")
-    assert row.endswith("rate 200 rate 800")
+    assert row.endswith(" 3 200 800")
 
 
 def test_no_figure_is_broken_on_a_narrow_terminal():

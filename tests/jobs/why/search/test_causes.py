@@ -177,7 +177,8 @@ def test_another_process_makes_the_same_launches():
     script = (
         "from benchmarks.hunts import simulate\n"
         "for result in simulate(3, broken=True, differences=(20, 20)):\n"
-        "    print([sorted(step.mix) for step in result.hunt.path], result.hunt.confirmed.causes)"
+        "    print([sorted(step.mix) for step in result.hunt.path], result.hunt.suspects)\n"
+        "    print(result.hunt.confirmed and result.hunt.confirmed.causes)"
     )
     outputs = {
         subprocess.check_output(
