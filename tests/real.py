@@ -8,6 +8,7 @@ from envlag.model.environment import Environment
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.runtimes.choice import Runtimes
+from envlag.runtimes.local import LocalRuntime
 
 
 def prepared(environment, runtime="docker", path=None, build=True):
@@ -35,3 +36,9 @@ def bundled(matrix, cell, runtime="docker"):
 def dated(python="3.11", **keys):
     """By default the same Python as the bundled matrices, so that nothing more is downloaded for it."""
     return Environment(python=python, as_of=load_matrix("blas").cells[0].environment.as_of, **keys)
+
+
+@functools.cache
+def isolated():
+    """The runtime for Ray, which must have no network. A folder takes half as long to build as an image."""
+    return "local" if LocalRuntime().isolates else "docker"

@@ -1,4 +1,4 @@
-"""The one adapter on real releases of Ray, each in a container with no network."""
+"""The one adapter on real releases of Ray, each with no network."""
 
 import re
 
@@ -52,7 +52,7 @@ ray.get(learner.learn.remote())
 
 def launched(cell, folder, script, deadline=400, **params):
     (folder / "main.py").write_text(script)
-    ready = real.bundled("ray-versions", cell)[0]
+    ready = real.bundled("ray-versions", cell, real.isolated())[0]
     ready = Ready(ready.runtime, ready.place, Environment(params=params))
     return ready.launch(load_scenario("main.py", folder), deadline).outcome
 

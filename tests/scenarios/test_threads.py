@@ -1,25 +1,20 @@
-"""The threads' own scripts at their smallest, each in a container with no network."""
+"""The threads' own scripts at their smallest, each with no network."""
 
 import pytest
 
 from envlag.config.threads import load_thread
 from envlag.model import metrics
 from envlag.model.environment import Environment
-from envlag.model.progress import Progress
 from envlag.runtimes.trials import Ready
 from tests import real
 
 pytestmark = [pytest.mark.engine, pytest.mark.packages, pytest.mark.slow(seconds=80)]
 
 
-def cell_of(thread, cell):
-    matrix = load_thread(thread)[1]
-    return next(each.environment for each in matrix.cells if each.name == cell), matrix.path
-
-
 def built(thread, cell):
-    environment, path = cell_of(thread, cell)
-    return real.built(environment, path=path)[0]
+    matrix = load_thread(thread)[1]
+    environment = next(each.environment for each in matrix.cells if each.name == cell)
+    return real.built(environment, real.isolated(), matrix.path)[0]
 
 
 def launched(ready, name, scenario, **small):
@@ -64,12 +59,6 @@ def test_dqn_counts_the_steps_of_each_third_and_can_sample_and_update_apart():
 
 
 def test_impala_trains_on_eager_tensorflow_and_follows_its_workers_memory():
-    environment, path = cell_of("tf2-vs-torch", "ray-1.13,framework=tf2")
-    lock = real.prepared(environment, path=path, build=False).locks["it"]
-    # A thin layer over the adapter's image, which lacks only TensorFlow.
-    below, its_lock, _ = real.bundled("ray-versions", "ray-1.13")
-    with below.runtime.mixing() as mixer:
-        mixer.start_from(its_lock, below.environment)
-        ready = Ready(below.runtime, mixer.build(lock, environment, Progress()), environment)
-        outcome = launched(ready, "tf2-vs-torch", "impala-one", seconds=0.01, growth_seconds=0.01)
+    ready = built("tf2-vs-torch", "ray-1.13,framework=tf2")
+    outcome = launched(ready, "tf2-vs-torch", "impala-one", seconds=0.01, growth_seconds=0.01)
     assert (outcome.facts["framework"], outcome.facts["ray"]) == ("tf2", "1.13.0") and outcome.work > 0

@@ -18,19 +18,21 @@ def _compile(job: list[str]) -> None:
     warnings.simplefilter("ignore")
     # Packages ship templates and code for other Pythons, which nobody imports.
     with suppress(py_compile.PyCompileError, RecursionError, FileNotFoundError):
-        if not _reuse(source, target):
+        with open(source, "rb") as file:
+            code = file.read()
+        # The installer has put this prefix into a few sources, and the bytecode serves every prefix.
+        if os.fsencode(sys.prefix) not in code and not _reuse(source, code, target):
             mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
             py_compile.compile(source, target, shown, doraise=True, invalidation_mode=mode)
 
 
-def _reuse(source: str, target: str) -> bool:
+def _reuse(source: str, code: bytes, target: str) -> bool:
     """A conda package brings its bytecode, tied to a date. Its header (PEP 552) is all that must change."""
     shipped = cache_from_source(source)
     if not os.path.exists(shipped):
         return False
-    with open(source, "rb") as text, open(shipped, "rb") as compiled:
-        code, old = text.read(), compiled.read()
-    # The size differs where the installer has put the prefix into the source.
+    with open(shipped, "rb") as file:
+        old = file.read()
     if old[:8] != MAGIC_NUMBER + bytes(4) or old[12:16] != len(code).to_bytes(4, "little"):
         return False
     os.makedirs(os.path.dirname(target), exist_ok=True)
