@@ -7,7 +7,7 @@ environment file that has a slip in it. Such a file is told by its keys, and nee
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
@@ -17,9 +17,11 @@ from envlag.config.files import KINDS, EnvironmentFile, document
 from envlag.config.settings import KeySetting, read_settings
 from envlag.model.environment import Blas
 from envlag.model.errors import BadInput
+from envlag.pastes.document import Choice, names
+from envlag.pastes.documents import is_document
 from envlag.pastes.passages import LONGEST_LINE, Passage, passages
-from envlag.pastes.paste import Paste
-from envlag.pastes.reading import NoPackages, parse_paste
+from envlag.pastes.paste import NoPackages, Paste
+from envlag.pastes.reading import parse_dependency_file, parse_paste
 from envlag.text.files import TextFile
 
 _ALL_KEYS = {"format", *(name for kind in KINDS for name in kind.names())}
@@ -62,13 +64,17 @@ class _Key:
         return "\n".join([self.value, *self.below])
 
 
-def read(file: TextFile) -> Paste | list[KeySetting]:
+def read(file: TextFile, *, extras: Sequence[str] = (), groups: Sequence[str] = ()) -> Paste | list[KeySetting]:
+    """`extras` and `groups` add to the main dependencies of a lock or project file."""
+    choice = Choice(names(extras), names(groups))
+    if paste := parse_dependency_file(file, choice):
+        return paste
     first = next((line for line in file.text.split("\n") if line.split("#")[0].strip(" \t-")), "")
     is_foreign = _FOREIGN.search(textwrap.dedent(file.text))
     if _starts_own_file(first) and not is_foreign and "\n```" not in file.text:
         return _settings(file)
     parts = passages(file.text, file.label)
-    if key := next((key for part in parts for key in _telling(part)), None):
+    if key := next((key for part in parts if not is_document(part) for key in _telling(part)), None):
         try:
             return _settings(file)
         except BadInput as error:
@@ -78,7 +84,7 @@ def read(file: TextFile) -> Paste | list[KeySetting]:
                 " If it is a paste, keep only its list of packages.",
             ) from None
     try:
-        return parse_paste(file, parts)
+        return parse_paste(file, parts, choice)
     except NoPackages:
         # A misspelt key or a fence gets a better message as an environment file.
         opening = _KEY.match(

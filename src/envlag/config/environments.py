@@ -1,5 +1,6 @@
 """ENV -> environment, what it holds, and back to a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,9 @@ def load_with_paste(text: str, *, trust_paste: bool = False) -> tuple[Environmen
 class EnvironmentReader:
     trusts_pastes: bool = False
 
-    def read(self, node: YamlNode) -> tuple[list[KeySetting], Paste | None]:
+    def read(
+        self, node: YamlNode, *, extras: Sequence[str] = (), groups: Sequence[str] = ()
+    ) -> tuple[list[KeySetting], Paste | None]:
         """An ENV, or an environment written out inside a matrix."""
         if not isinstance(node.value, str) or node.is_null:
             entries = without_format(node.mapping('environment: {python: "3.11"}'))
@@ -52,7 +55,7 @@ class EnvironmentReader:
             return self.keys(node.holding({"existing": replace(node, key="existing")})), None
         refuse_bare_interpreter(node, node.value)
         file = read_text(node, _ENV, "5 MB")
-        found = environment_or_paste.read(file)
+        found = environment_or_paste.read(file, extras=extras, groups=groups)
         if isinstance(found, Paste):
             whole = YamlNode("", file.path.parent, file.label)
             return PasteTranslation(found, whole, self.trusts_pastes).settings(), found

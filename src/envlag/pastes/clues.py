@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from envlag.locking.specs import FRAMEWORKS, distribution
+from envlag.locking.wheels import Target
 from envlag.model.captured import CapturedHost
 from envlag.model.environment import CONDA_BLAS, Blas
 from envlag.model.errors import BadInput
 from envlag.pastes.passages import NumberedLine, spans
-from envlag.pastes.paste import Listed, ThreadPool
+from envlag.pastes.paste import MINORS, Listed, ThreadPool
 
 _VERSION = r"([23]\.[0-9]{1,2}(?:\.[0-9]{1,3})?)\b"
 _PYTHON_CLUES = (
@@ -150,6 +151,21 @@ class Clues:
             return found[0][1]
         lines = [(number, text.lstrip("- ")) for number, text in self.lines if ";" not in text]
         return next((name for name, clue in _PLATFORM_CLUES.items() if _any(lines, clue)), None)
+
+
+def allowed_pythons(requires_python: str) -> list[str]:
+    """The minor versions in the range, each with the patch release if it allows only one."""
+    found = []
+    for minor in MINORS:
+        patches = (f"3.{minor}.{patch}" for patch in range(30))
+        if allowed := [each for each in patches if Target(each, "linux-64").allows(requires_python)]:
+            found.append(allowed[0] if len(allowed) == 1 else f"3.{minor}")
+    return found
+
+
+def only_python(requires_python: str) -> str | None:
+    allowed = allowed_pythons(requires_python) if requires_python else []
+    return allowed[0] if len(allowed) == 1 else None
 
 
 def _any(lines: Sequence[NumberedLine], pattern: str) -> bool:

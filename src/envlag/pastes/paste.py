@@ -6,9 +6,16 @@ from typing import Literal
 
 from envlag.model.captured import CapturedHost
 from envlag.model.environment import Blas
+from envlag.model.errors import BadInput
 
 MAX_PACKAGES = 5000
+MINORS = range(7, 20)
+"""Of the Pythons that a lock may take."""
 Installer = Literal["pip", "conda"]
+
+
+class NoPackages(BadInput):
+    """No reader found a package in the text."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ class Listing:
     partial: bool = False
     """Known to show only some of the packages."""
     is_lock: bool = False
-    """A lock file names every Python and every platform, so its lines are no clue to either."""
+    """A lock or project file names many Pythons and platforms, so its lines are no clue to either."""
     doubtful: bool = False
     """It may be a few lines of code or of a log."""
     packages: list[Listed] = field(default_factory=list)
@@ -58,6 +65,8 @@ class Listing:
     includes: list[tuple[int, str]] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     requires_python: str = ""
+    platform: str = ""
+    """The one that was picked, of a lock that holds a list for each."""
     remarks: list[tuple[int, str]] = field(default_factory=list)
     lines: set[int] = field(default_factory=set)
     """Those that it accounts for."""

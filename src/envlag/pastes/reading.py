@@ -3,20 +3,21 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from envlag.model.errors import BadInput
-from envlag.pastes import conda_files, lists, lock_files
-from envlag.pastes.clues import Clues, host, numpy_pool, thread_pools
+from envlag.pastes import conda_files, documents, lists, other_files
+from envlag.pastes.clues import Clues, host, numpy_pool, only_python, thread_pools
+from envlag.pastes.document import Choice
 from envlag.pastes.merging import merge
 from envlag.pastes.passages import LONGEST_LINE, Passage, passages, spans
-from envlag.pastes.paste import MAX_PACKAGES, Listing, Paste
+from envlag.pastes.paste import MAX_PACKAGES, Listing, NoPackages, Paste
 from envlag.text.files import TextFile, read_text
 from envlag.text.nodes import argument, shown
 
 READERS: tuple[Callable[[Passage], list[Listing]], ...] = (
-    lock_files.read_pylock,
-    lock_files.read_uv_lock,
+    other_files.pass_over,
     lists.read_json,
     conda_files.read_environment_yml,
     lists.read_lines,
@@ -28,27 +29,28 @@ _DIFF = re.compile(
 _MOST_INCLUDES = 50
 
 
-class NoPackages(BadInput):
-    """No reader found a package in the text."""
+def parse_dependency_file(file: TextFile, choice: Choice) -> Paste | None:
+    """A lock or project file with nothing around it. None for any other text."""
+    if listing := documents.read_whole(file, choice):
+        _complete([listing], file)
+        return _paste([listing], [], file.label)
+    other_files.refuse(file)
+    return None
 
 
-def parse_paste(file: TextFile, parts: list[Passage]) -> Paste:
+def parse_paste(file: TextFile, parts: list[Passage], choice: Choice) -> Paste:
     """`parts` are the file's passages."""
-    text, label, path = file.text, file.label, file.path
+    text, label = file.text, file.label
     if hunk := _DIFF.search(text):
         raise BadInput(
             f"{label}:{text.count(chr(10), 0, hunk.start()) + 1}: this is a diff of two environments.",
             "Give each side's whole list as a file of its own.",
         )
-    listings = _listings(parts)
-    _include(listings, path.parent, path.parent.resolve(), {path.resolve()})
-    for listing in listings:
-        if len(listing.packages) > MAX_PACKAGES:
-            raise BadInput(
-                f"{label}:{listing.line}: this list passes the limit of {MAX_PACKAGES:,} packages.",
-                "List only what the scenario needs.",
-            )
+    listings = _listings(parts, partial(documents.read_passage, file=file, choice=choice))
+    _complete(listings, file)
     if any(listing.packages for listing in listings):
+        if not any(listing.is_lock for listing in listings):
+            choice.check(label)
         return _paste(listings, parts, label)
     filled = [number for part in parts for number, line in part.lines if line]
     where = f"no list of packages on {spans(range(filled[0], filled[-1] + 1))}" if filled else "nothing in it"
@@ -60,10 +62,20 @@ def parse_paste(file: TextFile, parts: list[Passage]) -> Paste:
     )
 
 
-def _listings(parts: list[Passage]) -> list[Listing]:
+def _complete(listings: list[Listing], file: TextFile) -> None:
+    _include(listings, file.path.parent, file.path.parent.resolve(), {file.path.resolve()})
+    for listing in listings:
+        if len(listing.packages) > MAX_PACKAGES:
+            raise BadInput(
+                f"{file.label}:{listing.line}: this list passes the limit of {MAX_PACKAGES:,} packages.",
+                "List only what the scenario needs.",
+            )
+
+
+def _listings(parts: list[Passage], *first: Callable[[Passage], list[Listing]]) -> list[Listing]:
     found: list[Listing] = []
     for part in parts:
-        for read in READERS:
+        for read in (*first, *READERS):
             if listings := read(part):
                 found += listings
                 taken = {number for listing in listings for number in listing.lines}
@@ -112,24 +124,25 @@ def _paste(listings: list[Listing], parts: list[Passage], label: str) -> Paste:
     loaded = numpy_pool(pools)
     # `pip freeze` and `pip list` show conda's numpy just as they show a wheel.
     from_wheels = bool(locks) or any(p.installer == "conda" for listing in listings for p in listing.packages)
-    python, cuda = clues.python(), clues.cuda()
+    requires_python = next((listing.requires_python for listing in locks), "")
+    python, cuda = clues.python() or only_python(requires_python), clues.cuda()
     blas = clues.blas(loaded and (loaded[0], loaded[2]), from_wheels=from_wheels)
     remarks += [*clues.remarks, *(remark for listing in listings for remark in listing.remarks)]
-    if all(listing.partial for listing in listings if listing.packages):
+    if packages and all(listing.partial for listing in listings if listing.packages):
         remarks.append((0, "The text lists only some of the packages. What they need is added."))
     read = {number for listing in listings for number in listing.lines}
     if others := [n for n, text in lines if n not in read and re.search(r"^[^#]*\w", text)]:
         remarks.append((0, f"No packages are taken from {spans(others)}."))
     names = {package.name for package in packages}
     return Paste(
-        forms=tuple(dict.fromkeys(listing.form for listing in listings if listing.packages)),
+        forms=tuple(dict.fromkeys(listing.form for listing in listings if listing.packages or listing.is_lock)),
         packages=tuple(packages),
         twins=tuple(each for listing in listings for each in listing.packages if each.name not in names),
         python=python,
-        requires_python=next((listing.requires_python for listing in locks), ""),
+        requires_python=requires_python,
         blas=blas,
         cuda=cuda,
-        platform=clues.platform(),
+        platform=next((listing.platform for listing in locks if listing.platform), clues.platform()),
         host=host(lines, loaded[1] if loaded else None),
         thread_pools=tuple(pool for _, pool in pools),
         variables={name: value for listing in listings for name, value in listing.variables.items()},
