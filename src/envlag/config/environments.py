@@ -18,7 +18,7 @@ from envlag.model.environment import Environment
 from envlag.model.quantities import exact_size
 from envlag.model.secrets import Secrets
 from envlag.pastes import conda_lines, pip_lines
-from envlag.pastes.clues import Clues
+from envlag.pastes.clues import Clues, usual_python
 from envlag.pastes.paste import Listed, Paste
 from envlag.text.files import read_text
 from envlag.text.nodes import YamlNode, argument
@@ -113,7 +113,7 @@ def summarise(environment: Environment) -> EnvironmentSummary:
             f"{environment.existing} is not looked into here. `envlag capture` lists what it holds.",
         )
     return EnvironmentSummary(
-        python=python or versions.get("python"),
+        python=python or versions.get("python") or usual_python(paste.requires_python if paste else ""),
         blas=environment.blas or clues.blas(None, from_wheels=True),
         cuda=environment.cuda or clues.cuda(),
         packages=dict(sorted(versions.items())),

@@ -85,7 +85,9 @@ class PasteTranslation:
 
     def _python(self) -> str | None:
         python = self.paste.python
-        if python is None:
+        if python is None and (wanted := self.paste.requires_python):
+            self.warnings.append(f"It asks for Python {shown(wanted)}. Within that, its packages decide.")
+        elif python is None:
             self.warnings.append("The text does not settle the Python. By default its packages decide.")
         elif tuple(map(int, python.split(".")[:2])) < (3, 7):
             self.warnings.append(

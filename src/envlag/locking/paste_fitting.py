@@ -25,9 +25,8 @@ from envlag.locking.wheels import Target
 from envlag.model.environment import CONDA_BLAS, Environment
 from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, Lock
-from envlag.model.pasted import Pasted, PastedPackage
+from envlag.model.pasted import USUAL_MINOR, Pasted, PastedPackage
 
-_USUAL_MINOR = 11
 _LAG = timedelta(days=180)
 _BLAS_LIBRARIES = {"mkl": "mkl", "openblas": "libopenblas", "blis": "blis"}
 
@@ -106,11 +105,11 @@ class _Fitting:
             misfits = sum(self.catalogue.misfit(wanted, target) for wanted in self.pip)
             misfits += sum(not self.builds.matching(each.spec, target.python) for each in self.conda)
             too_new = (self.builds.first_day(f"python=3.{minor}") or date.min) > then
-            distance = _USUAL_MINOR - minor if minor <= _USUAL_MINOR else minor
+            distance = USUAL_MINOR - minor if minor <= USUAL_MINOR else minor
             return not target.allows(self.paste.requires_python), misfits, too_new, distance
 
         minors = [int(minor) for minor in offered if minor.isdigit() and int(minor) >= 7]
-        return f"3.{min(minors, key=cost, default=_USUAL_MINOR)}"
+        return f"3.{min(minors, key=cost, default=USUAL_MINOR)}"
 
     def newest_pin(self) -> date | None:
         """Or later, where a range or the Python needs it. None without a dated pin."""

@@ -4,6 +4,9 @@ from datetime import date
 
 from envlag.model.frozen import Frozen
 
+USUAL_MINOR = 11
+"""Of the Python that a paste gets where nothing in it speaks for another."""
+
 
 class PastedPackage(Frozen):
     name: str

@@ -9,6 +9,7 @@ from envlag.locking.wheels import Target
 from envlag.model.captured import CapturedHost
 from envlag.model.environment import CONDA_BLAS, Blas
 from envlag.model.errors import BadInput
+from envlag.model.pasted import USUAL_MINOR
 from envlag.pastes.passages import NumberedLine, spans
 from envlag.pastes.paste import MINORS, Listed, ThreadPool
 
@@ -153,7 +154,7 @@ class Clues:
         return next((name for name, clue in _PLATFORM_CLUES.items() if _any(lines, clue)), None)
 
 
-def allowed_pythons(requires_python: str) -> list[str]:
+def _allowed_pythons(requires_python: str) -> list[str]:
     """The minor versions in the range, each with the patch release if it allows only one."""
     found = []
     for minor in MINORS:
@@ -164,8 +165,16 @@ def allowed_pythons(requires_python: str) -> list[str]:
 
 
 def only_python(requires_python: str) -> str | None:
-    allowed = allowed_pythons(requires_python) if requires_python else []
+    allowed = _allowed_pythons(requires_python) if requires_python else []
     return allowed[0] if len(allowed) == 1 else None
+
+
+def usual_python(requires_python: str) -> str | None:
+    """Where the range bars the default: what a lock takes, unless another has wheels for more pins."""
+    allowed = _allowed_pythons(requires_python) if requires_python else []
+    older = [each for each in allowed if int(_minor(each)[1]) <= USUAL_MINOR]
+    nearest = next(iter([*reversed(older), *allowed]), None)
+    return None if nearest == f"3.{USUAL_MINOR}" else nearest
 
 
 def _any(lines: Sequence[NumberedLine], pattern: str) -> bool:

@@ -30,7 +30,7 @@ _OTHERS = (
     ),
     _Other("an Apptainer definition", "", r"(?i:Bootstrap): *\w+\n", _FREEZE),
     _Other("a Pipfile", "Pipfile", r"\[\[source\]\]|\[(?:dev-)?packages\]", "Give its Pipfile.lock."),
-    _Other("a pixi manifest", r"pixi\.toml", r"\[workspace\]", "Give its pixi.lock."),
+    _Other("a pixi manifest", r"pixi\.toml", r"\[workspace\]\n", "Give its pixi.lock."),
     _Other("a setup.py", r"setup\.py", r"(?:from|import) (?:setuptools|distutils)\b", _FOLDER),
     _Other("a setup.cfg", r"setup\.cfg", r"\[(?:metadata|options)\]", _FOLDER),
     _Other("a tox.ini", r"tox\.ini", r"\[(?:tox|testenv)\]", _FOLDER),
@@ -47,7 +47,8 @@ def _starting(lines: list[str]) -> _Other | None:
 
 def refuse(file: TextFile) -> None:
     named = (other for other in _OTHERS if re.fullmatch(other.name, file.path.name))
-    if other := next(named, None) or _starting(file.text.split("\n")):
+    # Text with a fence is an issue, which may hold a list further down.
+    if other := next(named, None) or ("\n```" not in file.text and _starting(file.text.split("\n"))):
         raise BadInput(
             f"{file.label}:1: this is {other.what}, not a list of packages.", other.fix.format(path=file.label)
         )

@@ -31,10 +31,10 @@ _MOST_INCLUDES = 50
 
 def parse_dependency_file(file: TextFile, choice: Choice) -> Paste | None:
     """A lock or project file with nothing around it. None for any other text."""
+    other_files.refuse(file)
     if listing := documents.read_whole(file, choice):
         _complete([listing], file)
         return _paste([listing], [], file.label)
-    other_files.refuse(file)
     return None
 
 
