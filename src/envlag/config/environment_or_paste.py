@@ -19,6 +19,7 @@ from envlag.model.environment import Blas
 from envlag.model.errors import BadInput
 from envlag.pastes.document import Choice, names
 from envlag.pastes.documents import is_document
+from envlag.pastes.dumps import read_labelled
 from envlag.pastes.passages import LONGEST_LINE, Passage, passages
 from envlag.pastes.paste import NoPackages, Paste
 from envlag.pastes.reading import parse_dependency_file, parse_paste
@@ -135,6 +136,7 @@ def _mappings(passage: Passage) -> Iterator[list[_Key]]:
 def _telling(passage: Passage) -> Iterator[_Key]:
     """The keys that no paste would have."""
     is_freeze = any(re.match(r"[\w.-]+==\d", text) for _, text in passage.lines)
+    is_freeze |= any(listing.packages for listing in read_labelled(passage))
     for siblings in _mappings(passage):
         yield from _telling_among(siblings)
         yield from (key for key in siblings if is_freeze and _ADDED.match(f"{key.name}:{key.text}"))

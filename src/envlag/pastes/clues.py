@@ -10,19 +10,21 @@ from envlag.model.captured import CapturedHost
 from envlag.model.environment import CONDA_BLAS, Blas
 from envlag.model.errors import BadInput
 from envlag.model.pasted import USUAL_MINOR
+from envlag.pastes import dumps
 from envlag.pastes.passages import NumberedLine, spans
 from envlag.pastes.paste import MINORS, Listed, ThreadPool
 
 _VERSION = r"([23]\.[0-9]{1,2}(?:\.[0-9]{1,3})?)\b"
 _PYTHON_CLUES = (
+    rf"{_VERSION}\+? (?:\((?:main|default|tags/)|\| ?packaged by|\|Anaconda)",  # sys.version
     rf"(?i)^\W*python(?: version)?[^\w<>!]{{1,6}}{_VERSION}\W*$",
     # Not the end of a package's name, as in `opencv-python==3.4.2`.
     rf"(?i)(?<![\w.-])python[ -]?(?:version)?[ :=]*{_VERSION}",
     r"-cp(3[0-9]{1,2})-cp3",
 )
 _PLATFORM_CLUES = {
-    "win": r"(?i)^(?:OS: .*Windows|pywin32\b|vs2015_runtime\b)|file:///[A-Z]:",
-    "osx": r"^(?:OS: macOS|appnope\b[^;]*$|libcxx\b)",
+    "win": r"(?i)^(?:(?:OS|platform|machine) ?: .*Windows|pywin32\b|vs2015_runtime\b)|file:///[A-Z]:",
+    "osx": r"^(?:(?i:OS|platform|machine) ?: (?:macOS|Darwin)|appnope\b[^;]*$|libcxx\b)",
 }
 _POOL_FIELD = re.compile(
     r"""\b(user_api|internal_api|num_threads|prefix|filepath|version|threading_layer|architecture)"""
@@ -84,7 +86,10 @@ class Clues:
             return max((version for _, version in stated), key=len)
         builds = (re.search(r"(?:py|cp)(3\.?[0-9]{1,2})(?![0-9])", p.build) for p in self.packages)
         built = [(p.line, match[1]) for p, match in zip(self.packages, builds, strict=True) if match]
-        for clues in (built, *(_matches(self.lines, pattern) for pattern in _PYTHON_CLUES)):
+        rows = dumps.rows(dumps.plain(self.lines))
+        pythons = ((row.line, row.value) for row in rows if row.label.lower() == "python")
+        labelled = _matches(list(pythons), f"^{_VERSION}")
+        for clues in (built, labelled, *(_matches(self.lines, pattern) for pattern in _PYTHON_CLUES)):
             found = [(line, text if "." in text else f"3.{text[1:]}") for line, text in clues]
             if len({_minor(version) for _, version in found}) > 1:
                 where = spans(line for line, _ in found)

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from envlag.model.errors import BadInput
-from envlag.pastes import conda_lines, pip_lines
+from envlag.pastes import conda_lines, labels, pip_lines
 from envlag.pastes.passages import LONGEST_LINE, NumberedLine, Passage
 from envlag.pastes.paste import Listed, Listing
 from envlag.text.nodes import shown
@@ -35,21 +35,28 @@ _FIX = "Paste the command's output unchanged, or that of `pip freeze`."
 def read_lines(passage: Passage) -> list[Listing]:
     """These forms are told apart line by line, since one passage often mixes them."""
     alone = passage.is_whole
+    is_cut = bool(re.search(r"\|\s*(e?grep|rg|findstr|Select-String|head|tail)", passage.command))
     lines = [(number, _undecorated(text)) for number, text in _joined(passage.lines)]
+    # A word above a rule is a heading.
+    below = [*(text for _, text in lines[1:]), ""]
+    lines = [
+        (number, "" if _WORD.fullmatch(text) and re.fullmatch("---+|===+", under) else text)
+        for (number, text), under in zip(lines, below, strict=False)
+    ]
     content = [text for _, text in lines if text and not text.startswith("#")]
     plain = [text for text in content if _looks_listed(text)]
     # Bare names, `name=1` and columns are also how prose and code look, so they count only among their like.
     firm = any(re.search(r"[=<>@]|\s\d", text) for text in plain)
     dense = (len(plain) * 2 > len(content) and firm) or (alone and len(plain) == len(content))
     reader = _Reader(dense, conda_specs=_holds_conda_specs(content, alone))
+    if is_cut and re.search(r"pip[\d.]* list", passage.command):
+        reader.table = PIP_LIST
     for (number, text), (_, above) in zip(lines, [(0, ""), *lines], strict=False):
         reader.read(number, text, above)
     found = [each for each in reader.listings if each.packages or each.includes or each.sources]
     for listing in found:
-        listing.partial |= bool(
-            re.search(r"\|\s*(e?grep|rg|findstr|Select-String|head|tail)", passage.command)
-        )
         unheaded = listing.form in (PIP_LIST, CONDA_LIST) and len(listing.lines) == len(listing.packages)
+        listing.partial |= is_cut or (unheaded and all(each.name != "pip" for each in listing.packages))
         listing.doubtful = len(listing.packages) <= 3 and (unheaded or (passage.fenced and not dense))
         listing.doubtful &= not passage.command
     _report_unread(found, lines, reader.unread, passage.fenced)
@@ -62,7 +69,7 @@ class _Reader:
         self.listings: list[Listing] = []
         self.unread: list[NumberedLine] = []
         self._open: dict[str, Listing] = {}
-        self._table = ""
+        self.table = ""
         self._apart = False
 
     def read(self, number: int, text: str, above: str) -> None:
@@ -71,7 +78,7 @@ class _Reader:
             self.unread.append((number, text))
         elif form := next((form for form, header in _HEADERS.items() if header.fullmatch(text)), None):
             self._open.pop(form, None)
-            self._table, self._apart = form, False
+            self.table, self._apart = form, False
             self._listing(form, number).lines.add(number)
         elif text and not text.startswith("#") and not _RULE.fullmatch(text):
             if listing := self._package(number, text, above):
@@ -92,7 +99,7 @@ class _Reader:
             self._apart = False
             return self._open[form]
         word = text.split(" #")[0].strip()
-        if _WORD.fullmatch(word) and (not self.dense or self._table or _PLEASANTRIES.fullmatch(word)):
+        if _WORD.fullmatch(word) and (not self.dense or self.table or _PLEASANTRIES.fullmatch(word)):
             return None
         listing = self._listing(REQUIREMENTS, number)
         listing.line = listing.line if listing.lines else number
@@ -105,7 +112,7 @@ class _Reader:
         if package := conda_lines.explicit(number, text):
             return EXPLICIT, package
         uncommented = text.split(" #")[0].strip()
-        is_spec = self.conda_specs and not self._table and (self.dense or "=" in text)
+        is_spec = self.conda_specs and not self.table and (self.dense or "=" in text)
         if is_spec or conda_lines.EXPORTED.fullmatch(uncommented):
             return EXPORT, conda_lines.spec(number, uncommented)
         if _TWO_VERSIONS.fullmatch(text):
@@ -114,8 +121,8 @@ class _Reader:
         is_build = row and re.search(r"_\d+$", row[3])
         in_columns = self.dense and bool(re.search(r"  |\t", text))
         # Below a table and a blank line, `Ubuntu 22.04` is prose.
-        table = self._table if not self._apart or re.search(r"  |\t", text) else ""
-        if row and self._table != PIP_LIST:
+        table = self.table if not self._apart or re.search(r"  |\t", text) else ""
+        if row and self.table != PIP_LIST:
             has_header = table == CONDA_LIST and (self.dense or "  " in text) and not row[1].istitle()
             if is_build or has_header or (in_columns and PIP_LIST not in self._open):
                 return CONDA_LIST, conda_lines.row(number, text)
@@ -126,7 +133,8 @@ class _Reader:
 
 def _pip_row(number: int, text: str) -> Listed | None:
     row = _PIP_ROW.fullmatch(text)
-    if not row or not re.search("[A-Za-z]", row[1]):
+    # pip has a `docker`, but `Docker 24.0` and `CUDA 12.1` describe the host.
+    if not row or not re.search("[A-Za-z]", row[1]) or (not row[1].islower() and labels.is_of_the_host(row[1])):
         return None
     rest = re.fullmatch(r"(?:\d\S*\s*)?((?:/|[A-Za-z]:[\\/]).*)?(?:wheel|sdist)?", row[3] or "")
     if not rest:
@@ -154,7 +162,8 @@ def _undecorated(text: str) -> str:
     text = re.sub(r"\s{3,}", "  ", text.strip())
     if len(text) > LONGEST_LINE:
         return text
-    if text.startswith("|") and re.fullmatch(r"(?:\| *+[\w.+!`-]*+ *+)+", text):
+    text = re.sub(r"^(?:[\w./-]+\.(?:txt|in):)?(?:\d+:)?(?=[A-Za-z])", "", text)  # what `grep -Hn` adds
+    if re.fullmatch(r"[\w.+!`-]*+ *+(?:\| *+[\w.+!`-]*+ *+)+", text):
         return text.replace("|", "  ").replace("`", "").strip()
     item = re.sub(r"^(?:[-*+\u2022]|\d+\.)\s+", "", text)
     quoted = re.fullmatch(r"([`\"']|\*\*)([^`]+)\1,?", item)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 from packaging.requirements import Requirement
@@ -13,21 +14,22 @@ from envlag.pastes.passages import spans
 from envlag.pastes.paste import Listed, Listing
 
 _MOST_LISTINGS = 20
+_MOST_MENTIONS = 3
 _ONE_EACH = "Save each in a file of its own. `compare` and `why` take one for each side."
 
 
 def merge(listings: Sequence[Listing], label: str) -> tuple[list[Listed], list[tuple[int, str]]]:
     """The packages, and remarks on them."""
     listings = [listing for listing in listings if listing.packages]
+    listings, remarks = _without_mentions(listings)
     if len(listings) > _MOST_LISTINGS:
         raise _two(listings[0], listings[1], label, f", among {len(listings)}")
-    remarks: list[tuple[int, str]] = []
     for listing in listings:
         remarks += _check_repeats(listing, label)
     for one, other in combinations(listings, 2):
         _check_same(one, other, label)
     # conda's lists tell who installed what, so they go first.
-    ordered = sorted(listings, key=lambda listing: (listing.partial, not _has_conda(listing)))
+    ordered = sorted(listings, key=lambda listing: (listing.partial, listing.is_labelled, not _has_conda(listing)))
     packages: list[Listed] = []
     for listing in ordered:
         known = {distribution(each.name) for each in packages if each.version}
@@ -46,6 +48,22 @@ def merge(listings: Sequence[Listing], label: str) -> tuple[list[Listed], list[t
         parts = " and ".join(f"{listing.form} (line {listing.line})" for listing in listings)
         remarks.append((0, f"These agree, and are read as one environment: {parts}."))
     return packages, remarks
+
+
+def _without_mentions(listings: Sequence[Listing]) -> tuple[list[Listing], list[tuple[int, str]]]:
+    """Beside a tool's longer list, `Ray 2.9` is someone's word for what it shows, and no second environment."""
+    printed = [listing for listing in listings if not listing.is_labelled]
+    held = {distribution(each.name): each for listing in printed for each in listing.packages if each.version}
+    kept, remarks = [], []
+    for listing in listings:
+        if listing.is_labelled and len(listing.packages) <= min(_MOST_MENTIONS, len(held)):
+            for package in listing.packages:
+                if (other := held.get(package.name)) and not (_agree(package, other) or _starts(other, package)):
+                    what = f"{package.name} is {package.version} here, and {other.version} on line {other.line}."
+                    remarks.append((package.line, f"{what} The list's is used."))
+            listing = replace(listing, packages=[each for each in listing.packages if each.name not in held])
+        kept += [listing] if listing.packages else []
+    return kept, remarks
 
 
 def _has_conda(listing: Listing) -> bool:

@@ -15,7 +15,10 @@ LONGEST_LINE = 2000
 _INVISIBLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\u200b-\u200f\u2060\ufeff\xad]")
 _SPACES = re.compile("[\xa0\u2000-\u200a\u202f\u3000\f]")
 _QUOTING = re.compile(r"^(?: {0,3}>(?!>> |=) ?)+")
-_FENCE = re.compile(r"```+[\w+-]*|~~~+[\w+-]*|</?(?:pre|code|details|summary)\b[^<>]{0,80}>")
+_FENCE = re.compile(
+    r"(?:```++|~~~++)(?: +[\w+-]+ *$|[\w+-]++(?![=<>~!]=))?|</?(?:pre|code|details|summary)\b[^<>]{0,80}>"
+)
+_COMMENT = re.compile(r"<!--(?:(?!<!--).){0,2000}?-->", re.S)
 _TAGS = re.compile(r"<br ?/?>|</?(?:p|b|strong)>")
 _COMMAND = re.compile(
     r"(?:[^=#]{0,200}?(?:[$%>\u276f\u279c]|\S#) ?|[!%])?(?:python[\d.]* -m |uv )?"
@@ -44,6 +47,8 @@ def passages(text: str, label: str) -> list[Passage]:
             f"{label}:{MAX_LINES + 1}: the file passes the limit of {MAX_LINES:,} lines.",
             "Keep the list of packages, and remove the logs around it.",
         )
+    # An issue's template leaves its examples in comments.
+    text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
     found, fenced = [Passage(label)], False
     for number, raw in enumerate(_SPACES.sub(" ", _INVISIBLE.sub("", text)).split("\n"), 1):
         if not raw or len(raw) > LONGEST_LINE:

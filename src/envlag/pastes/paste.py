@@ -58,6 +58,8 @@ class Listing:
     """Known to show only some of the packages."""
     is_lock: bool = False
     """A lock or project file names many Pythons and platforms, so its lines are no clue to either."""
+    is_labelled: bool = False
+    """Its names come from labels, as in `PyTorch: 2.1`, which people also type from memory."""
     doubtful: bool = False
     """It may be a few lines of code or of a log."""
     packages: list[Listed] = field(default_factory=list)

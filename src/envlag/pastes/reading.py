@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from envlag.locking.specs import distribution
 from envlag.model.errors import BadInput
-from envlag.pastes import conda_files, documents, lists, other_files
+from envlag.pastes import conda_files, documents, dumps, lists, other_files
 from envlag.pastes.clues import Clues, host, numpy_pool, only_python, thread_pools
 from envlag.pastes.document import Choice
 from envlag.pastes.merging import merge
@@ -20,7 +21,9 @@ READERS: tuple[Callable[[Passage], list[Listing]], ...] = (
     other_files.pass_over,
     lists.read_json,
     conda_files.read_environment_yml,
+    dumps.read_labelled,
     lists.read_lines,
+    dumps.read_spaced,
 )
 """Each gets the lines that those before it did not account for, so the loosest comes last."""
 _DIFF = re.compile(
@@ -57,8 +60,8 @@ def parse_paste(file: TextFile, parts: list[Passage], choice: Choice) -> Paste:
     unread = "".join(f" Line {line}: {what}" for listing in listings for line, what in listing.remarks[:3])
     raise NoPackages(
         f"{label}:{filled[0] if filled else 1}: the file holds no environment: there is {where}.{unread}",
-        "Give an environment file, a requirements or lock file, an environment.yml,"
-        " or the output of `pip freeze`, `pip list`, `conda list` or torch's collect_env.",
+        "Give an environment file, a requirements, project or lock file, an environment.yml,"
+        " or the output of `pip freeze`, `pip list`, `conda list` or a library's `show_versions()`.",
     )
 
 
@@ -82,7 +85,7 @@ def _listings(parts: list[Passage], *first: Callable[[Passage], list[Listing]]) 
                 part = replace(
                     part, lines=[line for line in part.lines if line[0] not in taken], is_whole=False
                 )
-    sure = {package.name for listing in found if not listing.doubtful for package in listing.packages}
+    sure = {p.name for each in found if not (each.doubtful or each.is_labelled) for p in each.packages}
     if sure:
         found = [each for each in found if not each.doubtful or any(p.name in sure for p in each.packages)]
     return sorted(found, key=lambda listing: listing.line)
@@ -128,7 +131,9 @@ def _paste(listings: list[Listing], parts: list[Passage], label: str) -> Paste:
     python, cuda = clues.python() or only_python(requires_python), clues.cuda()
     blas = clues.blas(loaded and (loaded[0], loaded[2]), from_wheels=from_wheels)
     remarks += [*clues.remarks, *(remark for listing in listings for remark in listing.remarks)]
-    if packages and all(listing.partial for listing in listings if listing.packages):
+    whole = {distribution(p.name) for listing in listings if not listing.partial for p in listing.packages}
+    # A pin or two beside a dump do not make it whole.
+    if len({distribution(package.name) for package in packages} - whole) >= max(len(whole), 1):
         remarks.append((0, "The text lists only some of the packages. What they need is added."))
     read = {number for listing in listings for number in listing.lines}
     if others := [n for n, text in lines if n not in read and re.search(r"^[^#]*\w", text)]:

@@ -1,0 +1,123 @@
+"""Labels with versions: what `show_versions()` and its like print, issue forms, and Markdown tables."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from envlag.pastes import labels, pip_lines
+from envlag.pastes.passages import NumberedLine, Passage
+from envlag.pastes.paste import Listing
+from envlag.text.nodes import shown
+
+DUMP, TABLE = "version dump", "Markdown table"
+
+_LONGEST_ROW = 300
+_LABEL = r"(?P<label>[A-Za-z][\w.-]*?(?: [A-Za-z][\w.-]*?)??)(?i:[ ._]+versions?_*)?(?: \([^()]*\))?"
+_LABELLED = re.compile(rf"{_LABEL} ?: ?(?P<value>.+)")
+_IN_CELLS = re.compile(rf"\|? ?{_LABEL} ?\| ?(?P<value>[^|]*?) ?\|?")
+_SPACED = re.compile(rf"{_LABEL} (?:= )?(?P<value>v?\d.*)")
+_VERSION = re.compile(r"(?:v|tf ?)?(\d[\w.!+-]*)(?: \([^()]*\))?")
+_DECIMAL = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?")
+_ABOUT_VERSIONS = re.compile(r"(?i)version|environment|dependenc|packages|system info|^python\b")
+_ONLY_PACKAGES = re.compile(
+    r"(?i)\W*(?:(?:python|optional|installed) )?(?:packages|dependencies)[:-]+"
+    r"|\|? ?(?:packages?|librar(?:y|ies)|name|module|dependency)(?: name)? ?\| ?versions? ?\|?"
+)
+_RULE = re.compile(r"[-|: ]*-[-|: ]*")
+_AS_LABELS = (
+    (r"(?m)^Name: (\S+)\nVersion: ", r"\n\1 version: "),
+    (r"(?mi)^#+ ([\w. -]{1,40} version)\n(\n?)(?=(?:v|tf ?)?\d)", r"\n\2\1: "),
+    (r"(?m)^(\d\S+) (\d\S+) (?=sys\.version_info)", r"scipy version: \1, numpy version: \2, "),
+    (r"sys\.version_info\(major=(\d), minor=(\d+), micro=(\d+).*", r"python: \1.\2.\3"),
+    (r"(?mi)^(.*(?:numpy/python|python and numpy) version.*\n+)(\d\S+).*", r"\1numpy version: \2"),
+    (r"(?m)^\[?\{numpy_version:", "numpy version:"),
+)
+"""Where a template gives a version no label on its own line. Each keeps the number of lines."""
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    label: str
+    value: str
+
+    @property
+    def version(self) -> str | None:
+        found = _VERSION.fullmatch(self.value)
+        return found[1] if found and pip_lines.is_version(found[1]) else None
+
+
+def plain(lines: Sequence[NumberedLine]) -> list[NumberedLine]:
+    """Without bullets, emphasis and quotes, and with a label for each version that a template implies."""
+    bare = (" ".join(re.sub(r"[`'\"]|\*\*", "", text[:_LONGEST_ROW]).split()) for _, text in lines)
+    text = "\n".join(re.sub(r"^[-*+\u2022] |,$", "", each) for each in bare)
+    for pattern, replacement in _AS_LABELS:
+        text = re.sub(pattern, replacement, text)
+    return [(number, each) for (number, _), each in zip(lines, text.split("\n"), strict=False)]
+
+
+def rows(lines: Sequence[NumberedLine], patterns: Sequence[re.Pattern[str]] = (_LABELLED, _IN_CELLS)) -> Iterator[Row]:
+    for number, text in lines:
+        for pieces in (text.split(", "), [text]):
+            found = [next(filter(None, (each.fullmatch(piece) for each in patterns)), None) for piece in pieces]
+            if all(found):
+                yield from (Row(number, m["label"], m["value"]) for m in found if m)
+                break
+
+
+def read_labelled(passage: Passage) -> list[Listing]:
+    tagged = [number for number, text in passage.lines if text.lstrip().startswith(("[pip", "[conda]"))]
+    # collect_env has labels too, but its lists say more.
+    return _read([line for line in passage.lines if line[0] > max(tagged, default=0)], (_LABELLED, _IN_CELLS))
+
+
+def read_spaced(passage: Passage) -> list[Listing]:
+    """`Ray 2.9.0`. pip's and conda's columns look the same, so this gets only what their reader left."""
+    return _read(passage.lines, (_SPACED,))
+
+
+def _read(lines: Sequence[NumberedLine], patterns: Sequence[re.Pattern[str]]) -> list[Listing]:
+    listing, above = Listing(DUMP, 0, partial=True, is_labelled=True), ""
+    for is_filled, group in groupby(plain(lines), key=lambda line: bool(line[1])):
+        if is_filled:
+            block = list(group)
+            _read_block(listing, block, list(rows(block, patterns)), above)
+            above = block[-1][1]
+    listing.line = min(listing.lines, default=0)
+    listing.partial = listing.form == DUMP or all(each.name != "pip" for each in listing.packages)
+    return [listing] if listing.lines else []
+
+
+def _read_block(listing: Listing, block: list[NumberedLine], found: list[Row], above: str) -> None:
+    texts = dict(block)
+    known = [row for row in found if labels.package(row.label)]
+    # `numpy: 1.25` may be seconds.
+    has_versions = any(row.version and not _DECIMAL.fullmatch(row.version) for row in known) or any(
+        map(_ABOUT_VERSIONS.search, [above, *texts.values()])
+    )
+    heading = next((number for number, text in block if _ONLY_PACKAGES.fullmatch(text)), None)
+    cells = {row.line for row in found if "|" in texts[row.line] and _IN_CELLS.fullmatch(texts[row.line])}
+    if cells and (rules := {number for number, text in block if "|" in text and _RULE.fullmatch(text)}):
+        listing.lines |= cells | rules
+    for row in found:
+        name = labels.package(row.label)
+        # The next heading ends the packages.
+        is_listed = heading and heading < row.line and not any(
+            texts.get(number, "").endswith(":") for number in range(heading + 1, row.line)
+        )
+        # pip's own list holds `sklearn 0.0` and `bs4 0.0.1`, which only point to the real ones.
+        if is_listed and (not name or row.value.startswith("0.0")) and " " not in row.label:
+            name = None if labels.is_of_the_host(row.label) else row.label.strip("._-")
+        is_decimal = _DECIMAL.fullmatch(row.version or "")
+        is_measured = is_decimal and not is_listed and (not has_versions or re.search(r"\.\d{3}", row.value))
+        if name and row.version and not is_measured and re.fullmatch(pip_lines.NAME, name, re.ASCII):
+            package = pip_lines.pinned(row.line, name, row.version)
+            listing.form = TABLE if row.line in cells else listing.form
+            listing.lines.add(row.line)
+            # Templates often ask for a version twice.
+            if not any(each.spec == package.spec for each in listing.packages[-200:]):
+                listing.packages.append(package)
+        elif known and has_versions and re.match(r"v?\d+\.\d", row.value) and not labels.is_of_the_host(row.label):
+            what = "is not one version" if name else "is not a package that envlag knows"
+            listing.remarks.append((row.line, f"{shown(texts[row.line])} {what}, and is left out."))
