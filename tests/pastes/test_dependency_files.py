@@ -80,7 +80,10 @@ LOCKS = {
     "pdm.lock": '[metadata]\ngroups = ["default", "dev", "docs"]\nlock_version = "4.5.0"\n'
     + tables(sim='groups = ["default"]\nextras = ["fast"]')
     + tables(
-        sim='groups = ["default"]', jit='groups = ["default"]', pages='groups = ["docs"]', probe='groups = ["dev"]'
+        sim='groups = ["default"]',
+        jit='groups = ["default"]',
+        pages='groups = ["docs"]',
+        probe='groups = ["dev"]',
     ),
     "conda-lock.yml": "version: 1\npackage:\n"
     + "".join(
@@ -242,7 +245,9 @@ def test_pipfile_lock(write):
 
 def test_uvs_conflicting_extras_pick_a_build(write):
     need = "{{ name = 'sim', version = '{}', marker = \"extra == 'extra-3-app-{}' and os_name == 'posix'\" }}"
-    root = f"source = {{ virtual = '.' }}\ndependencies = [{need.format('1', 'cpu')}, {need.format('2', 'gpu')}]"
+    root = (
+        f"source = {{ virtual = '.' }}\ndependencies = [{need.format('1', 'cpu')}, {need.format('2', 'gpu')}]"
+    )
     lock = tables(app=f"{root}\noptional-dependencies = {{ cpu = [], gpu = [] }}", sim="")
     write("uv.lock", f'version = 1\n{lock}[[package]]\nname = "sim"\nversion = "2"')
     assert read("uv.lock").pip == ()
@@ -291,7 +296,11 @@ def test_a_plain_list_has_no_extras(write, refusal):
         ("pixi.toml", '[project]\nname = "a"\n[dependencies]\nb = "*"', "pixi.lock"),
         ("pyproject.toml", '[build-system]\nrequires = [\n"a==1",\n]', "does not list"),
         ("pyproject.toml", '[project]\ndynamic = ["dependencies"]', "does not list"),
-        ("pyproject.toml", '[project]\ndependencies = [\n"a==1"\n"b==1"]', "pyproject.toml:4: not valid TOML"),
+        (
+            "pyproject.toml",
+            '[project]\ndependencies = [\n"a==1"\n"b==1"]',
+            "pyproject.toml:4: not valid TOML",
+        ),
         ("pyproject.toml", '[project]\ndependencies = "a==1"', "should be a list"),
         ("pyproject.toml", '[project]\ndependencies = [\n"a=1"]', "`a=1` on line 3 is not a requirement"),
         ("poetry.lock", "a==1", "not valid TOML"),

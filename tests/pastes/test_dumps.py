@@ -8,7 +8,13 @@ DUMPS = {
         "INSTALLED VERSIONS\n------------------\ncommit     : 0abc\npython     : 3.10.4.final.0\n"
         "python-bits: 64\nOS         : Linux\nOS-release : 6.1.0\n\npandas     : 2.1.4\npytz       : 2023.3\n"
         "dateutil   : 2.8.2\nCython     : None\nlxml.etree : 4.9.3\npsycopg2   : 2.9.9 (dt dec pq3)\n",
-        {"pandas": "2.1.4", "pytz": "2023.3", "python-dateutil": "2.8.2", "lxml": "4.9.3", "psycopg2": "2.9.9"},
+        {
+            "pandas": "2.1.4",
+            "pytz": "2023.3",
+            "python-dateutil": "2.8.2",
+            "lxml": "4.9.3",
+            "psycopg2": "2.9.9",
+        },
     ),
     "scikit-learn": (
         "System:\n    python: 3.10.4 (main, Jan 1 2024) [GCC 11.2.0]\nexecutable: /opt/python3.9/bin/python\n\n"
@@ -89,7 +95,10 @@ def test_a_dump_gives_its_python_and_packages_and_says_that_it_is_partial(write,
         ("$ pip freeze | grep -n sim\n3:sim==1.0\n--\n9:simple==2", {"sim": "1.0", "simple": "2"}),
         ("$ conda list | grep sim\nsim  1.0  pypi_0  pypi", {"sim": "1.0"}),
         ("It is slow.\nI have these:\ntorch   2.1.0\nAny ideas?", {"torch": "2.1.0"}),
-        ("pandas : 2.1.4\nnumpy : 1.26.2\nAnd:\n```\na==1\n```", {"pandas": "2.1.4", "numpy": "1.26.2", "a": "1"}),
+        (
+            "pandas : 2.1.4\nnumpy : 1.26.2\nAnd:\n```\na==1\n```",
+            {"pandas": "2.1.4", "numpy": "1.26.2", "a": "1"},
+        ),
     ],
 )
 def test_a_list_that_was_cut_says_so(write, text, versions):

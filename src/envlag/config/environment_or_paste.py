@@ -65,7 +65,9 @@ class _Key:
         return "\n".join([self.value, *self.below])
 
 
-def read(file: TextFile, *, extras: Sequence[str] = (), groups: Sequence[str] = ()) -> Paste | list[KeySetting]:
+def read(
+    file: TextFile, *, extras: Sequence[str] = (), groups: Sequence[str] = ()
+) -> Paste | list[KeySetting]:
     """`extras` and `groups` add to the main dependencies of a lock or project file."""
     choice = Choice(names(extras), names(groups))
     if paste := parse_dependency_file(file, choice):

@@ -21,7 +21,9 @@ def read_pixi_lock(document: Document) -> None:
         raise ValueError(f"its environments cannot be joined. Choose {name} or {more[0]}")
     environment = environments[canonicalize_name(name)]
     # Before version 6, an entry has `url` or `path` in place of `pypi`.
-    wheels = {each.get("pypi") or each.get("url") or each.get("path"): each for each in document.data["packages"]}
+    wheels = {
+        each.get("pypi") or each.get("url") or each.get("path"): each for each in document.data["packages"]
+    }
     for index in environment.get("indexes", ()):
         document.add_index(document.line(index), index)
     by_platform = environment["packages"]

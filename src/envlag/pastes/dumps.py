@@ -57,10 +57,14 @@ def plain(lines: Sequence[NumberedLine]) -> list[NumberedLine]:
     return [(number, each) for (number, _), each in zip(lines, text.split("\n"), strict=False)]
 
 
-def rows(lines: Sequence[NumberedLine], patterns: Sequence[re.Pattern[str]] = (_LABELLED, _IN_CELLS)) -> Iterator[Row]:
+def rows(
+    lines: Sequence[NumberedLine], patterns: Sequence[re.Pattern[str]] = (_LABELLED, _IN_CELLS)
+) -> Iterator[Row]:
     for number, text in lines:
         for pieces in (text.split(", "), [text]):
-            found = [next(filter(None, (each.fullmatch(piece) for each in patterns)), None) for piece in pieces]
+            found = [
+                next(filter(None, (each.fullmatch(piece) for each in patterns)), None) for piece in pieces
+            ]
             if all(found):
                 yield from (Row(number, m["label"], m["value"]) for m in found if m)
                 break
@@ -103,8 +107,10 @@ def _read_block(listing: Listing, block: list[NumberedLine], found: list[Row], a
     for row in found:
         name = labels.package(row.label)
         # The next heading ends the packages.
-        is_listed = heading and heading < row.line and not any(
-            texts.get(number, "").endswith(":") for number in range(heading + 1, row.line)
+        is_listed = (
+            heading
+            and heading < row.line
+            and not any(texts.get(number, "").endswith(":") for number in range(heading + 1, row.line))
         )
         # pip's own list holds `sklearn 0.0` and `bs4 0.0.1`, which only point to the real ones.
         if is_listed and (not name or row.value.startswith("0.0")) and " " not in row.label:
@@ -118,6 +124,11 @@ def _read_block(listing: Listing, block: list[NumberedLine], found: list[Row], a
             # Templates often ask for a version twice.
             if not any(each.spec == package.spec for each in listing.packages[-200:]):
                 listing.packages.append(package)
-        elif known and has_versions and re.match(r"v?\d+\.\d", row.value) and not labels.is_of_the_host(row.label):
+        elif (
+            known
+            and has_versions
+            and re.match(r"v?\d+\.\d", row.value)
+            and not labels.is_of_the_host(row.label)
+        ):
             what = "is not one version" if name else "is not a package that envlag knows"
             listing.remarks.append((row.line, f"{shown(texts[row.line])} {what}, and is left out."))

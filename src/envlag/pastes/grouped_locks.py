@@ -132,7 +132,9 @@ def _add(document: Document, package: Table, address: str, marker: str) -> int:
 
 def _need(spec: str) -> _Need:
     wanted = Requirement(spec)
-    return _Need(wanted.name, str(wanted.specifier).replace("===", "=="), wanted.extras, str(wanted.marker or ""))
+    return _Need(
+        wanted.name, str(wanted.specifier).replace("===", "=="), wanted.extras, str(wanted.marker or "")
+    )
 
 
 def _beside(document: Document) -> list[_Need] | None:

@@ -134,7 +134,11 @@ class _Reader:
 def _pip_row(number: int, text: str) -> Listed | None:
     row = _PIP_ROW.fullmatch(text)
     # pip has a `docker`, but `Docker 24.0` and `CUDA 12.1` describe the host.
-    if not row or not re.search("[A-Za-z]", row[1]) or (not row[1].islower() and labels.is_of_the_host(row[1])):
+    if (
+        not row
+        or not re.search("[A-Za-z]", row[1])
+        or (not row[1].islower() and labels.is_of_the_host(row[1]))
+    ):
         return None
     rest = re.fullmatch(r"(?:\d\S*\s*)?((?:/|[A-Za-z]:[\\/]).*)?(?:wheel|sdist)?", row[3] or "")
     if not rest:

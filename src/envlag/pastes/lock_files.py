@@ -102,7 +102,9 @@ def read_uv_lock(document: Document) -> None:
 def read_pipfile_lock(document: Document) -> None:
     data, meta = document.data, document.data["_meta"]
     # Pipenv's `--dev` installs what its lock calls `develop`.
-    groups = {"dev" if key == "develop" else key: data[key] for key in data if key not in ("_meta", "default")}
+    groups = {
+        "dev" if key == "develop" else key: data[key] for key in data if key not in ("_meta", "default")
+    }
     document.offers(groups=[name for name, packages in groups.items() if packages or name != "dev"])
     requires = meta.get("requires", {})
     if python := requires.get("python_full_version") or requires.get("python_version"):

@@ -29,7 +29,9 @@ def merge(listings: Sequence[Listing], label: str) -> tuple[list[Listed], list[t
     for one, other in combinations(listings, 2):
         _check_same(one, other, label)
     # conda's lists tell who installed what, so they go first.
-    ordered = sorted(listings, key=lambda listing: (listing.partial, listing.is_labelled, not _has_conda(listing)))
+    ordered = sorted(
+        listings, key=lambda listing: (listing.partial, listing.is_labelled, not _has_conda(listing))
+    )
     packages: list[Listed] = []
     for listing in ordered:
         known = {distribution(each.name) for each in packages if each.version}
@@ -58,8 +60,12 @@ def _without_mentions(listings: Sequence[Listing]) -> tuple[list[Listing], list[
     for listing in listings:
         if listing.is_labelled and len(listing.packages) <= min(_MOST_MENTIONS, len(held)):
             for package in listing.packages:
-                if (other := held.get(package.name)) and not (_agree(package, other) or _starts(other, package)):
-                    what = f"{package.name} is {package.version} here, and {other.version} on line {other.line}."
+                if (other := held.get(package.name)) and not (
+                    _agree(package, other) or _starts(other, package)
+                ):
+                    what = (
+                        f"{package.name} is {package.version} here, and {other.version} on line {other.line}."
+                    )
                     remarks.append((package.line, f"{what} The list's is used."))
             listing = replace(listing, packages=[each for each in listing.packages if each.name not in held])
         kept += [listing] if listing.packages else []

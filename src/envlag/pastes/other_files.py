@@ -50,7 +50,8 @@ def refuse(file: TextFile) -> None:
     # Text with a fence is an issue, which may hold a list further down.
     if other := next(named, None) or ("\n```" not in file.text and _starting(file.text.split("\n"))):
         raise BadInput(
-            f"{file.label}:1: this is {other.what}, not a list of packages.", other.fix.format(path=file.label)
+            f"{file.label}:1: this is {other.what}, not a list of packages.",
+            other.fix.format(path=file.label),
         )
 
 
@@ -61,4 +62,6 @@ def pass_over(passage: Passage) -> list[Listing]:
         return []
     line = next(number for number, text in passage.lines if text)
     remark = f"this is {other.what}, and no packages are taken from it. {other.fix.format(path='PATH')}"
-    return [Listing(other.what, line, remarks=[(line, remark)], lines={number for number, _ in passage.lines})]
+    return [
+        Listing(other.what, line, remarks=[(line, remark)], lines={number for number, _ in passage.lines})
+    ]

@@ -140,7 +140,9 @@ def _paste(listings: list[Listing], parts: list[Passage], label: str) -> Paste:
         remarks.append((0, f"No packages are taken from {spans(others)}."))
     names = {package.name for package in packages}
     return Paste(
-        forms=tuple(dict.fromkeys(listing.form for listing in listings if listing.packages or listing.is_lock)),
+        forms=tuple(
+            dict.fromkeys(listing.form for listing in listings if listing.packages or listing.is_lock)
+        ),
         packages=tuple(packages),
         twins=tuple(each for listing in listings for each in listing.packages if each.name not in names),
         python=python,
