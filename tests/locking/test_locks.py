@@ -27,6 +27,12 @@ def test_as_of_includes_the_whole_day(mirror):
     assert (found.python, found.distributions, found.blas) == ("3.11.10", {"leaf": "2.0"}, None)
 
 
+def test_an_as_of_that_is_too_early_for_the_python_names_the_first_day(mirror):
+    mirror.conda("python", "3.13.1", "0_cpython", time="2024-03-02T00:00:01Z")
+    with pytest.raises(Unsolvable, match="Set `as_of` to 2024-03-02 or later"):
+        lock(python="3.13", as_of=date(2024, 1, 1))
+
+
 def test_a_lock_is_reused_until_refreshed_whatever_is_set_at_launch(mirror):
     first = lock(pip=("leaf", "numpy"))
     mirror.pypi("leaf", "4.0")

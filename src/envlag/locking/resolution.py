@@ -1,7 +1,9 @@
 """Environment -> lock: conda first, then pip around it, until the two agree."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from datetime import UTC, date, datetime
 from functools import partial
 
@@ -38,7 +40,15 @@ def resolve(environment: Environment, platform: str, preferences: Preferences) -
     solver = CondaSolver(environment.channels, platform, as_of=environment.as_of, cuda=environment.cuda)
     specs = conda_specs(environment)
     _check_blas_exists(environment, solver)
-    conda = _solve_preferring(solver, specs, [], preferences)
+    try:
+        conda = _solve_preferring(solver, specs, [], preferences)
+    except Unsolvable as error:
+        # A paste's inferred date is dropped, so no one would read this.
+        if environment.paste or not (day := _earliest_day(environment, solver, specs)):
+            raise
+        raise Unsolvable(
+            error.what, f"Set `as_of` to {day} or later: conda's packages fit from that day."
+        ) from None
     specs, conda = _for_cuda(environment, solver, specs, conda, preferences)
     pins: dict[str, tuple[str, str]] = {}
     for _ in range(_ROUNDS):
@@ -58,6 +68,23 @@ def resolve(environment: Environment, platform: str, preferences: Preferences) -
                 "pip never replaces a conda package. Loosen a version, or take both from the same source.",
             ) from None
     raise conflict
+
+
+def _earliest_day(environment: Environment, solver: CondaSolver, specs: Sequence[str]) -> date | None:
+    """Where `as_of` is too early even for the Python, so that loosening a package would not help."""
+
+    def fits(day: int, wanted: Sequence[str] = specs) -> bool:
+        dated = copy(solver)
+        dated.as_of = date.fromordinal(day)
+        with suppress(Unsolvable):
+            return bool(dated.solve(wanted))
+        return False
+
+    days = range((environment.as_of or date.max).toordinal(), datetime.now(UTC).toordinal() + 1)
+    python = [spec for spec in specs if spec_name(spec) == "python"]
+    if not days or fits(days[0], python) or not fits(days[-1]):
+        return None
+    return date.fromordinal(days[bisect_left(days, True, key=fits)])
 
 
 def builder(lock: Lock, environment: Environment, requirements: Sequence[str]) -> Lock:
