@@ -52,7 +52,7 @@ def conda(name):
     return f"https://example.org/conda-forge/noarch/{name}-1-py_0.conda"
 
 
-# In each, the project needs sim, whose extra needs jit. Its extra `docs` needs pages, and its group `dev` probe.
+# The project needs sim, whose extra needs jit. Its extra `docs` needs pages, and its group `dev` probe.
 LOCKS = {
     "uv.lock": "version = 1\n"
     + tables(
@@ -204,7 +204,8 @@ def test_poetrys_constraints(constraint, specifier):
 def test_an_old_poetry_lock_takes_its_groups_from_the_pyproject_beside_it(write):
     lock = tables(
         sim='dependencies.arrays = ">=1"\ndependencies.jit = { version = "*", optional = true }\n'
-        'dependencies.colour = { version = "*", markers = "os_name == \\"nt\\"" }\nextras.fast = ["jit (>=1)"]',
+        'dependencies.colour = { version = "*", markers = "os_name == \\"nt\\"" }\n'
+        'extras.fast = ["jit (>=1)"]',
         jit="",
         colour="",
         pages="optional = true",
@@ -230,6 +231,13 @@ def test_an_old_pdm_lock_does_too(write):
     assert held("pdm.lock") == {"sim", "jit"}
     assert held("pdm.lock", groups=["lint"]) == {"sim", "jit", "tidy"}
     assert "lacks: pages" in " ".join(read("pdm.lock", extras=["docs"]).paste.warnings)
+
+
+def test_pixis_platforms_may_have_names_of_their_own(write):
+    platforms = "platforms:\n- {name: p1, subdir: win-64}\n- {name: p2, subdir: linux-64}\n"
+    write("pixi.lock", platforms + LOCKS["pixi.lock"].replace("win-64", "p1").replace("linux-64", "p2"))
+    assert held("pixi.lock") == {"sim", "jit"}
+    assert "It comes from" not in " ".join(read("pixi.lock").paste.warnings)
 
 
 def test_pipfile_lock(write):
@@ -290,6 +298,10 @@ def test_a_plain_list_has_no_extras(write, refusal):
         ("Dockerfile", "FROM python:3.11\nRUN pip install numpy==1.26.4", "`dockerfile:Dockerfile`"),
         ("gpu", "# base\nARG V\nFROM x:$V\nRUN pip install \\\n  a==1 \\\n  b==2", "`dockerfile:gpu`"),
         ("issue", "Mine:\n```\nFROM x\nRUN pip install \\\na==1\n```", "`dockerfile:PATH`"),
+        ("Dockerfile.gpu", "a==1", "`dockerfile:Dockerfile.gpu`"),
+        ("gpu", "arg A=1 \\\n B=2\nfrom x as y\nlabel a=b\nrun pip install \\\na==1", "`dockerfile:gpu`"),
+        ("issue", "Mine:\n\nFROM x\nRUN pip install \\\n# why\na==1 \\\nb==2", "`dockerfile:PATH`"),
+        ("settings", "[metadata]\nname = a\n[options]\ninstall_requires =\n  a==1", "this is a setup.cfg"),
         ("setup.cfg", "[options]\ninstall_requires =\n  a==1\n  b==2", "this is a setup.cfg"),
         ("setup.py", "setup(install_requires=[\n'a==1',\n])", "this is a setup.py"),
         ("Pipfile", '[packages]\na = "==1"', "Pipfile.lock"),
@@ -306,7 +318,7 @@ def test_a_plain_list_has_no_extras(write, refusal):
         ("poetry.lock", "a==1", "not valid TOML"),
         ("poetry.lock", "", "'package' is missing"),
         ("Pipfile.lock", PIPFILE_LOCK[:200], "not valid JSON"),
-        ("pixi.lock", "version: " + "[" * 100_000, "nested too deeply"),
+        ("pixi.lock", "version: " + "[" * 100_000, "not valid YAML"),
         ("conda-lock.yml", "package:\n- manager: conda\n  name: a", "'platform' is missing"),
     ],
     ids=lambda text: text[:20],

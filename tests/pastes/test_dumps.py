@@ -17,7 +17,7 @@ DUMPS = {
         },
     ),
     "scikit-learn": (
-        "System:\n    python: 3.10.4 (main, Jan 1 2024) [GCC 11.2.0]\nexecutable: /opt/python3.9/bin/python\n\n"
+        "System:\n    python: 3.10.4 (main, Jan 1 2024) [GCC 11]\nexecutable: /opt/python3.9/bin/python\n\n"
         "Python dependencies:\n      sklearn: 1.4.0\n          pip: 23.3\n       Cython: None\n\n"
         "threadpoolctl info:\n       user_api: blas\n   internal_api: openblas\n        version: 0.3.23\n",
         {"scikit-learn": "1.4.0", "pip": "23.3"},
@@ -63,6 +63,31 @@ DUMPS = {
     ),
     "typed": ("Ray 2.9.0, torch 2.1\nPython 3.10.4\nUbuntu 22.04\n", {"ray": "2.9.0", "torch": "2.1"}),
     "pip show": ("Python 3.10.4\nName: numpy\nVersion: 1.26.2\nRequires:\n", {"numpy": "1.26.2"}),
+    "diffusers": (
+        "- \U0001f917 Diffusers version: 0.30.0\n- Python version: 3.10.4\n",
+        {"diffusers": "0.30.0"},
+    ),
+    "tensorflow": (
+        "- TensorFlow version (see below): v2.3.0-rc2-23-gb36436b087 2.3.0\n- Python version: 3.10.4\n",
+        {"tensorflow": "2.3.0"},
+    ),
+    "from its Python on": (
+        "python: 3.10.4\npip: 23.3\nsklearn: 1.4.0\n",
+        {"pip": "23.3", "scikit-learn": "1.4.0"},
+    ),
+    "on one line": (
+        "INSTALLED VERSIONS --- commit : 0abc python : 3.10.4.final.0 pandas : 2.1.4 pytz : 2023.3\n",
+        {"pandas": "2.1.4", "pytz": "2023.3"},
+    ),
+    "a dict": (
+        "{'OS': 'Linux', 'Python': '3.10.4', 'PyTorch': '2.2.0', 'Gym': '0.21.0'}\n",
+        {"torch": "2.2.0", "gym": "0.21.0"},
+    ),
+    "a prompt": ("Python 3.10.4\n>>> import cv2, jax\n>>> jax.__version__\n'0.4.30'\n", {"jax": "0.4.30"}),
+    "a table with notes": (
+        "Python 3.10.4\n\n| Package | Version | Notes |\n|---|---|---|\n| mine | 1.0 | from pip, I think |\n",
+        {"mine": "1.0"},
+    ),
     "a table": (
         "Package | Version\n:-- | --:\n**PyTorch** |2.1.0\n`my-own` | 3\nCUDA | 12.1\nPython | 3.10.4\n",
         {"torch": "2.1.0", "my-own": "3"},
@@ -111,6 +136,11 @@ def test_a_list_that_was_cut_says_so(write, text, versions):
     "around",
     [
         "``` bash\n{}\n```",
+        "### Versions\n\n{}\n\n### Installed from\n\nsource\n\n### Severity\n\nHigh\n",
+        "Description\n{}\nExpected\n",
+        "Timings with the new version:\nnumpy: 1.25\njax: 0.31\n\n{}",
+        "Environment:\ndistributed: 1\nrequests: 100\n\n{}",
+        "```python\nimport os\nx==1\n```\n```\n{}\n```",
         "```{}```",
         "Setup\n-----\n{0}\n{0}",
         "<!-- Such as\nRay version: 2.0.0\nb==2 -->\n{}",
@@ -135,6 +165,12 @@ def test_prose_markup_and_timings_are_no_packages(write, around):
 )
 def test_what_is_not_taken_is_named(write, text, warning):
     assert warning in " ".join(read(write, text).warnings)
+
+
+def test_a_requirements_file_keeps_its_capitals(write):
+    assert set(
+        load_with_paste(write("requirements.txt", "### Web\nWerkzeug\n\nQuart\na==1"))[1].versions
+    ) == {"werkzeug", "quart", "a"}
 
 
 def test_two_dumps_are_two_environments(write, refusal):

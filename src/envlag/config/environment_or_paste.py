@@ -73,11 +73,17 @@ def read(
     if paste := parse_dependency_file(file, choice):
         return paste
     first = next((line for line in file.text.split("\n") if line.split("#")[0].strip(" \t-")), "")
-    is_foreign = _FOREIGN.search(textwrap.dedent(file.text))
+    is_foreign = _FOREIGN.search(textwrap.dedent(file.text)) or is_document(file.text)
     if _starts_own_file(first) and not is_foreign and "\n```" not in file.text:
-        return _settings(file)
+        try:
+            return _settings(file)
+        except BadInput:
+            # A version dump may start with `python:` too.
+            is_named = file.path.suffix in (".yaml", ".yml", ".json")
+            if is_named or not any(map(_is_dump, passages(file.text, file.label))):
+                raise
     parts = passages(file.text, file.label)
-    if key := next((key for part in parts if not is_document(part) for key in _telling(part)), None):
+    if key := next((key for part in parts if not is_document(part.text) for key in _telling(part)), None):
         try:
             return _settings(file)
         except BadInput as error:
@@ -135,10 +141,13 @@ def _mappings(passage: Passage) -> Iterator[list[_Key]]:
     return iter(by_indent.values())
 
 
+def _is_dump(passage: Passage) -> bool:
+    return any(listing.packages for listing in read_labelled(passage))
+
+
 def _telling(passage: Passage) -> Iterator[_Key]:
     """The keys that no paste would have."""
-    is_freeze = any(re.match(r"[\w.-]+==\d", text) for _, text in passage.lines)
-    is_freeze |= any(listing.packages for listing in read_labelled(passage))
+    is_freeze = any(re.match(r"[\w.-]+==\d", text) for _, text in passage.lines) or _is_dump(passage)
     for siblings in _mappings(passage):
         yield from _telling_among(siblings)
         yield from (key for key in siblings if is_freeze and _ADDED.match(f"{key.name}:{key.text}"))

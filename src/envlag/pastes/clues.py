@@ -24,7 +24,7 @@ _PYTHON_CLUES = (
 )
 _PLATFORM_CLUES = {
     "win": r"(?i)^(?:(?:OS|platform|machine) ?: .*Windows|pywin32\b|vs2015_runtime\b)|file:///[A-Z]:",
-    "osx": r"^(?:(?i:OS|platform|machine) ?: (?:macOS|Darwin)|appnope\b[^;]*$|libcxx\b)",
+    "osx": r"^(?:(?i:OS|platform|machine) ?: (?:macOS|.*Darwin)|appnope\b[^;]*$|libcxx\b)",
 }
 _POOL_FIELD = re.compile(
     r"""\b(user_api|internal_api|num_threads|prefix|filepath|version|threading_layer|architecture)"""

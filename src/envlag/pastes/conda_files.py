@@ -18,7 +18,7 @@ _KEYS = ("name", "channels", "dependencies", "prefix", "variables")
 def read_environment_yml(passage: Passage) -> list[Listing]:
     lines, label, end = passage.lines, passage.label, 0
     found: list[Listing] = []
-    if re.match(r'\s*\{.*"dependencies"\s*:\s*\[', "\n".join(text for _, text in lines), re.S):
+    if re.match(r'\s*\{.*"dependencies"\s*:\s*\[', passage.text, re.S):
         return [_read(lines, label)]
     for index, (_, text) in enumerate(lines):
         # Two are enough to refuse the text.

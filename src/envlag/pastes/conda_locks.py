@@ -1,7 +1,7 @@
 """pixi.lock and conda-lock.yml, which hold a whole list for each platform."""
 
 import platform as host
-from collections.abc import Collection
+from collections.abc import Mapping
 
 from packaging.utils import canonicalize_name
 
@@ -27,7 +27,10 @@ def read_pixi_lock(document: Document) -> None:
     for index in environment.get("indexes", ()):
         document.add_index(document.line(index), index)
     by_platform = environment["packages"]
-    for entry in by_platform[_platform(document, by_platform)] if by_platform else ():
+    # From version 7 a platform may have a name of its own, such as `p1`.
+    subdirs = {each["name"]: each.get("subdir") for each in document.data.get("platforms", ())}
+    platforms = {name: subdirs.get(name) or name for name in by_platform}
+    for entry in by_platform[_platform(document, platforms)] if by_platform else ():
         if "pypi" in entry:
             _add_pip(document, wheels[entry["pypi"]], entry["pypi"].removeprefix("direct+"))
         else:
@@ -39,7 +42,7 @@ def read_conda_lock(document: Document) -> None:
     categories = {package.get("category", "main") for package in packages} - {"main"}
     document.offers(categories, categories)
     chosen = {"main", *document.choice.extras, *document.choice.groups}
-    platform = _platform(document, dict.fromkeys(package["platform"] for package in packages))
+    platform = _platform(document, {package["platform"]: package["platform"] for package in packages})
     # A package comes once for each of its categories.
     wanted = {
         package["url"]: package
@@ -53,11 +56,13 @@ def read_conda_lock(document: Document) -> None:
             _add_conda(document, url)
 
 
-def _platform(document: Document, platforms: Collection[str]) -> str:
-    """Trials run on Linux, with this host's kind of processor."""
+def _platform(document: Document, platforms: Mapping[str, str]) -> str:
+    """`platforms` gives conda's name for each of the lock's. Trials run on Linux, on this processor."""
     here = "linux-aarch64" if host.machine().lower() in ("aarch64", "arm64") else "linux-64"
-    chosen = min(platforms, key=lambda name: (name != here, not name.startswith("linux")))
-    document.listing.platform = chosen
+    chosen = min(
+        platforms, key=lambda name: (platforms[name] != here, not platforms[name].startswith("linux"))
+    )
+    document.listing.platform = platforms[chosen]
     if len(platforms) > 1:
         document.listing.remarks.append((0, f"Of its platforms, {chosen} is read."))
     return chosen

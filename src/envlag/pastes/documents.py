@@ -13,7 +13,7 @@ from envlag.model.errors import BadInput
 from envlag.pastes import conda_locks, grouped_locks, lock_files, projects
 from envlag.pastes.document import Choice, Document, Table
 from envlag.pastes.passages import Passage
-from envlag.pastes.paste import Listing
+from envlag.pastes.paste import Listing, NoPackages
 from envlag.text.files import TextFile
 from envlag.text.syntax import MAX_DEPTH
 
@@ -76,12 +76,12 @@ def _kind(text: str) -> _Kind | None:
     return next(fitting, None)
 
 
-def is_document(passage: Passage) -> bool:
-    return _kind("\n".join(text for _, text in passage.lines)) is not None
+def is_document(text: str) -> bool:
+    return _kind(text) is not None
 
 
 def read_whole(file: TextFile, choice: Choice) -> Listing | None:
-    """A file that is nothing else is parsed as it stands, since its strings may look like fences or prompts."""
+    """A whole file is parsed as it stands, since its strings may look like fences or prompts."""
     named = next((kind for kind in KINDS if kind.form == file.path.name), None)
     if kind := _kind(file.text):
         try:
@@ -96,13 +96,18 @@ def read_whole(file: TextFile, choice: Choice) -> Listing | None:
 
 
 def read_passage(passage: Passage, file: TextFile, choice: Choice) -> list[Listing]:
-    kind = _kind("\n".join(text for _, text in passage.lines))
+    kind = _kind(passage.text)
     if not kind:
         return []
     inside = [i for i, (_, text) in enumerate(passage.lines) if re.match(kind.syntax.line, text[:200])]
     lines = passage.lines[inside[0] : inside[-1] + 1] if inside else passage.lines
     first, text = lines[0][0], textwrap.dedent("\n".join(text for _, text in lines)) + "\n"
-    return [_filled(kind, _parsed(kind, text, first, file.label), text, first, file, choice)]
+    try:
+        return [_filled(kind, _parsed(kind, text, first, file.label), text, first, file, choice)]
+    except NoPackages:
+        # An issue may quote a project's settings, and list its packages further down.
+        remark = f"this {kind.form} does not list the project's dependencies."
+        return [Listing(kind.form, first, remarks=[(first, remark)], lines={number for number, _ in lines})]
 
 
 def _parsed(kind: _Kind, text: str, first: int, label: str) -> Table:

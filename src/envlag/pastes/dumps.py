@@ -2,24 +2,30 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from envlag.pastes import labels, pip_lines
-from envlag.pastes.passages import NumberedLine, Passage
+from envlag.pastes.passages import LONGEST_LINE, NumberedLine, Passage
 from envlag.pastes.paste import Listing
 from envlag.text.nodes import shown
 
 DUMP, TABLE = "version dump", "Markdown table"
 
-_LONGEST_ROW = 300
-_LABEL = r"(?P<label>[A-Za-z][\w.-]*?(?: [A-Za-z][\w.-]*?)??)(?i:[ ._]+versions?_*)?(?: \([^()]*\))?"
+_LABEL = (
+    r"(?P<label>[A-Za-z][\w.-]{0,60}?(?: [A-Za-z][\w.-]{0,20}?)??)(?i:[ ._]{1,3}versions?_*)?(?: \([^()]*\))?"
+)
 _LABELLED = re.compile(rf"{_LABEL} ?: ?(?P<value>.+)")
 _IN_CELLS = re.compile(rf"\|? ?{_LABEL} ?\| ?(?P<value>[^|]*?) ?\|?")
 _SPACED = re.compile(rf"{_LABEL} (?:= )?(?P<value>v?\d.*)")
-_VERSION = re.compile(r"(?:v|tf ?)?(\d[\w.!+-]*)(?: \([^()]*\))?")
+# TensorFlow prints its commit first.
+_VERSION = re.compile(r"(?:v\S+-g[0-9a-f]{7,12} )?(?:v|tf ?)?(\d[\w.!+-]{0,60})(?: \([^()]*\))?")
 _DECIMAL = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?")
 _ABOUT_VERSIONS = re.compile(r"(?i)version|environment|dependenc|packages|system info|^python\b")
+_ABOUT_TIMES = re.compile(r"(?i)\b(?:tim(?:es?|ings?)|seconds?|takes?|took|results?|benchmarks?|speed)\b")
+_COMMENTED = re.compile(
+    r"(?i)\|? ?[\w ]{1,30}\| ?version ?\| ?(?:notes?|comments?|source|description|licen[sc]e)\b"
+)
 _ONLY_PACKAGES = re.compile(
     r"(?i)\W*(?:(?:python|optional|installed) )?(?:packages|dependencies)[:-]+"
     r"|\|? ?(?:packages?|librar(?:y|ies)|name|module|dependency)(?: name)? ?\| ?versions? ?\|?"
@@ -30,8 +36,8 @@ _AS_LABELS = (
     (r"(?mi)^#+ ([\w. -]{1,40} version)\n(\n?)(?=(?:v|tf ?)?\d)", r"\n\2\1: "),
     (r"(?m)^(\d\S+) (\d\S+) (?=sys\.version_info)", r"scipy version: \1, numpy version: \2, "),
     (r"sys\.version_info\(major=(\d), minor=(\d+), micro=(\d+).*", r"python: \1.\2.\3"),
-    (r"(?mi)^(.*(?:numpy/python|python and numpy) version.*\n+)(\d\S+).*", r"\1numpy version: \2"),
-    (r"(?m)^\[?\{numpy_version:", "numpy version:"),
+    (r"(?mi)^(.{0,20}(?:numpy/python|python and numpy) version.*\n+)(\d\S+).*", r"\1numpy version: \2"),
+    (r"(?m)^[(\[]?\{(?=[\w-]+: )|(?<=\d)\}(?=,|$)", ""),
 )
 """Where a template gives a version no label on its own line. Each keeps the number of lines."""
 
@@ -50,7 +56,8 @@ class Row:
 
 def plain(lines: Sequence[NumberedLine]) -> list[NumberedLine]:
     """Without bullets, emphasis and quotes, and with a label for each version that a template implies."""
-    bare = (" ".join(re.sub(r"[`'\"]|\*\*", "", text[:_LONGEST_ROW]).split()) for _, text in lines)
+    short = (text if len(text) <= LONGEST_LINE else "" for _, text in lines)
+    bare = (" ".join(re.sub(r"[`'\"\U0001f300-\U0001faff]|\*\*", "", text).split()) for text in short)
     text = "\n".join(re.sub(r"^[-*+\u2022] |,$", "", each) for each in bare)
     for pattern, replacement in _AS_LABELS:
         text = re.sub(pattern, replacement, text)
@@ -61,7 +68,9 @@ def rows(
     lines: Sequence[NumberedLine], patterns: Sequence[re.Pattern[str]] = (_LABELLED, _IN_CELLS)
 ) -> Iterator[Row]:
     for number, text in lines:
-        for pieces in (text.split(", "), [text]):
+        # A browser joins the lines of pandas' dump, where it stands right under `<details>`.
+        joined = re.findall(r"(?<!\S)[\w.-]++ : \S+", text) if text.count(" : ") > 2 else [text]
+        for pieces in (text.split(", ") if ", " in text else joined, joined):
             found = [
                 next(filter(None, (each.fullmatch(piece) for each in patterns)), None) for piece in pieces
             ]
@@ -71,6 +80,9 @@ def rows(
 
 
 def read_labelled(passage: Passage) -> list[Listing]:
+    if asked := re.fullmatch(r">>> (?:print\()?(\w+)\.__version__\)?", passage.command.strip()):
+        (number, answer), *rest = passage.lines
+        passage = replace(passage, lines=[(number, f"{asked[1]} version: {answer}"), *rest])
     tagged = [number for number, text in passage.lines if text.lstrip().startswith(("[pip", "[conda]"))]
     # collect_env has labels too, but its lists say more.
     return _read([line for line in passage.lines if line[0] > max(tagged, default=0)], (_LABELLED, _IN_CELLS))
@@ -86,6 +98,10 @@ def _read(lines: Sequence[NumberedLine], patterns: Sequence[re.Pattern[str]]) ->
     for is_filled, group in groupby(plain(lines), key=lambda line: bool(line[1])):
         if is_filled:
             block = list(group)
+            if any(_COMMENTED.match(text) for _, text in block):
+                block = [
+                    (number, "|".join(text.lstrip("|").split("|")[:2]).strip()) for number, text in block
+                ]
             _read_block(listing, block, list(rows(block, patterns)), above)
             above = block[-1][1]
     listing.line = min(listing.lines, default=0)
@@ -94,41 +110,55 @@ def _read(lines: Sequence[NumberedLine], patterns: Sequence[re.Pattern[str]]) ->
 
 
 def _read_block(listing: Listing, block: list[NumberedLine], found: list[Row], above: str) -> None:
-    texts = dict(block)
+    texts, listed = dict(block), _listed(block)
     known = [row for row in found if labels.package(row.label)]
     # `numpy: 1.25` may be seconds.
     has_versions = any(row.version and not _DECIMAL.fullmatch(row.version) for row in known) or any(
-        map(_ABOUT_VERSIONS.search, [above, *texts.values()])
+        _ABOUT_VERSIONS.search(text) and not _ABOUT_TIMES.search(text) for text in [above, *texts.values()]
     )
-    heading = next((number for number, text in block if _ONLY_PACKAGES.fullmatch(text)), None)
     cells = {row.line for row in found if "|" in texts[row.line] and _IN_CELLS.fullmatch(texts[row.line])}
     if cells and (rules := {number for number, text in block if "|" in text and _RULE.fullmatch(text)}):
         listing.lines |= cells | rules
     for row in found:
-        name = labels.package(row.label)
-        # The next heading ends the packages.
-        is_listed = (
-            heading
-            and heading < row.line
-            and not any(texts.get(number, "").endswith(":") for number in range(heading + 1, row.line))
-        )
-        # pip's own list holds `sklearn 0.0` and `bs4 0.0.1`, which only point to the real ones.
-        if is_listed and (not name or row.value.startswith("0.0")) and " " not in row.label:
-            name = None if labels.is_of_the_host(row.label) else row.label.strip("._-")
-        is_decimal = _DECIMAL.fullmatch(row.version or "")
-        is_measured = is_decimal and not is_listed and (not has_versions or re.search(r"\.\d{3}", row.value))
-        if name and row.version and not is_measured and re.fullmatch(pip_lines.NAME, name, re.ASCII):
-            package = pip_lines.pinned(row.line, name, row.version)
+        name, version = _name(row, row.line in listed), row.version
+        if version and _DECIMAL.fullmatch(version) and row.line not in listed:
+            version = version if has_versions and re.fullmatch(r"\d+\.\d\d?", version) else None
+        if name and version:
             listing.form = TABLE if row.line in cells else listing.form
             listing.lines.add(row.line)
+            package = pip_lines.pinned(row.line, name, version)
             # Templates often ask for a version twice.
             if not any(each.spec == package.spec for each in listing.packages[-200:]):
                 listing.packages.append(package)
-        elif (
-            known
-            and has_versions
-            and re.match(r"v?\d+\.\d", row.value)
-            and not labels.is_of_the_host(row.label)
-        ):
+        elif (name or known) and has_versions and _may_be_package(row):
             what = "is not one version" if name else "is not a package that envlag knows"
-            listing.remarks.append((row.line, f"{shown(texts[row.line])} {what}, and is left out."))
+            listing.remarks.append(
+                (row.line, f"{shown(f'{row.label}: {row.value}')} {what}, and is left out.")
+            )
+
+
+def _listed(block: list[NumberedLine]) -> set[int]:
+    """The lines under a heading that has only packages below it."""
+    numbers, is_open = set(), False
+    for number, text in block:
+        if _ONLY_PACKAGES.fullmatch(text):
+            is_open = True
+        elif re.search(r"\w:$", text):
+            is_open = False
+        elif is_open:
+            numbers.add(number)
+    return numbers
+
+
+def _name(row: Row, is_listed: bool) -> str | None:
+    name = labels.package(row.label)
+    # pip's own list holds `sklearn 0.0` and `bs4 0.0.1`, which only point to the real ones.
+    if is_listed and (not name or row.value.startswith("0.0")):
+        is_name = re.fullmatch(pip_lines.NAME, row.label, re.ASCII) and not labels.is_of_the_host(row.label)
+        return row.label if is_name else None
+    return name
+
+
+def _may_be_package(row: Row) -> bool:
+    is_other = labels.is_of_the_host(row.label) or row.label.lower() in ("version", "release")
+    return not is_other and bool(re.match(r"v?\d+\.\d", row.value))

@@ -1,4 +1,4 @@
-"""poetry.lock and pdm.lock. New ones name each package's groups, and old ones leave that to pyproject.toml."""
+"""poetry.lock and pdm.lock. New ones name each package's groups. Old ones leave that to pyproject.toml."""
 
 import tomllib
 from collections import defaultdict
@@ -34,7 +34,7 @@ def read_poetry_lock(document: Document) -> None:
     packages: list[Table] = data["package"]
     python = data.get("metadata", {}).get("python-versions", "*")
     document.listing.requires_python = poetry_specs.specifier(poetry_specs.python(python))
-    extras = {canonicalize_name(name): needs for name, needs in data.get("extras", {}).items()}
+    extras: Table = {canonicalize_name(name): needs for name, needs in data.get("extras", {}).items()}
     if all("groups" in package for package in packages):
         document.offers(extras, {group for package in packages for group in package["groups"]} - {"main"})
         markers = {}

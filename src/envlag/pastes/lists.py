@@ -29,6 +29,7 @@ _PLEASANTRIES = re.compile(
     "|requirements|dependencies|details|none|true|false|end|total|fast|slow|before|after|.*\\.(?:txt|py|in)",
     re.I,
 )
+_CODE = re.compile(r"import [\w.]+(?: as \w+)?|from [\w.]+ import .+|def \w+\(.*")
 _FIX = "Paste the command's output unchanged, or that of `pip freeze`."
 
 
@@ -37,12 +38,7 @@ def read_lines(passage: Passage) -> list[Listing]:
     alone = passage.is_whole
     is_cut = bool(re.search(r"\|\s*(e?grep|rg|findstr|Select-String|head|tail)", passage.command))
     lines = [(number, _undecorated(text)) for number, text in _joined(passage.lines)]
-    # A word above a rule is a heading.
-    below = [*(text for _, text in lines[1:]), ""]
-    lines = [
-        (number, "" if _WORD.fullmatch(text) and re.fullmatch("---+|===+", under) else text)
-        for (number, text), under in zip(lines, below, strict=False)
-    ]
+    lines = _without_prose(lines, passage)
     content = [text for _, text in lines if text and not text.startswith("#")]
     plain = [text for text in content if _looks_listed(text)]
     # Bare names, `name=1` and columns are also how prose and code look, so they count only among their like.
@@ -59,8 +55,26 @@ def read_lines(passage: Passage) -> list[Listing]:
         listing.partial |= is_cut or (unheaded and all(each.name != "pip" for each in listing.packages))
         listing.doubtful = len(listing.packages) <= 3 and (unheaded or (passage.fenced and not dense))
         listing.doubtful &= not passage.command
+    # `x==1` is also Python.
+    if passage.fenced and any(_CODE.fullmatch(text[:200]) for text in content):
+        found = [listing for listing in found if len(listing.packages) > 3 or listing.form != REQUIREMENTS]
     _report_unread(found, lines, reader.unread, passage.fenced)
     return found
+
+
+def _without_prose(lines: list[NumberedLine], passage: Passage) -> list[NumberedLine]:
+    """A word alone on its line may be a requirement, but not where it is a heading or an answer."""
+    is_prose = not passage.fenced and (not passage.is_whole or passage.label.endswith(".md"))
+    texts = ["", "", *(text for _, text in lines), ""]
+
+    def kept(heading: str, above: str, text: str, below: str) -> str:
+        if not _WORD.fullmatch(text[:LONGEST_LINE]):
+            return text
+        is_answer = heading.startswith("### ") and not above and not below  # as issue forms write them
+        is_word = not labels.package(text) and (is_answer or (is_prose and text.istitle()))
+        return "" if is_word or re.fullmatch("---+|===+", below) else text
+
+    return [(number, kept(*texts[index : index + 4])) for index, (number, _) in enumerate(lines)]
 
 
 class _Reader:

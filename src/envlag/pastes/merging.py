@@ -53,7 +53,7 @@ def merge(listings: Sequence[Listing], label: str) -> tuple[list[Listed], list[t
 
 
 def _without_mentions(listings: Sequence[Listing]) -> tuple[list[Listing], list[tuple[int, str]]]:
-    """Beside a tool's longer list, `Ray 2.9` is someone's word for what it shows, and no second environment."""
+    """Beside a tool's list, `Ray 2.9` is someone's word for what it shows, and no second environment."""
     printed = [listing for listing in listings if not listing.is_labelled]
     held = {distribution(each.name): each for listing in printed for each in listing.packages if each.version}
     kept, remarks = [], []

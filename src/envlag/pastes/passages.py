@@ -40,6 +40,10 @@ class Passage:
     is_whole: bool = False
     """It is all that its file holds."""
 
+    @property
+    def text(self) -> str:
+        return "\n".join(text for _, text in self.lines)
+
 
 def passages(text: str, label: str) -> list[Passage]:
     if text.count("\n") > MAX_LINES:
