@@ -14,11 +14,15 @@ from envlag.pastes.paste import Paste
 from envlag.text.files import TextFile
 from envlag.text.nodes import argument
 from tests.pastes.forms import FORMS, WRAPPINGS
+from tests.pastes.test_dependency_files import LOCKS, PIPFILE_LOCK, POETRY_PROJECT, PYPROJECT
+from tests.pastes.test_dumps import DUMPS
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=20)
 NAMES = st.from_regex(r"[a-z][a-z0-9]{0,8}(-[a-z0-9]{1,6}){0,2}", fullmatch=True)
 VERSIONS = st.from_regex(r"[1-9][0-9]{0,3}(\.[0-9]){0,3}(rc1|\.post2|\.dev3)?", fullmatch=True)
 SAMPLE = {"numpy": "1.26.4", "typing-extensions": "4.9.0", "torch": "2.1.0"}
+TEXTS = [form(SAMPLE) for form in FORMS] + [text for text, _ in DUMPS.values()]
+TEXTS += [*LOCKS.values(), PIPFILE_LOCK, POETRY_PROJECT, PYPROJECT]
 PIECES = st.sampled_from(
     [line for form in FORMS for line in form(SAMPLE).splitlines()]
     + [
@@ -64,9 +68,8 @@ def test_arbitrary_text_never_crashes_a_reader(pieces):
 
 
 @settings(SEEDED, max_examples=300)
-@given(st.sampled_from(FORMS), st.integers(0, 600), st.integers(0, 12), PIECES | st.text(max_size=4))
-def test_a_damaged_paste_never_crashes_a_reader(form, start, length, insert):
-    text = form(SAMPLE)
+@given(st.sampled_from(TEXTS), st.integers(0, 1200), st.integers(0, 12), PIECES | st.text(max_size=4))
+def test_a_damaged_paste_never_crashes_a_reader(text, start, length, insert):
     start %= len(text)
     with suppress(BadInput):
         summary(text[:start] + insert + text[start + length :])

@@ -147,10 +147,12 @@ def _is_dump(passage: Passage) -> bool:
 
 def _telling(passage: Passage) -> Iterator[_Key]:
     """The keys that no paste would have."""
-    is_freeze = any(re.match(r"[\w.-]+==\d", text) for _, text in passage.lines) or _is_dump(passage)
+    added = []
     for siblings in _mappings(passage):
         yield from _telling_among(siblings)
-        yield from (key for key in siblings if is_freeze and _ADDED.match(f"{key.name}:{key.text}"))
+        added += [key for key in siblings if _ADDED.match(f"{key.name}:{key.text}")]
+    if added and (re.search(r"(?m)^[\w.-]+==\d", passage.text) or _is_dump(passage)):
+        yield from added
 
 
 def _telling_among(siblings: list[_Key]) -> Iterator[_Key]:

@@ -116,6 +116,7 @@ def _parsed(kind: _Kind, text: str, first: int, label: str) -> Table:
     except _UNPARSED as error:
         lines = re.findall(r"line (\d+)", str(error))
         reason = getattr(error, "problem", None) or re.split(r" \(at |: line |\n", str(error))[0]
+        reason += ". A line is indented with a tab" if kind.syntax is _YAML and "\n\t" in text else ""
         line = lines[-1] if lines else first + text.rstrip().count("\n")
         raise BadInput(f"{label}:{line}: not valid {kind.syntax.name}: {reason}", _fix(kind)) from None
 
@@ -124,6 +125,8 @@ def _filled(kind: _Kind, data: Table, text: str, first: int, file: TextFile, cho
     lines = set(range(first, first + text.rstrip().count("\n") + 1))
     listing = Listing(kind.form, first, is_lock=True, lines=lines)
     try:
+        if not data or not isinstance(data, dict):
+            raise ValueError("it has no keys")
         kind.read(Document(data, text, listing, file.label, file.path, choice))
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else str(error).split("\n")[0]

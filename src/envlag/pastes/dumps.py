@@ -12,6 +12,7 @@ from envlag.text.nodes import shown
 
 DUMP, TABLE = "version dump", "Markdown table"
 
+_MOST_IN_A_LINE = 100
 _LABEL = (
     r"(?P<label>[A-Za-z][\w.-]{0,60}?(?: [A-Za-z][\w.-]{0,20}?)??)(?i:[ ._]{1,3}versions?_*)?(?: \([^()]*\))?"
 )
@@ -30,7 +31,7 @@ _ONLY_PACKAGES = re.compile(
     r"(?i)\W*(?:(?:python|optional|installed) )?(?:packages|dependencies)[:-]+"
     r"|\|? ?(?:packages?|librar(?:y|ies)|name|module|dependency)(?: name)? ?\| ?versions? ?\|?"
 )
-_RULE = re.compile(r"[-|: ]*-[-|: ]*")
+_RULE = re.compile(r"[|: ]*+-[-|: ]*+")
 _AS_LABELS = (
     (r"(?m)^Name: (\S+)\nVersion: ", r"\n\1 version: "),
     (r"(?mi)^#+ ([\w. -]{1,40} version)\n(\n?)(?=(?:v|tf ?)?\d)", r"\n\2\1: "),
@@ -68,6 +69,8 @@ def rows(
     lines: Sequence[NumberedLine], patterns: Sequence[re.Pattern[str]] = (_LABELLED, _IN_CELLS)
 ) -> Iterator[Row]:
     for number, text in lines:
+        if not re.search("[0-9]", text) or text.count(", ") + text.count(" : ") > _MOST_IN_A_LINE:
+            continue
         # A browser joins the lines of pandas' dump, where it stands right under `<details>`.
         joined = re.findall(r"(?<!\S)[\w.-]++ : \S+", text) if text.count(" : ") > 2 else [text]
         for pieces in (text.split(", ") if ", " in text else joined, joined):
@@ -110,6 +113,8 @@ def _read(lines: Sequence[NumberedLine], patterns: Sequence[re.Pattern[str]]) ->
 
 
 def _read_block(listing: Listing, block: list[NumberedLine], found: list[Row], above: str) -> None:
+    if not found:
+        return
     texts, listed = dict(block), _listed(block)
     known = [row for row in found if labels.package(row.label)]
     # `numpy: 1.25` may be seconds.
