@@ -86,9 +86,7 @@ class Clues:
             return max((version for _, version in stated), key=len)
         builds = (re.search(r"(?:py|cp)(3\.?[0-9]{1,2})(?![0-9])", p.build) for p in self.packages)
         built = [(p.line, match[1]) for p, match in zip(self.packages, builds, strict=True) if match]
-        rows = dumps.rows(
-            dumps.plain([line for line in self.lines if re.search("(?i)python|_info", line[1])])
-        )
+        rows = dumps.rows(dumps.plain(self.lines))
         pythons = ((row.line, row.value) for row in rows if row.label.lower() == "python")
         labelled = _matches(list(pythons), f"^{_VERSION}")
         for clues in (built, labelled, *(_matches(self.lines, pattern) for pattern in _PYTHON_CLUES)):
