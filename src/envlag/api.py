@@ -35,6 +35,7 @@ class Measuring(TypedDict, total=False):
 
     args: str | Iterable[Location | float] | None
     module: str | None
+    command: str | Iterable[Location | float] | None
     cost: str | re.Pattern[str] | None
     rate: str | re.Pattern[str] | None
     until: str | re.Pattern[str] | None

@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 
+from envlag.config.matrices import load_matrix
 from envlag.config.scenarios import ScriptFlags, apply_flags, load_scenario, scenario_from_flags
 from envlag.model.scenario import Scenario
 
@@ -8,6 +11,45 @@ def test_a_script_is_a_scenario(write, tmp_path):
     assert load_scenario("../train.py", tmp_path / "data") == Scenario(
         name="train", folder=tmp_path, script="train.py"
     )
+
+
+def test_a_script_works_in_the_folder_above_it_from_which_it_is_named(write, tmp_path, monkeypatch):
+    write("scripts/go.py")
+    write(".cache/go.py")
+    (tmp_path / "data/linked").symlink_to(tmp_path / "scripts")
+    assert load_scenario("scripts/go.py", tmp_path) == Scenario(
+        name="go", folder=tmp_path / "scripts", working_folder=tmp_path, script="go.py"
+    )
+    assert load_scenario(".cache/go.py", tmp_path).root == tmp_path
+    assert load_scenario("linked/go.py", tmp_path / "data").working_folder is None
+    assert load_scenario(f"{tmp_path}/scripts/go.py", Path("/")).working_folder is None
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert load_scenario(".cache/go.py", tmp_path).working_folder is None
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "words"),
+    [
+        ("pytest -k 'a | b' \\;", "pytest", ("pytest", "-k", "a | b", ";")),
+        ("A=1 python -u scripts/go.py", "go", ("A=1", "python", "-u", "scripts/go.py")),
+        ("python3 -m a.b", "a.b", ("python3", "-m", "a.b")),
+        ('bash -c "a && $b"', "bash", ("bash", "-c", "a && $b")),
+    ],
+)
+def test_a_command_is_split_and_named(write, tmp_path, command, name, words):
+    assert scenario_from_flags("", ScriptFlags(command=command, args="-x"), "time") == Scenario(
+        name=name, folder=tmp_path, command=words, args=("-x",)
+    )
+
+
+def test_files_hold_commands(write, tmp_path):
+    write("job/scenario.yaml", "command: [pytest, a b]")
+    write("m.yaml", "scenarios: [job, {command: torchrun train.py}, {command: pytest, name: all}]")
+    assert [(each.name, each.folder, each.command) for each in load_matrix("m.yaml").scenarios] == [
+        ("job", tmp_path / "job", ("pytest", "a b")),
+        ("torchrun", tmp_path, ("torchrun", "train.py")),
+        ("all", tmp_path, ("pytest",)),
+    ]
 
 
 def test_a_bundled_name_wins_unless_it_is_written_as_a_path(write, tmp_path):
@@ -79,6 +121,13 @@ def test_names_the_line_of_a_mistake(write, refusal, tmp_path, text, words):
         ("two", {}, "several scripts (a.py, b.py)"),
         ("data/rows.csv", {}, "not a Python script"),
         ("train.py --fast", {}, "--args"),
+        ("pytest -q", {}, "`--command`"),
+        ("train.py", {"command": "pytest"}, "`--scenario` and `--command` cannot both"),
+        ("", {"command": "pytest", "module": "a"}, "`--module` and `--command` cannot both"),
+        ("", {"command": " A=1 "}, "names no program"),
+        ("", {"command": "make && pytest"}, "bash -c 'make && pytest'"),
+        ("", {"command": "./run.sh"}, "the command `./run.sh` is missing"),
+        ("", {"command": "./train.py"}, "Put `python` before it"),
         ("train.py", {"cost": "a", "rate": "b"}, "`--cost` and `--rate` cannot both"),
         ("train.py", {"cost": "took ("}, "not a regular expression"),
         ("train.py", {"rate": r"(\d+) of (\d+)"}, "2 groups"),

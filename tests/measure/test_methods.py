@@ -68,6 +68,15 @@ def test_limits_that_sharing_would_bend_leave_whole_launches(script, limits):
     assert chosen(script(), ONE_THREAD, EPOCHS, Environment(limits=Limits(**limits))).method == "whole"
 
 
+@pytest.mark.parametrize(
+    ("usage", "forced", "method"),
+    [(ONE_THREAD, "duet", "duet"), (THREADS, "duet", "whole"), (THREADS, None, "turns")],
+)
+def test_a_command_whose_child_does_the_work_shares_no_core(tmp_path, usage, forced, method):
+    code = Scenario(name="s", folder=tmp_path, command=("bash", "run.sh"))
+    assert chosen(code, usage, EPOCHS, method=forced).method == method
+
+
 def test_a_script_that_is_timed_by_its_own_clock_is_launched_whole(script):
     assert chosen(script(rate=r"(\d+) it/s"), ONE_THREAD, EPOCHS).method == "whole"
     assert chosen(script("while time.time() < end: pass"), ONE_THREAD, EPOCHS).method == "whole"

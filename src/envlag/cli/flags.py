@@ -20,7 +20,7 @@ Repeated = Sequence[str]
 TASKS: list[Task[Any]] = []
 
 ENV = "an environment file, a paste such as `pip freeze`, image:TAG or python:PATH"
-SCENARIOS = "In place of the matrix's scenarios: a .py file, a folder or a name. May be repeated."
+SCENARIOS = "In place of the matrix's scenarios: a .py file, a notebook, a folder or a name. May be repeated."
 
 HELP = {
     "args": "The script's arguments, split as a shell would.",
@@ -28,6 +28,7 @@ HELP = {
     "budget": "Time to spend on trials, such as 90s or 1h. Default: 10m, or a matrix's own.",
     "candidate": f"What may be slower: {ENV}.",
     "cluster": "Measure on the hosts of a running Ray cluster: its head's HOST:PORT, or auto.",
+    "command": 'In place of --scenario: a command on the side\'s PATH, such as "pytest -q tests".',
     "cost": "A regular expression for a number in the output, lower being better.",
     "count": "How many lines must match --until. Default: 1.",
     "deadline": "A trial that takes longer has timed out. Default: the budget, and at least 1m.",
@@ -55,7 +56,7 @@ HELP = {
     "runtime": "docker or local. Default: docker, if an engine answers.",
     "same_work": "The sides do the same work, however they end and whatever they print.",
     "save": "Keep the locks beside the matrix file, where later runs find them first.",
-    "scenario": "A .py file, a scenario folder or a bundled name.",
+    "scenario": "A .py file, a notebook, a scenario folder or a bundled name.",
     "slow": f"The side that is slow: {ENV}.",
     "trust_paste": "Use a paste's indexes, channels and addresses, and build its source on the host.",
     "until": "A regular expression. End the script at a line that matches.",

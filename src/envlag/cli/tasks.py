@@ -162,7 +162,10 @@ def build(screen: "Terminal", flags: "Flags") -> "Answer":
     return steps.build(flags.cells(), flags.options(), screen)
 
 
-@task("matrix", "only", "scenario", "metric", "budget", "runtime", "trust_paste", scenario=SCENARIOS)
+@task(
+    *("matrix", "only", "scenario", "command", "metric", "budget", "runtime", "trust_paste"),
+    scenario=SCENARIOS,
+)
 def plan(screen: "Terminal", flags: "Flags") -> "Answer":
     """List a run's cells, downloads and launches, without doing any."""
     from envlag.jobs import steps

@@ -158,6 +158,7 @@ class ScenarioFile(FileKeys):
     description: Description = ""
     script: Text | None = None
     module: Annotated[str, from_text(values.module)] | None = None
+    command: Annotated[tuple[str, ...], from_node(values.read_command)] = ()
     args: ShellWords = ()
     params: Params = {}
     vary: ByName[Annotated[VaryKeys, from_node(_vary)]] = {}

@@ -172,6 +172,20 @@ def read_arguments(node: YamlNode) -> tuple[str, ...]:
         ) from None
 
 
+def read_command(node: YamlNode) -> tuple[str, ...]:
+    words = read_arguments(node)
+    if all(re.match(r"\w+=|\s*$", word) for word in words):
+        raise node.error(f"{node.label} names no program", "Write it like `pytest -q tests`.")
+    typed = node.value.strip() if isinstance(node.value, str) else ""
+    unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "", typed, flags=re.DOTALL)
+    if operator := re.search(r"[|&;<>`]+|\$", unquoted):
+        raise node.error(
+            f"{node.label} holds {shown(operator[0])}, and no shell reads it",
+            f"Give it to one: {shown(shlex.join(['bash', '-c', typed]))}.",
+        )
+    return words
+
+
 def read_pattern(node: YamlNode) -> str:
     if not isinstance(node.value, str) or not node.value:
         raise node.error(f"{node.label} is not a pattern", "Give a regular expression, in single quotes.")

@@ -57,7 +57,7 @@ def _key(name: str, scenario: Scenario, environment: Environment) -> str:
     if dot and member and group in GROUPS:
         return name
     slot = member if group == "args" else name
-    if any(f"{{{slot}}}" in arg for arg in scenario.args):
+    if any(f"{{{slot}}}" in arg for arg in scenario.words):
         return f"args.{slot}"
     if dot and group == "args":
         raise BadInput(

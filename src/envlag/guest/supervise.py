@@ -18,10 +18,9 @@ import time
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, Iterator
 
-from . import limits
+from . import limits, program
 from .activation import activated, finding_cuda
 from .course import ABANDONED, Course, wait_for_the_host
-from .mirror import mirror
 from .output import Output
 from .profiler import Profiler
 from .ray_demands import unplaced
@@ -36,7 +35,6 @@ _SAMPLING_SHARE = 0.02  # of one core, at most
 def main(out: str) -> None:
     with open(f"{out}/request.json") as file:
         request = json.load(file)
-    mirror(request["source"], request["folder"])
     with open(f"{out}/log", "wb", buffering=0) as log, open(f"{out}/numbers", "wb") as numbers:
         record = _Supervisor(request, out).run(log, numbers)
     if record["ended_by"] == "abandoned":
@@ -122,7 +120,8 @@ class _Supervisor:
     def run(self, log: BinaryIO, numbers: BinaryIO) -> dict[str, Any]:
         request = self._request
         _confine()
-        variables = _variables(request, self._out)
+        start, variables = program.lay_out(request), _variables(request, self._out)
+        words = program.words(request, start, variables, self._out)
         # Beside the script's folder, since a named pipe does not work in every mount.
         pipes = variables["ENVLAG_MARKS"] = os.path.join(os.path.dirname(request["folder"]), ".marks")
         phases = _named_pipe(pipes)
@@ -138,8 +137,8 @@ class _Supervisor:
             throttled, own_cpu = limits.throttled(), time.process_time()
             course = self._course = Course(request["turns"])
             script = self._script = subprocess.Popen(
-                [sys.executable, *request["arguments"]],
-                cwd=request["folder"],
+                words,
+                cwd=start,
                 env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=writer,
@@ -165,7 +164,9 @@ class _Supervisor:
         marking.join(5)
         output.close()
         course.send_marks()
-        exit_at, *missing = (read(f"{self._out}/channel.{script.pid}") or "?\0").split("\0")[:-1]
+        ended_at = course.began + course.running() + sum(length for _, length in course.pauses)
+        python = program.main_python(self._out, script.pid, ended_at)
+        exit_at, *missing = (read(f"{self._out}/channel.{python}") or "?\0").split("\0")[:-1]
         tree = course.tree
         return {
             "ended_by": course.ended_by,
@@ -173,7 +174,7 @@ class _Supervisor:
             "began": course.began,
             "wall": course.running(),
             "pauses": course.pauses,
-            "pid": script.pid,
+            "pid": python,
             "exit_at": "" if not by_itself else None if exit_at == "?" else exit_at,
             "missing_imports": missing,
             "left_running": left,

@@ -50,6 +50,7 @@ class Flags:
 
     args: str = ""
     module: str = ""
+    command: str = ""
     cost: str = ""
     rate: str = ""
     until: str = ""
@@ -145,7 +146,7 @@ class Flags:
             apply_flags(own[text], script, metric)
             if text in own
             else scenario_from_flags(text, script, metric)
-            for text in dict.fromkeys(self.scenario or ([""] if self.module else own))
+            for text in dict.fromkeys(self.scenario or ([""] if self.module or self.command else own))
         ]
         if len({scenario.name for scenario in chosen}) < len(chosen):
             raise BadInput(
@@ -222,6 +223,7 @@ class Flags:
             self.for_,
             self.deadline,
             self.mark,
+            self.command,
         )
 
     def _scenario(self) -> Scenario:
@@ -247,7 +249,9 @@ def _describes(described: Callable[[], Matrix], folder: RunFolder) -> bool:
         return False
     # A capture is stored as it was fitted to this host.
     cells = ([cell.environment.host or cell for cell in each.cells] for each in (matrix, stored))
-    return matrix.scenarios == stored.scenarios and next(cells) == next(cells)
+    # A run goes on in its own working folder, from wherever its script is named now.
+    scenarios = ([scenario.but(working_folder=None) for scenario in each.scenarios] for each in (matrix, stored))
+    return next(scenarios) == next(scenarios) and next(cells) == next(cells)
 
 
 def _flag(name: str) -> str:
@@ -281,6 +285,8 @@ def _as_typed(name: str, value: object, kind: type) -> object:
         return " " + (
             value if isinstance(value, str) and "\0" not in value else shlex.join(_words(name, value))
         )
+    if name == "command" and not isinstance(value, str):
+        value = shlex.join(_words(name, value))
     if name == "vary" and isinstance(value, Mapping):
         value = [f"{key}={','.join(map(_varied, _items(each)))}" for key, each in value.items()]
     texts = _words(name, value) if kind is tuple or name == "fail_on" else [_text(name, value)]

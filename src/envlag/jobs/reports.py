@@ -110,7 +110,7 @@ def _framed(run: Run, folder: Path, answer: Sequence[Block], extent: str, task: 
 def _private(run: Run) -> Private:
     matrix, advice = run.plan.matrix, run.result.advice
     environments = [cell.environment for cell in matrix.cells]
-    folders = {str(scenario.folder) for scenario in matrix.scenarios}
+    folders = {str(scenario.root) for scenario in matrix.scenarios}
     folders |= {source for environment in environments for source in environment.mounts}
     folders |= {str(matrix.path.parent)} if matrix.path else set()
     names = [each.name for each in matrix.cells] + [each.name for each in matrix.scenarios]

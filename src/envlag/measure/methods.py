@@ -60,6 +60,9 @@ def choose(plan: Plan, code: Scenario, sides: Sequence[Ready], plain: Sequence[T
     if len(plain) < len(sides):
         is_unknown = code.phases and is_free and not outcomes
         return Way("turns", stride=0) if is_unknown else Way()
+    # A duet takes out the waits of the launched process alone, and a command's child may do the work.
+    if plan.method == "duet" and code.command and not all(map(_is_one_busy_thread, outcomes)):
+        return Way()
     is_single = all(map(_is_one_busy_thread, outcomes)) and not follows_the_clock(code)
     if plan.method == "duet" or (is_free and is_single):
         return Way("duet")

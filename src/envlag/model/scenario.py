@@ -1,5 +1,7 @@
 """A scenario: the code that is timed, and how its cost is read."""
 
+import re
+from itertools import takewhile
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -12,10 +14,14 @@ class Scenario(Frozen):
     name: str
     description: str = ""
     folder: Path
-    """Absolute. A trial starts in a private copy of it."""
+    """Absolute. A trial starts in a private copy of it, unless there is a `working_folder`."""
+    working_folder: Path | None = None
+    """The folder above `folder` from which the script was named."""
     script: str | None = None
-    """Relative to `folder`. Exactly one of `script` and `module` is set."""
+    """A .py file or a notebook, relative to `folder`. Exactly one of it, `module` and `command` is set."""
     module: str | None = None
+    command: tuple[str, ...] = ()
+    """A program and its arguments, after any `NAME=VALUE` words. `args` follow them."""
     args: tuple[str, ...] = ()
     params: dict[str, JsonValue] = {}
     """Defaults, which an environment's `params` override."""
@@ -40,3 +46,22 @@ class Scenario(Frozen):
     """Seconds after which the script is ended. Written `for`."""
     deadline: float | None = None
     """Seconds after which a trial has timed out."""
+
+    @property
+    def root(self) -> Path:
+        """All that a trial is given of the user's files."""
+        return self.working_folder or self.folder
+
+    @property
+    def notebook(self) -> Path | None:
+        return self.folder / self.script if self.script and self.script.lower().endswith(".ipynb") else None
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """All that the user typed for it, which may hold secrets and `{NAME}` slots."""
+        return (*self.command, *self.args)
+
+    @property
+    def assignments(self) -> tuple[str, ...]:
+        """The `NAME=VALUE` words that its command begins with."""
+        return tuple(takewhile(re.compile(r"[A-Za-z_]\w*=").match, self.command))

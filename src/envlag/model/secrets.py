@@ -110,7 +110,7 @@ class Secrets:
             addresses = (*environment.indexes, *environment.channels, *environment.pip)
             settings.update(("", text) for text in addresses if "://" in text)
         for scenario in scenarios:
-            settings.update(_leaves("", scenario.params), (each[1:] for each in _named_args(scenario.args)))
+            settings.update(_leaves("", scenario.params), (each[1:] for each in _named_args(scenario.words)))
         settings |= {_pair(match) for _, value in settings for match in _PAIR.finditer(value)}
         values = {value for name, value in settings if is_secret(name, value)}
         values |= {

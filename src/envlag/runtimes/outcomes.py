@@ -123,6 +123,8 @@ def interpret(
     printed: OwnCost | str | None,
 ) -> Outcome:
     """`printed` is what `read_numbers` gave."""
+    if refusal := next((str(m["reason"]) for m in sent if m["kind"] == "refusal"), ""):
+        return Outcome(ending="failed", reason=refusal + log_tail(log))
     if record is None:
         tail = log_tail(log + "\n" + ended.output)
         if ended.out_of_memory:
@@ -230,6 +232,11 @@ def _ending(scenario: Scenario, record: Record, ended: Exit, log: str) -> tuple[
         return "failed", "It was killed by a signal: Killed. The kernel does that when memory runs out."
     if crashed and record.exit_code < 0:
         return "failed", f"It was killed by a signal: {signal.strsignal(-record.exit_code)}."
+    if crashed and "Read-only file system" in log[-3000:]:
+        return "failed", (
+            f"It exited with code {record.exit_code}. Large files, folders of data and mounts are read-only"
+            " in a trial: move away what it overwrites, or let it write elsewhere."
+        )
     if crashed:
         return "failed", f"It exited with code {record.exit_code}."
     if record.ended_by == "exit" and record.lines_wanted > 0:

@@ -20,7 +20,7 @@ from envlag.model.scenario import Scenario
 from envlag.model.secrets import Secrets
 from envlag.model.survey import Profile
 from envlag.model.trial import Outcome, Sample, Splits
-from envlag.runtimes import gpu_traces, gpus, outcomes, profiles
+from envlag.runtimes import gpu_traces, gpus, notebooks, outcomes, profiles
 from envlag.runtimes.runtime import GRACE, Exit, Paths, Place, Runtime
 from envlag.store import room
 
@@ -107,14 +107,14 @@ class Launch:
         self._launched: Launched | None = None
         with ExitStack() as stack:
             self._scratch = stack.enter_context(runtime.scratch())
-            _make_out_folder(self._scratch, self._request(runtime.paths(self._scratch, self.scenario.folder)))
+            _make_out_folder(self._scratch, self._request(runtime.paths(self._scratch, self.scenario.root)))
             self._running = stack.enter_context(ExitStack())
             self._watches = self._running.enter_context(
                 gpu_traces.watched(gpus.given(environment.limits.gpus))
             )
             self._guest = self._running.enter_context(
                 runtime.start(
-                    self.ready.place, environment, self._scratch, self.scenario.folder, self.profile > 0
+                    self.ready.place, environment, self._scratch, self.scenario.root, self.profile > 0
                 )
             )
             threading.Thread(target=self._read, daemon=True).start()
@@ -213,12 +213,16 @@ class Launch:
     def _request(self, paths: Paths) -> dict[str, Any]:
         scenario, runtime, environment = self.scenario, self.ready.runtime, self.ready.environment
         number = outcomes.pattern_of(scenario)
+        assigned = dict(word.split("=", 1) for word in scenario.assignments)
         return {
             "arguments": self.arguments(paths) if self.arguments else _arguments(scenario),
             "adapter": paths.adapter,
             "source": paths.source,
-            "folder": f"{paths.work}/{scenario.folder.name or 'root'}",
-            "variables": {**environment.env, **runtime.confining(environment)},
+            "folder": f"{paths.work}/{scenario.root.name or 'root'}",
+            "own": str(scenario.folder.relative_to(scenario.root)),
+            "command": bool(scenario.command),
+            "notebook": scenario.notebook and (scenario.script, notebooks.script_of(scenario.notebook)),
+            "variables": {**environment.env, **assigned, **runtime.confining(environment)},
             # The user's own environment is measured as it is.
             "find_cuda": bool(environment.limits.gpus) and not environment.existing,
             "params": scenario.params | environment.params,
@@ -287,7 +291,11 @@ def _mark_patterns(scenario: Scenario) -> Sequence[str]:
 
 
 def _arguments(scenario: Scenario) -> list[str]:
-    target = ["-m", scenario.module] if scenario.module else [f"./{scenario.script}"]
+    if scenario.command:
+        return list(scenario.words[len(scenario.assignments) :])
+    start = scenario.folder if scenario.notebook else scenario.root
+    script = os.path.relpath(scenario.folder / (scenario.script or ""), start)
+    target = ["-m", scenario.module] if scenario.module else [f"./{script}"]
     return [*target, *scenario.args]
 
 

@@ -60,11 +60,26 @@ def _run_the_hidden_one() -> None:
         sys.path.append(_HERE)
 
 
+def _is_main() -> bool:
+    """Whether envlag started this Python, or a command did with no other Python between."""
+    listing = os.environ.pop("ENVLAG_PYTHONS", None)
+    if listing:
+        import time
+
+        fields = [str(time.time()), str(os.getpid()), sys.executable, "".join(getattr(sys, "argv", [])[:1])]
+        try:
+            with open(listing, "ab", buffering=0) as file:
+                file.write(os.fsencode("\0".join([*fields, "\n"])))
+        except OSError:  # as another user
+            return False
+    return bool(listing) or os.environ.get("ENVLAG_SUPERVISOR") == str(os.getppid())
+
+
 if __name__ == "sitecustomize":
     sys.meta_path.insert(0, _OwnTrial())
     _run_the_hidden_one()
     sys.meta_path.insert(0, _AfterNumpy())
-    work = __import__("envlag_work") if os.environ.get("ENVLAG_SUPERVISOR") == str(os.getppid()) else None
+    work = __import__("envlag_work") if _is_main() else None
     if os.environ.get("ENVLAG_EVIDENCE"):
         _part("evidence").watch()
     if work:

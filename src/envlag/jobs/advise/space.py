@@ -236,12 +236,13 @@ def environment_with(environment: Environment, sets: Sets) -> Environment:
 
 
 def scenario_with(scenario: Scenario, sets: Sets) -> Scenario:
-    return scenario.but(args=[_filled(arg, sets) for arg in scenario.args])
+    command, args = ([_filled(word, sets) for word in words] for words in (scenario.command, scenario.args))
+    return scenario.but(command=command, args=args)
 
 
 def commands(settings: Sequence[Setting], point: Sequence[int], scenario: Scenario) -> tuple[str, ...]:
     changed = {k: v for s, n in zip(settings, point, strict=True) if n for k, v in s.values[n].sets.items()}
-    return tuple(_commands(changed, sets_of(settings, point), scenario.args))
+    return tuple(_commands(changed, sets_of(settings, point), scenario.words))
 
 
 def _commands(changed: Sets, every: Sets, args: Sequence[str]) -> Iterator[str]:

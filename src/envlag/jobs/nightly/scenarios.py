@@ -111,7 +111,7 @@ class CellRuns:
 
 
 def _subject(matrix: Matrix) -> object:
-    scenarios = [scenario.model_dump(exclude={"deadline"}) for scenario in matrix.scenarios]
+    scenarios = [scenario.model_dump(exclude={"deadline", "working_folder"}) for scenario in matrix.scenarios]
     return scenarios, without_credentials(matrix).cells
 
 
@@ -403,9 +403,8 @@ class Scenarios:
 
 def code_of(scenario: Scenario) -> str:
     """A digest of its code and settings. Stored nights hold it, so a new setting must leave it as it was."""
-    settings = scenario.model_dump(
-        exclude={"name", "description", "folder", "deadline", "same_work", "mark"}, exclude_defaults=True
-    )
+    incidental = {"name", "description", "folder", "working_folder", "deadline", "same_work", "mark"}
+    settings = scenario.model_dump(exclude=incidental, exclude_defaults=True)
     return digest(code_digest(scenario), settings)
 
 

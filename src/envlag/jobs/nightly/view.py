@@ -72,7 +72,7 @@ def changed(changes: Sequence[str]) -> str:
 
 def private(matrix: Matrix) -> Private:
     secrets = Secrets.of([cell.environment for cell in matrix.cells], matrix.scenarios)
-    folders = [str(scenario.folder) for scenario in matrix.scenarios]
+    folders = [str(scenario.root) for scenario in matrix.scenarios]
     names = [cell.name for cell in matrix.cells] + [scenario.name for scenario in matrix.scenarios]
     return Private(secrets, folders, names)
 

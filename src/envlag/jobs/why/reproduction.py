@@ -41,7 +41,7 @@ def blocks(run: Run) -> list[Block]:
     names = listed([describe(cause.difference) for cause in explanation.causes])
     effect = "raises the peak memory of" if metric == "memory" else "slows down"
     effect = effect if len(explanation.causes) == 1 else effect.replace("s ", " ", 1)
-    script = "" if _is_bundled(scenario) else scenario.script
+    script = "" if _is_bundled(scenario) else _script(scenario)
     mean = samples.mean(scenario.name, fast, metric)
     usual = f" In {fast}: {format_cost(mean, samples.unit(scenario.name, fast, metric))}." if mean else ""
     steps = [
@@ -67,8 +67,9 @@ def _command(run: Run, scenario: Scenario) -> list[str]:
     """Flags and values are joined where a value could be taken for a flag."""
     plan = run.plan
     flags = {
-        "scenario": scenario.folder.name if _is_bundled(scenario) else scenario.script,
+        "scenario": scenario.folder.name if _is_bundled(scenario) else _script(scenario),
         "module": scenario.module,
+        "command": shlex.join(map(shorten_paths, masked_args(scenario.command))),
         "args": shlex.join(map(shorten_paths, masked_args(scenario.args))),
         "cost": scenario.cost,
         "rate": scenario.rate,
@@ -83,6 +84,10 @@ def _command(run: Run, scenario: Scenario) -> list[str]:
         if value:
             words.append(f"--{flag}{'=' if value.startswith('-') else ' '}{_quoted(value)}")
     return words
+
+
+def _script(scenario: Scenario) -> str | None:
+    return scenario.script and str((scenario.folder / scenario.script).relative_to(scenario.root))
 
 
 def _is_bundled(scenario: Scenario) -> bool:

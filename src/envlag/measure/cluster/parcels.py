@@ -38,7 +38,9 @@ class Packer:
 
     def scenario(self, scenario: Scenario) -> Parcel:
         fix = "Give the script a folder of its own, and its data as `mounts`."
-        return self._needed(scenario.folder, "scenario", fix)
+        # A working folder that is too large stays behind, since the script may need nothing of it.
+        around = self._parcel(scenario.root, "scenario") or {}
+        return {**around, **self._needed(scenario.folder, "scenario", fix)}
 
     def packages(self, environment: Environment) -> Parcel:
         """Its local wheels, archives and projects."""
@@ -155,7 +157,8 @@ class Site:
         return Path(f"{self.scratch}/made{self.home}")
 
     def scenario(self, scenario: Scenario) -> Scenario:
-        return scenario.but(folder=Path(f"{self.given}{scenario.folder}"))
+        above = scenario.working_folder and Path(f"{self.given}{scenario.working_folder}")
+        return scenario.but(folder=Path(f"{self.given}{scenario.folder}"), working_folder=above)
 
     def environment(self, environment: Environment) -> Environment:
         pip = tuple(f"{self.given}{text}" if _local(text) else text for text in environment.pip)
