@@ -250,7 +250,9 @@ def _describes(described: Callable[[], Matrix], folder: RunFolder) -> bool:
     # A capture is stored as it was fitted to this host.
     cells = ([cell.environment.host or cell for cell in each.cells] for each in (matrix, stored))
     # A run goes on in its own working folder, from wherever its script is named now.
-    scenarios = ([scenario.but(working_folder=None) for scenario in each.scenarios] for each in (matrix, stored))
+    scenarios = (
+        [scenario.but(working_folder=None) for scenario in each.scenarios] for each in (matrix, stored)
+    )
     return next(scenarios) == next(scenarios) and next(cells) == next(cells)
 
 

@@ -1,4 +1,4 @@
-"""A notebook's code cells as one script, which needs no Jupyter. Its magics are `guest/hook/envlag_magics.py`."""
+"""A notebook's code cells as one script, which needs no Jupyter. The guest's hook has its magics."""
 
 import ast
 import inspect

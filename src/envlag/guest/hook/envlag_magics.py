@@ -22,7 +22,8 @@ _IGNORED = re.compile(
 )
 _ONE_COMMAND = r"(?:\\\n|>&|&>|[^;&|\n])*"
 _INSTALL = re.compile(
-    r"(?:^|(?<=[;&|]))[ \t]*(?:sudo |uv |\S*python[\d.]* -m )?(?:pip[\d.]*|conda|(?:micro)?mamba|apt(?:-get)?|uv)"
+    r"(?:^|(?<=[;&|]))[ \t]*(?:sudo |uv |\S*python[\d.]* -m )?"
+    r"(?:pip[\d.]*|conda|(?:micro)?mamba|apt(?:-get)?|uv)"
     rf"(?: +-\S+)* +(?:install|uninstall|add|update|upgrade)\b{_ONE_COMMAND}",
     re.MULTILINE,
 )
