@@ -12,6 +12,7 @@ from envlag.runtimes.local import LocalRuntime
 from envlag.runtimes.trials import Ready
 from tests import bare, real
 
+SPIN = "import time\nend = time.process_time() + 0.4\nwhile time.process_time() < end: pass"
 everywhere = pytest.mark.parametrize(
     "ready", ["local", pytest.param("docker", marks=pytest.mark.engine)], indirect=True
 )
@@ -57,7 +58,7 @@ def test_a_shell_scripts_python_is_read_and_followed(launch, write, tmp_path):
     code = "try: import absent\nexcept ImportError: print(__import__('os').environ['N'], 'steps/s')\nexit()"
     write("train.py", code)
     write("run", "python3 -c ''\npython -c 'import time; time.sleep(0.3); exec(open(\"train.py\").read())'")
-    write("run.sh", "#!/bin/sh\npython train.py\necho done")
+    write("run.sh", "#!/bin/sh\nabsent-smi\nexport PYTHONPATH=.\npython train.py\npython -V")
     for name in ("run", "run.sh"):
         (tmp_path / name).chmod(0o755)
     assert launch(command="N=4 ./run", rate=r"(\d+) steps/s").outcome.cost == 0.25
@@ -73,14 +74,44 @@ def test_a_shell_scripts_python_is_read_and_followed(launch, write, tmp_path):
         ("./windows.sh", "has Windows line endings"),
         ("./fish.sh", "asks for /no/fish"),
         (f"{sys.executable} train.py", f"`train.py` ran on {sys.executable}, which is not this side's"),
+        (f"{sys.executable} -I -c '{SPIN}'", f"ran on {sys.executable}, which is not this side's"),
+        ("sh -c 'PYTHONPATH=. python broken.py; echo done'", "`broken.py` raised an error"),
+        ("sh -c 'python -m broken; echo done'", "raised an error"),
+        ("sh -c 'python unparsed.py; echo done'", "`unparsed.py` raised an error"),
+        ("sh -c 'python -c 1; trainer; echo done'", "The command `trainer` is missing"),
+        ("bash -c 'trainer | cat'", "The command `trainer` is missing"),
     ],
-    ids=range(5),
+    ids=range(11),
 )
 def test_a_command_that_the_side_cannot_run_is_named(launch, write, tmp_path, command, reason):
     for name, text in {"windows.sh": "#!/bin/sh\r\ntrue\r\n", "fish.sh": "#!/no/fish"}.items():
         (tmp_path / write(name, text)).chmod(0o755)
+    write("broken.py", "import absent")
+    write("unparsed.py", "(")
     outcome = launch(command=command).outcome
     assert outcome.ending == "failed" and reason in outcome.reason
+
+
+def test_an_error_that_was_dealt_with_fails_no_command(launch, write):
+    write("t.py", "import code\ncode.InteractiveInterpreter().runsource('1 / 0')\nexit()")
+    command = (
+        'sh -c \'python -c "import absent" || python -c "import time; time.sleep(0.3)"; python t.py; :\''
+    )
+    outcome = launch(command=command).outcome
+    assert (outcome.ending, outcome.exit_at) == ("done", "t.py:3")
+
+
+def test_a_launchers_worker_is_followed_and_held_at_its_marks(ready, write):
+    write("train.py", f"{SPIN}\nprint('epoch')\n{SPIN}\nexit()")
+    launcher = (
+        "import os, subprocess, sys, time\n"
+        "worker = subprocess.Popen([sys.executable, 'train.py'], env=dict(os.environ, LOCAL_RANK='0'))\n"
+        "while worker.poll() is None: time.sleep(0.05)"
+    )
+    flags = ScriptFlags(command=f"python {write('launcher.py', launcher)}", mark="epoch")
+    with ready.start(scenario_from_flags("", flags, "time"), 60, turns=True) as launch:
+        assert len(launch.advance()) == 1
+        assert launch.wait().outcome.exit_at == "train.py:8"
 
 
 def test_python_is_the_sides_even_where_its_folder_has_another(launch, tmp_path):

@@ -54,7 +54,7 @@ class Course:
         self.began, self._start = time.time(), time.perf_counter()
 
     def follow(self, script: int, spare: int | None) -> None:
-        self._script, self.spare = script, spare
+        self._script, self.working, self.spare = script, script, spare
         self.tree = Tree(script, self.running)
         for watch in (self._listen, self._time_sleep):
             threading.Thread(target=watch, daemon=True).start()
@@ -90,9 +90,9 @@ class Course:
 
     def _is_computing(self) -> bool:
         """Its main thread does, or waits for another thread or process that does."""
-        if not self._is_asleep():
+        if _state(f"/proc/{self.working}") not in ("S", "D"):
             return True
-        return not re.search("sleep|select|poll", read(f"/proc/{self._script}/wchan")) and self._any_runs()
+        return not re.search("sleep|select|poll", read(f"/proc/{self.working}/wchan")) and self._any_runs()
 
     def _is_asleep(self) -> bool:
         return _state(f"/proc/{self._script}") in ("S", "D")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shlex
@@ -11,8 +10,9 @@ import sys
 from typing import Any, NoReturn
 
 from .mirror import mirror, offer
-from .text import read
+from .pythons import is_the_sides, refuse
 
+_NAMES = ("python", "python3")
 _RUNNERS = ("uv", "poetry", "pdm", "pipenv", "pixi", "hatch", "conda", "mamba", "micromamba")
 
 
@@ -39,11 +39,17 @@ def lay_out(request: dict[str, Any]) -> str:
 
 def words(request: dict[str, Any], start: str, variables: dict[str, str], out: str) -> list[str]:
     """The command line. It adds to `variables`, and exits where the side cannot run it."""
+    programs = os.path.join(os.path.dirname(request["folder"]), ".programs")
     if request["command"] or request["notebook"]:
-        _own_python_first(variables, os.path.join(os.path.dirname(request["folder"]), ".programs"))
+        # An interpreter such as /usr/bin/python3.12 may have no `python` beside it, or another one.
+        found = (shutil.which(name, path=variables.setdefault("PATH", os.defpath)) for name in _NAMES)
+        if not all(each and is_the_sides(each) for each in found):
+            _own_python_first(variables, programs)
     if not request["command"]:
         return [sys.executable, *request["arguments"]]
-    variables["ENVLAG_PYTHONS"] = f"{out}/pythons"
+    variables["ENVLAG_PYTHONS"] = variables["ENVLAG_RANKS"] = f"{out}/pythons"
+    if "PYTHONUSERBASE" in variables:  # where `pip install --user` puts programs
+        variables["PATH"] += f"{os.pathsep}{variables['PYTHONUSERBASE']}/bin"
     name, *arguments = request["arguments"]
     folders = (os.path.join(start, each) for each in variables["PATH"].split(os.pathsep))
     path = shutil.which(os.path.join(start, name) if os.sep in name else name, path=os.pathsep.join(folders))
@@ -61,54 +67,26 @@ def words(request: dict[str, Any], start: str, variables: dict[str, str], out: s
         _stop(out, f"`{name}` has Windows line endings, so it cannot be run. Save it with LF.")
     if shebang and not os.path.exists(os.path.join(start, os.fsdecode(shebang[1]))):
         _stop(out, f"`{name}` asks for {shebang[1].decode(errors='replace')}, which is missing on this side.")
+    if not os.path.basename(name).startswith("python") and not (shebang and b"python" in shebang[0]):
+        _own_python_first(variables, programs)
     # A shell runs a text file itself where it has no such first line.
     return [name, *arguments] if shebang or b"\0" in head else ["/bin/sh", path, *arguments]
 
 
-def main_python(out: str, launched: int, ended_at: float) -> int:
-    """Of the Pythons that a command started, the one that ran longest. It must be the side's.
-
-    Otherwise a `pytest` that only the host has, or a script that activates a venv, would time the same
-    environment on both sides.
-    """
-    started = [line.split("\0") for line in read(f"{out}/pythons").split("\0\n")[:-1]]
-    if not started:
-        return launched
-    times = [*(float(each[0]) for each in started), ended_at]
-    _, pid, python, script = started[max(range(len(started)), key=lambda n: times[n + 1] - times[n])]
-    if _identity(python) != _identity(sys.executable):
-        what = "It" if script[:1] in ("", "-") else f"`{os.path.basename(script)}`"
-        _refuse(
-            out,
-            f"{what} ran on {python}, which is not this side's Python. Add a program that is missing on the"
-            " side to its environment, call Python as plain `python`, and activate no other environment.",
-        )
-    return int(pid)
-
-
 def _own_python_first(variables: dict[str, str], folder: str) -> None:
-    """An interpreter such as /usr/bin/python3.12 may have no `python` beside it, or another one."""
-    path = variables.setdefault("PATH", os.defpath)
-    for name in ("python", "python3"):
-        found = shutil.which(name, path=path)
-        if not found or _identity(found) != _identity(sys.executable):
-            os.makedirs(folder, exist_ok=True)
-            with open(os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o755), "wb") as file:
-                file.write(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'))
-            variables["PATH"] = folder + os.pathsep + path
-
-
-def _identity(python: str) -> str:
-    """A venv's interpreter is a link to another environment's."""
-    prefix = os.path.dirname(os.path.dirname(python))
-    return os.path.realpath(prefix if os.path.exists(f"{prefix}/pyvenv.cfg") else python)
-
-
-def _refuse(out: str, reason: str) -> None:
-    with open(f"{out}/channel", "a") as channel:
-        channel.write(json.dumps({"kind": "refusal", "reason": reason}) + "\n")
+    """It also brings back the hook, which a shell script's `export PYTHONPATH=.` would drop."""
+    hook = shlex.quote(variables["PYTHONPATH"].partition(os.pathsep)[0])
+    text = f"""#!/bin/sh
+export PYTHONPATH={hook}"${{PYTHONPATH:+:$PYTHONPATH}}"
+exec {shlex.quote(sys.executable)} "$@"
+"""
+    os.makedirs(folder, exist_ok=True)
+    for name in _NAMES:
+        with open(os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o755), "wb") as file:
+            file.write(os.fsencode(text))
+    variables["PATH"] = folder + os.pathsep + variables["PATH"]
 
 
 def _stop(out: str, reason: str) -> NoReturn:
-    _refuse(out, reason)
+    refuse(out, reason)
     sys.exit(1)

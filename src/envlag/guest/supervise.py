@@ -23,8 +23,8 @@ from .activation import activated, finding_cuda
 from .course import ABANDONED, Course, wait_for_the_host
 from .output import Output
 from .profiler import Profiler
+from .pythons import Pythons
 from .ray_demands import unplaced
-from .text import read
 from .tree import idlest, signal_all, still_running
 
 _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
@@ -150,6 +150,7 @@ class _Supervisor:
             self._profiler = Profiler(request["profiler"], script.pid, self._out, request["profile"])
         spare = self._profiler.pid if self._profiler else None
         course.follow(script.pid, spare)
+        pythons = self._pythons = Pythons(self._out, script.pid, request["command"])
         reading, sampling = _started(output.read, reader), _started(self._sample)
         marking = _started(self._mark_phases, phases, turns)
         exit_code = self._wait()
@@ -165,8 +166,8 @@ class _Supervisor:
         output.close()
         course.send_marks()
         ended_at = course.began + course.running() + sum(length for _, length in course.pauses)
-        python = program.main_python(self._out, script.pid, ended_at)
-        exit_at, *missing = (read(f"{self._out}/channel.{python}") or "?\0").split("\0")[:-1]
+        pythons.check(ended_at, by_itself and not exit_code)
+        exit_at, missing = pythons.notes()
         tree = course.tree
         return {
             "ended_by": course.ended_by,
@@ -174,7 +175,7 @@ class _Supervisor:
             "began": course.began,
             "wall": course.running(),
             "pauses": course.pauses,
-            "pid": python,
+            "pid": pythons.main(ended_at),
             "exit_at": "" if not by_itself else None if exit_at == "?" else exit_at,
             "missing_imports": missing,
             "left_running": left,
@@ -217,6 +218,7 @@ class _Supervisor:
         while course.rest(max(0, min(pause, limit - course.running()))):
             before = time.process_time()
             processes = course.tree.sample()
+            course.working = self._pythons.working(processes)
             if self._profiler:
                 self._profiler.look_at(processes, course.running())
                 course.spare = self._profiler.pid

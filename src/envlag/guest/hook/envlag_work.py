@@ -109,6 +109,8 @@ class Work:
 
     def _ended(self) -> None:
         main, self._main = self._main, None
+        if _has_raised(main):
+            self._write("", set(), ".raised")  # a shell may hide its exit code
         if main is None:
             return self._finish(UNKNOWN)
         code, last = main.f_code.co_code, main.f_lasti
@@ -140,17 +142,25 @@ class Work:
     def _finish(self, place: str) -> None:
         self._write(place, {name for name in self._tried | self._missed if sys.modules.get(name) is None})
 
-    def _write(self, place: str, missing: set[str]) -> None:
+    def _write(self, place: str, missing: set[str], suffix: str = "") -> None:
         if os.getpid() != self._pid:
             return
         try:
-            descriptor = os.open(self._file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+            descriptor = os.open(self._file + suffix, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
             try:
                 os.write(descriptor, "\0".join([place, *sorted(missing), ""]).encode(errors="replace"))
             finally:
                 os.close(descriptor)
         except OSError:
             pass
+
+
+def _has_raised(main: Any) -> bool:
+    """pytest and IPython also leave an error in `sys`, but one that never reached the script's frame."""
+    trace = getattr(sys, "last_traceback", None)
+    while trace and trace.tb_frame is not main:
+        trace = trace.tb_next
+    return hasattr(sys, "last_value") and (main is None or trace is not None)
 
 
 def _only_passes_on(operation: int, argument: int) -> bool:

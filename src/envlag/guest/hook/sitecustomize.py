@@ -61,8 +61,10 @@ def _run_the_hidden_one() -> None:
 
 
 def _is_main() -> bool:
-    """Whether envlag started this Python, or a command did with no other Python between."""
+    """Whether envlag started this Python, a command did with no other Python between, or it is rank 0."""
     listing = os.environ.pop("ENVLAG_PYTHONS", None)
+    if os.environ.get("LOCAL_RANK") == "0":  # as torchrun and its like number their workers
+        listing = os.environ.pop("ENVLAG_RANKS", None) or listing
     if listing:
         import time
 
