@@ -179,8 +179,9 @@ def test_only_a_notebooks_code_counts_as_a_change(write, encoding):
         ('{"nbformat": 9}', "is not a notebook"),
         (notebook(), "has no code cells"),
         (notebook("x <- 1", kernelspec={"language": "R"}), "is in R"),
+        (notebook("x = 1", {"cell_type": "Code", "source": "y = 1"}), "a cell has the type 'Code'"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_file_that_is_no_python_notebook_is_refused(write, refusal, text, words):
     assert words in refusal(scenario_from_flags, write("a.ipynb", text), ScriptFlags(), "time").what

@@ -58,6 +58,8 @@ def _code_cells(notebook: Path) -> list[str]:
             read = nbformat.reader.reads(data.decode(json.detect_encoding(data)))  # type: ignore[no-untyped-call]
             book = nbformat.convert(read, 4)  # type: ignore[no-untyped-call]
         language = book.metadata.get("kernelspec", {}).get("language") or "python"
+        if odd := {str(cell.get("cell_type")) for cell in book.cells} - {"code", "markdown", "raw"}:
+            raise ValueError(f"a cell has the type {min(odd)!r}")
         code = (cell for cell in book.cells if cell.cell_type == "code" and cell.source.strip())
         cells = [cell.source for cell in code if "skip-execution" not in cell.metadata.get("tags", ())]
     except (ValueError, TypeError, AttributeError, RecursionError, nbformat.ValidationError) as error:

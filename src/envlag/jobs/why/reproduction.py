@@ -145,18 +145,19 @@ def _environments(run: Run, explanation: Explanation) -> list[Block]:
 
 def _needed(run: Run, environment: Environment, lock: Lock) -> tuple[set[str], list[str]]:
     """The packages to keep, and the imported modules that no package's name gave away."""
-    script = (run.plan.matrix.scenarios[0].script or "").removesuffix(".py")
+    scenario = run.plan.matrix.scenarios[0]
+    script = (scenario.script or "").removesuffix(".py")
     modules = {module for profile in run.profiles.values() for module in profile.modules}
     modules -= {*sys.stdlib_module_names, script, *_PROBED}
     installed = lock.distributions
-    kept, unknown = set(run.plan.matrix.scenarios[0].needs), []
+    kept, unknown = set(scenario.needs), []
     for module in sorted(module for module in modules if not module.startswith(("_", "envlag"))):
         name = canonicalize_name(module)
         owners = {name, f"py{name}", f"python-{name}", f"{name}-py", f"{name}-python"} & installed.keys()
         kept |= owners
         unknown += [] if owners else [module]
-    # Any of the packages asked for may be what provides an unknown module.
-    if unknown or not any(profile.modules for profile in run.profiles.values()):
+    # Any of the packages asked for may be what provides an unknown module, or a command's programs.
+    if unknown or scenario.command or not any(profile.modules for profile in run.profiles.values()):
         kept |= {canonicalize_name(_named(spec)) for spec in environment.pip}
         kept |= {_named(spec) for spec in environment.conda}
     return kept, unknown if environment.existing else []
