@@ -50,6 +50,9 @@ class Measuring(TypedDict, total=False):
     runtime: str | None
     refresh: bool
     trust_paste: bool
+    extra: Several
+    group: Several
+    cpu_builds: bool
     resume: Location | None
     fail_on: str | Iterable[str] | None
     json: bool
@@ -117,11 +120,11 @@ def run(
     scenarios. The other keywords are the flags of `envlag run`. The verdicts are in `.comparisons`.
     """
     from envlag.jobs.compare import stages
-    from envlag.jobs.compare.answer import ClusterAnswer, RunAnswer
+    from envlag.jobs.compare.answer import COMPARING, ClusterAnswer, RunAnswer
     from envlag.jobs.flags import Flags
 
     given = Flags.of(matrix=matrix, only=only, scenario=scenario, margin=margin, cluster=cluster, **flags)
-    options, failing, subject = given.options(), given.failing(), given.subject()
+    options, failing, subject = given.options(), given.failing(COMPARING), given.subject()
     if given.cluster:
         from envlag.jobs.compare.cluster import run_on
 
@@ -141,15 +144,17 @@ def compare(
 ) -> "CompareAnswer":
     """Say whether one environment is slower than another.
 
-    Each side is an environment file, a paste, `image:TAG` or `python:PATH`. The other keywords are the
-    flags of `envlag compare`. The result has `.verdict`, `.ratio` (candidate over baseline) and `.interval`.
+    Each side is an environment file, a paste, the folder of a project or a venv, `image:TAG`, `python:PATH`
+    or `dockerfile:PATH`. The other keywords are the flags of `envlag compare`.
+    The result has `.verdict`, `.ratio` (candidate over baseline) and `.interval`.
     """
     from envlag.jobs.compare import stages
-    from envlag.jobs.compare.answer import CompareAnswer
+    from envlag.jobs.compare.answer import COMPARING, CompareAnswer
     from envlag.jobs.flags import Flags
 
     given = Flags.of(baseline=baseline, candidate=candidate, scenario=scenario, margin=margin, **flags)
-    options, failing, subject = given.options(), given.failing(), given.subject("baseline", "candidate")
+    options, failing = given.options(), given.failing(COMPARING)
+    subject = given.subject("baseline", "candidate")
     return CompareAnswer.of(stages.run("compare", subject, options, _watcher.get())).failing_on(failing)
 
 
@@ -207,7 +212,15 @@ def advise(
 
 
 @_public
-def show(env: Location | None = None, *, trust_paste: bool = False, json: bool = False) -> "ShowAnswer":
+def show(
+    env: Location | None = None,
+    *,
+    trust_paste: bool = False,
+    extra: Several = None,
+    group: Several = None,
+    cpu_builds: bool = False,
+    json: bool = False,
+) -> "ShowAnswer":
     """Say how envlag understands an environment. Offline, and builds nothing.
 
     The result has `.python`, `.blas`, `.cuda`, `.packages` and `.warnings`.
@@ -215,7 +228,8 @@ def show(env: Location | None = None, *, trust_paste: bool = False, json: bool =
     from envlag.jobs import show
     from envlag.jobs.flags import Flags
 
-    return show.show(Flags.of(env=env, trust_paste=trust_paste, json=json))
+    chosen = {"extra": extra, "group": group, "cpu_builds": cpu_builds}
+    return show.show(Flags.of(env=env, trust_paste=trust_paste, json=json, **chosen))
 
 
 @_public
@@ -225,6 +239,9 @@ def doctor(
     build: bool = False,
     runtime: str | None = None,
     trust_paste: bool = False,
+    extra: Several = None,
+    group: Several = None,
+    cpu_builds: bool = False,
     json: bool = False,
 ) -> "DoctorAnswer":
     """Look, in seconds, for what commonly makes an environment slow.
@@ -235,5 +252,6 @@ def doctor(
     from envlag.jobs.doctor import stages
     from envlag.jobs.flags import Flags
 
-    given = Flags.of(env=env, build=build, runtime=runtime, trust_paste=trust_paste, json=json)
+    chosen = {"extra": extra, "group": group, "cpu_builds": cpu_builds}
+    given = Flags.of(env=env, build=build, runtime=runtime, trust_paste=trust_paste, json=json, **chosen)
     return stages.doctor(given, _watcher.get())

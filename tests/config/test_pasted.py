@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from envlag.config.environments import dump_environment, load_environment
+from envlag.config.environments import EnvironmentReader, dump_environment, load_environment
 from envlag.config.matrices import load_matrix
 
 STRANGERS = """\
@@ -80,7 +80,7 @@ def test_a_file_written_from_a_paste_stays_untrusted(write):
 def test_a_matrix_varies_a_paste(write, trust):
     write("freeze", "numpy==1.26.4\nray==2.9.3")
     text = "environment: freeze\naxes: {pip: [null, ray==2.10.0]}\nscenarios: [train.py]"
-    cells = load_matrix(write("m.yaml", text), trust_paste=trust).cells
+    cells = load_matrix(write("m.yaml", text), EnvironmentReader(trust)).cells
     assert [cell.environment.pip[-1] for cell in cells] == ["ray==2.9.3", "ray==2.10.0"]
     assert {cell.environment.is_untrusted for cell in cells} == {not trust}
 

@@ -19,7 +19,9 @@ Body = Callable[..., "Answer | None"]
 Repeated = Sequence[str]
 TASKS: list[Task[Any]] = []
 
-ENV = "an environment file, a paste such as `pip freeze`, image:TAG or python:PATH"
+ENV = "an environment file, a paste, a project, a venv, image:TAG, python:PATH or dockerfile:PATH"
+PICKING = ("trust_paste", "extra", "group", "cpu_builds")
+COMPARING = "Exit with 4 on: slower, maybe_slower (undecided, up to 1.5x or more), faster, inconclusive."
 SCENARIOS = "In place of the matrix's scenarios: a .py file, a notebook, a folder or a name. May be repeated."
 
 HELP = {
@@ -31,13 +33,16 @@ HELP = {
     "command": 'In place of --scenario: a command on the side\'s PATH, such as "pytest -q tests".',
     "cost": "A regular expression for a number in the output, lower being better.",
     "count": "How many lines must match --until. Default: 1.",
+    "cpu_builds": "Install CPU builds in place of torch's and JAX's gigabytes of CUDA.",
     "deadline": "A trial that takes longer has timed out. Default: the budget, and at least 1m.",
     "downloads": "Remove the downloaded and unpacked packages too.",
     "dry_run": "Only say what would be removed.",
     "env": f"One environment in place of a matrix: {ENV}.",
+    "extra": "Also install this extra of a project. May be repeated.",
     "fail_on": "Exit with 4 on this verdict: slower, faster, inconclusive, or several with commas.",
     "fast": f"The side that is fast: {ENV}.",
     "for_": "End the script after this long. Needs --cost, --rate or --metric memory.",
+    "group": "Also install this dependency group of a project. May be repeated.",
     "json": "Print one JSON object, and everything else to standard error.",
     "margin": "A gap smaller than this counts as the same. Default: 10%.",
     "mark": "A regular expression for a line that ends one unit of work. Default: envlag looks for one.",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from invoke.collection import Collection
 
 from envlag import api
-from envlag.cli.flags import ENV, SCENARIOS, TASKS, Repeated, task, task_of
+from envlag.cli.flags import COMPARING, ENV, PICKING, SCENARIOS, TASKS, Repeated, task, task_of
 from envlag.model.errors import BadInput
 
 if TYPE_CHECKING:
@@ -20,8 +20,10 @@ def collection() -> Collection:
     return Collection(*TASKS)
 
 
-task_of(api.run, "--matrix blas --only netlib", scenario=SCENARIOS)
-task_of(api.compare, "--baseline laptop.yaml --candidate image:trainer --scenario train.py")
+task_of(api.run, "--matrix blas --only netlib", scenario=SCENARIOS, fail_on=COMPARING)
+task_of(
+    api.compare, "--baseline laptop.yaml --candidate image:trainer --scenario train.py", fail_on=COMPARING
+)
 task_of(api.why, "--fast laptop.yaml --slow image:trainer --scenario train.py")
 task_of(
     api.advise,
@@ -146,7 +148,7 @@ def history(
     return stages.history(state, matrix, only, scenario, last, out)
 
 
-@task("matrix", "only", "env", "runtime", "trust_paste", "refresh")
+@task("matrix", "only", "env", "runtime", *PICKING, "refresh")
 def lock(screen: "Terminal", flags: "Flags", save: bool = False) -> "Answer":
     """Resolve each cell to exact packages with hashes."""
     from envlag.jobs import steps
@@ -154,7 +156,7 @@ def lock(screen: "Terminal", flags: "Flags", save: bool = False) -> "Answer":
     return steps.lock(flags.cells(), flags.options(), screen, save)
 
 
-@task("matrix", "only", "env", "runtime", "trust_paste", "refresh")
+@task("matrix", "only", "env", "runtime", *PICKING, "refresh")
 def build(screen: "Terminal", flags: "Flags") -> "Answer":
     """Build each cell's image or folder, and check that it holds what was asked for."""
     from envlag.jobs import steps
@@ -162,10 +164,7 @@ def build(screen: "Terminal", flags: "Flags") -> "Answer":
     return steps.build(flags.cells(), flags.options(), screen)
 
 
-@task(
-    *("matrix", "only", "scenario", "command", "metric", "budget", "runtime", "trust_paste"),
-    scenario=SCENARIOS,
-)
+@task("matrix", "only", "scenario", "command", "metric", "budget", "runtime", *PICKING, scenario=SCENARIOS)
 def plan(screen: "Terminal", flags: "Flags") -> "Answer":
     """List a run's cells, downloads and launches, without doing any."""
     from envlag.jobs import steps

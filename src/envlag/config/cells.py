@@ -11,7 +11,7 @@ from pathlib import Path
 from envlag.config.environments import EnvironmentReader, environment_name
 from envlag.config.files import GROUPS, MatrixFile
 from envlag.config.locations import names_existing
-from envlag.config.settings import PACKAGES, KeySetting, build_environment, dotted
+from envlag.config.settings import PACKAGES, KeySetting, dotted
 from envlag.model.frozen import digest
 from envlag.model.logins import mask_logins
 from envlag.model.matrix import Cell
@@ -56,7 +56,7 @@ def read_choice(key: str, node: YamlNode, reader: EnvironmentReader) -> Choice:
         settings = [replace(setting, unset=True) for setting in settings]
     if key == "environment" and isinstance(node.value, str) and not node.is_null:
         text = _text(settings[0]) if names_existing(node.value) else _relative(node)
-        label = environment_name(node.value)
+        label = environment_name(node.value, node.folder)
     elif key in (*GROUPS, "environment"):
         ordered = sorted(settings, key=lambda setting: setting.key)
         text = " ".join(f"{each.key.removeprefix(f'{key}.')}={_text(each)}" for each in ordered) or UNSET
@@ -168,7 +168,7 @@ def read_cells(file: MatrixFile, reader: EnvironmentReader) -> tuple[Cell, ...]:
     names = _names(drafts, {key for key, values in axes.items() if len(values) == 1}, file.environment)
     cells = []
     for name, draft in zip(names, drafts, strict=True):
-        cells.append(cell := _cell(name, draft, shared))
+        cells.append(cell := _cell(name, draft, shared, reader))
         # Every cell holds a copy of what they share, so a small file can stand for gigabytes.
         if (size := len(cell.model_dump_json())) * len(drafts) > MAX_EXPANDED_BYTES:
             raise (file.environment or file.axes or file.at("include")).key_error(
@@ -212,12 +212,12 @@ def _read_include(node: YamlNode, reader: EnvironmentReader) -> _Draft:
     return _Draft(choices, node, name if name and not name.is_null else None)
 
 
-def _cell(name: str, draft: _Draft, shared: list[KeySetting]) -> Cell:
+def _cell(name: str, draft: _Draft, shared: list[KeySetting], reader: EnvironmentReader) -> Cell:
     # A whole environment goes underneath, so that the other axes vary it.
     ordered = sorted(draft.choices, key=lambda choice: choice.key != "environment")
     return Cell(
         name=name,
-        environment=build_environment(itertools.chain(shared, *(choice.settings for choice in ordered))),
+        environment=reader.build(itertools.chain(shared, *(choice.settings for choice in ordered))),
         axes={choice.key: choice.text for choice in draft.choices},
     )
 

@@ -1,6 +1,7 @@
 """ENV -> environment, what it holds, and back to a file."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,53 +10,88 @@ import yaml
 
 from envlag.config import environment_or_paste
 from envlag.config.files import FORMAT, without_format
-from envlag.config.locations import existing_name, names_existing, refuse_bare_interpreter
+from envlag.config.locations import existing_name, is_prefix, names_existing, refuse_bare_interpreter
 from envlag.config.pasted import OLDEST_PYTHON, PasteTranslation
+from envlag.config.projects import read_project
 from envlag.config.requirements import read_pip
 from envlag.config.settings import KeySetting, build_environment, read_settings
 from envlag.config.values import core_value
 from envlag.model.environment import Environment
+from envlag.model.errors import BadInput
 from envlag.model.quantities import exact_size
 from envlag.model.secrets import Secrets
 from envlag.pastes import conda_lines, pip_lines
 from envlag.pastes.clues import Clues, usual_python
+from envlag.pastes.documents import KINDS, is_document
+from envlag.pastes.passages import passages
 from envlag.pastes.paste import Listed, Paste
 from envlag.text.files import read_text
 from envlag.text.nodes import YamlNode, argument
 
-_ENV = (
-    "an environment file, a paste, `image:TAG`, or `python:PATH` for an interpreter, a venv or a conda folder"
-)
+_ENV = "an environment file, a paste, the folder of a project or a venv, `image:TAG` or `python:PATH`"
 _NOT_FOR_SHARING = "# This file holds values that look secret. Take them out before you share it.\n"
 
 
 def load_environment(text: str, *, trust_paste: bool = False) -> Environment:
-    """`text` is an environment file, a paste, `image:TAG` or `python:PATH`."""
+    """`text` is any ENV."""
     return load_with_paste(text, trust_paste=trust_paste)[0]
 
 
 def load_with_paste(text: str, *, trust_paste: bool = False) -> tuple[Environment, Paste | None]:
-    """Both from one reading, since a pipe can be read only once."""
-    settings, paste = EnvironmentReader(trust_paste).read(argument(text))
-    return build_environment(settings), paste
+    return EnvironmentReader(trust_paste).load(text)
 
 
 @dataclass(frozen=True)
 class EnvironmentReader:
     trusts_pastes: bool = False
+    extras: Sequence[str] = ()
+    groups: Sequence[str] = ()
+    cpu_builds: bool = False
+    """These three hold for each environment that has a use for them."""
 
-    def read(
-        self, node: YamlNode, *, extras: Sequence[str] = (), groups: Sequence[str] = ()
-    ) -> tuple[list[KeySetting], Paste | None]:
+    def load(self, text: str) -> tuple[Environment, Paste | None]:
+        """Both from one reading, since a pipe can be read only once."""
+        settings, paste = self.read(argument(text))
+        return self.build(settings), paste
+
+    def build(self, settings: Iterable[KeySetting]) -> Environment:
+        environment = build_environment(settings)
+        return (
+            environment.but(cpu_builds=True) if self.cpu_builds and not environment.existing else environment
+        )
+
+    def check_used(self, environments: Sequence[Environment]) -> None:
+        """A flag that no side heeds would change nothing, in silence."""
+        forms = {form for each in environments if each.paste for form in each.paste.forms}
+        offered = any(each.is_project for each in environments) or forms & {kind.form for kind in KINDS}
+        if (self.extras or self.groups) and not offered:
+            raise BadInput(
+                f"`--{'extra' if self.extras else 'group'}` is for a project, a pyproject.toml or a lock"
+                " file, and there is none here.",
+                "Leave it out.",
+            )
+        if self.cpu_builds and not any(each.cpu_builds for each in environments):
+            raise BadInput(
+                "`--cpu-builds` has no use here: nothing is installed in an image or a venv.", "Leave it out."
+            )
+
+    def read(self, node: YamlNode) -> tuple[list[KeySetting], Paste | None]:
         """An ENV, or an environment written out inside a matrix."""
         if not isinstance(node.value, str) or node.is_null:
             entries = without_format(node.mapping('environment: {python: "3.11"}'))
             return self.keys(node.holding(entries)), None
         if names_existing(node.value):
             return self.keys(node.holding({"existing": replace(node, key="existing")})), None
+        if node.value.strip() and os.path.isdir(folder := node.path(node.text())):
+            if is_prefix(folder):
+                return self.read(node.part(f"python:{folder}"))
+            return read_project(node, self.extras, self.groups)
         refuse_bare_interpreter(node, node.value)
         file = read_text(node, _ENV, "5 MB")
-        found = environment_or_paste.read(file, extras=extras, groups=groups)
+        if (self.extras or self.groups) and any(map(is_document, passages(file.text, file.label))):
+            found = environment_or_paste.read(file, extras=self.extras, groups=self.groups)
+        else:
+            found = environment_or_paste.read(file)
         if isinstance(found, Paste):
             whole = YamlNode("", file.path.parent, file.label)
             return PasteTranslation(found, whole, self.trusts_pastes).settings(), found
@@ -74,9 +110,12 @@ class EnvironmentReader:
         ]
 
 
-def environment_name(text: str) -> str:
+def environment_name(text: str, folder: Path | None = None) -> str:
     """A short name for ENV's cell. Two different ENVs may get the same one."""
-    return existing_name(text) if names_existing(text) else Path(text).stem
+    if names_existing(text):
+        return existing_name(text)
+    path = Path(os.path.abspath((folder or Path()) / os.path.expanduser(text)))
+    return path.name or "root" if os.path.isdir(path) else path.stem
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,7 @@ class EnvironmentFile(FileKeys):
     as_of: Annotated[date, from_text(values.day)] | None = None
     blas: Annotated[Blas, from_text(values.blas)] | None = None
     cuda: Annotated[str | None, from_text(values.cuda)] = None
+    cpu_builds: Switch | None = None
     conda: Annotated[tuple[PackageItem, ...], from_node(requirements.read_conda)] = ()
     pip: Annotated[tuple[PackageItem, ...], from_node(requirements.read_pip)] = ()
     env: Annotated[dict[str, str | None], from_node(values.read_variables)] = {}

@@ -1,4 +1,4 @@
-"""Values that point at something on the host: images, interpreters and mounts."""
+"""Values that point at something on the host: images, interpreters, Dockerfiles and mounts."""
 
 import os
 import posixpath
@@ -17,7 +17,12 @@ _IMAGE = re.compile(
 
 
 def names_existing(text: str) -> bool:
-    return text.startswith(("image:", "python:"))
+    return text.startswith(("image:", "python:", "dockerfile:"))
+
+
+def is_prefix(folder: Path) -> bool:
+    """A venv or a conda environment."""
+    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def refuse_bare_interpreter(node: YamlNode, text: str) -> None:
@@ -49,10 +54,16 @@ def read_existing(node: YamlNode) -> Existing:
     kind, _, name = text.partition(":")
     if not names_existing(text) or not name.strip():
         raise node.error(
-            f"{shown(text)} names no image and no interpreter", "Write `image:TAG` or `python:PATH`."
+            f"{shown(text)} names no image and no interpreter",
+            "Write `image:TAG` or `python:PATH`, or else `dockerfile:PATH`.",
         )
     if kind == "image":
         return Existing(kind="image", name=read_value(image, node.part(name)))
+    if kind == "dockerfile":
+        path = node.path(name.strip())
+        if not os.path.isfile(file := path / "Dockerfile" if os.path.isdir(path) else path):
+            raise node.error(f"there is no file {file}", "Name a Dockerfile, or a folder that holds one.")
+        return Existing(kind="dockerfile", name=str(path))
     return Existing(kind="python", name=str(_interpreter(node, name.strip())))
 
 
@@ -83,11 +94,13 @@ def _executable(node: YamlNode, path: Path) -> Path:
 
 
 def existing_name(text: str) -> str:
-    """The image's tag, or the name of the interpreter's venv, or else of the interpreter."""
+    """The image's tag, or the name of the venv or the Dockerfile's folder, or else of the file."""
     kind, _, name = text.partition(":")
     if kind == "image":
         return name.strip()
     path = Path(os.path.abspath(os.path.expanduser(name.strip())))
+    if kind == "dockerfile":
+        return (path.parent.name if path.name == "Dockerfile" else path.name) or kind
     home = path.parent.parent
     if os.sep in name and path.parent.name == "bin" and home.name not in ("", "usr", "local"):
         return home.name

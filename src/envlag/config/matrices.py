@@ -15,7 +15,7 @@ from envlag.text.nodes import argument, shown, suggest
 MAX_PAIRS = 10_000
 
 
-def load_matrix(name_or_path: str, *, trust_paste: bool = False) -> Matrix:
+def load_matrix(name_or_path: str, reader: EnvironmentReader | None = None) -> Matrix:
     names = bundled.matrix_names()
     text = str(bundled.MATRICES / f"{name_or_path}.yaml") if name_or_path in names else name_or_path
     name = argument(text)
@@ -26,7 +26,7 @@ def load_matrix(name_or_path: str, *, trust_paste: bool = False) -> Matrix:
             f"Give a YAML file or a bundled name. {suggest(text, names, 'bundled matrices')}",
         )
     file = read_file(MatrixFile, name)
-    cells = read_cells(file, EnvironmentReader(trust_paste))
+    cells = read_cells(file, reader or EnvironmentReader())
     if len(cells) * (scenarios := len(file.scenarios)) > MAX_PAIRS:
         raise file.at("scenarios").key_error(
             f"{scenarios:,} scenarios in {len(cells):,} cells pass the limit of {MAX_PAIRS:,} pairs",

@@ -3,8 +3,9 @@
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,10 +13,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidName, canonicalize_name
 
 from envlag.config.keys import WrongValue
+from envlag.pastes import pip_lines
 from envlag.pastes.paste import MAX_PACKAGES
+from envlag.text.files import read_text
 from envlag.text.nodes import YamlNode, shown
 
 _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".zip")
+_HARMLESS = r"(?:^| )--(?:(?:hash|trusted-host)[ =]\S+|require-hashes|prefer-binary)"
+_MOST_FILES = 50
 _ONE_EACH = "Give one package per item, like"
 
 
@@ -63,14 +68,43 @@ def package_name(text: str) -> str:
 
 
 def read_pip(node: YamlNode) -> tuple[PackageItem, ...]:
-    return tuple(_requirement(item, item.text()) for item in _lines(node))
+    return tuple(_requirement(item, item.text()) for item in _followed(_lines(node), node.folder, set()))
+
+
+def _followed(lines: list[YamlNode], folder: Path, seen: set[Path]) -> Iterator[YamlNode]:
+    """With each `-r FILE` replaced by its lines. As for pip, only a nested `-r` is relative to its file."""
+    for line in lines:
+        if not (named := re.fullmatch(r"(?:-r|--requirement[ =]) *(.*)", line.text())):
+            yield line
+            continue
+        name = replace(line.part(named[1].strip("\"'")), folder=folder)
+        file = read_text(name, "a requirements file", "5 MB")
+        if file.path.resolve() not in seen:
+            seen.add(file.path.resolve())
+            if len(seen) > _MOST_FILES:
+                raise line.error(f"over {_MOST_FILES} requirements files are named", "Join some of them.")
+            whole = replace(line, file=file.label)
+            inside = tuple(replace(whole.part(text), line=number) for number, text in _joined(file.text))
+            yield from _followed(_lines(replace(whole, value=inside)), file.path.parent, seen)
+
+
+def _joined(text: str) -> Iterator[tuple[int, str]]:
+    """The lines of a requirements file, as items of `pip`."""
+    number = 1
+    for raw in re.split(r"(?<!\\)\n", re.sub(r"(?m)(?:^|[ \t])#.*|(?<![ \t])[ \t]+$", "", text)):
+        line = re.sub(_HARMLESS, "", " ".join(raw.replace("\\\n", "").split())).strip()
+        line = re.sub(r"^(?:-e|--editable[ =]) *", "", line)
+        if re.match(r"(?!file:)[\w+]+://", line) and (name := pip_lines.at_address(number, line).name):
+            line = f"{name} @ {line}"
+        yield number, line
+        number += raw.count("\n") + 1
 
 
 def _requirement(node: YamlNode, text: str) -> PackageItem:
     if text.startswith("-"):
         raise node.error(f"{shown(text)} is an option of pip, not a requirement", _instead_of_option(text))
     if re.fullmatch(r"\S+\.txt|requirements\S*\.in", text):
-        raise node.error(f"{shown(text)} is a requirements file", _instead_of_option("-r"))
+        raise node.error(f"{shown(text)} is a requirements file", f"Write `-r {text}`.")
     if re.match(r"(?!file:)[\w+]+://", text):
         raise node.error(f"{shown(text)} does not say which package it is", "Write `NAME @ ADDRESS`.")
     if not text.startswith((".", "/", "~", "file:")):
@@ -83,7 +117,7 @@ def _requirement(node: YamlNode, text: str) -> PackageItem:
 
 
 def _instead_of_option(text: str) -> str:
-    if re.match(r"-r|-c|--requirement|--constraint", text):
+    if re.match(r"-c|--constraint", text):
         return "Copy that file's requirements into the `pip` list."
     if re.match(r"-e|--editable", text):
         return "Give the project's path alone, like `./project`. It is built and installed as a copy."

@@ -11,7 +11,7 @@ from envlag.model.environment import Environment
 from envlag.text.nodes import YamlNode, shown
 
 PACKAGES = ("conda", "pip")
-_PICK_PACKAGES = ("python", "as_of", "blas", "cuda", "conda", "pip", "base", "channels", "indexes")
+_PICK_PACKAGES = ("python", "as_of", "blas", "cuda", "cpu_builds", *PACKAGES, "base", "channels", "indexes")
 _SAID_BY_CONDA = {"python": "python", "cuda-version": "cuda"}
 _BLAS_SWITCHES = ("blas", "libblas", "libcblas", "liblapack", "liblapacke")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from envlag.config import thread_inputs, values
+from envlag.config.environments import EnvironmentReader
 from envlag.config.files import ClaimEntry, InferenceKeys, ThreadFile, read_file
 from envlag.config.keys import known_name, read_value, unknown_key
 from envlag.config.matrices import load_matrix
@@ -28,7 +29,7 @@ def load_thread(
     file = read_file(ThreadFile, argument(str(folder / "thread.yaml")))
     if not os.path.lexists(folder / "matrix.yaml"):
         raise BadInput(f"{folder} has no matrix.yaml", "Add one, with the cells and scenarios of the claims.")
-    matrix = load_matrix(str(folder / "matrix.yaml"), trust_paste=trust_paste)
+    matrix = load_matrix(str(folder / "matrix.yaml"), EnvironmentReader(trust_paste))
     claims = _claims(file, matrix)
     declared = [thread_inputs.declared(name, keys, matrix) for name, keys in file.inputs.items()]
     thread = Thread(

@@ -13,7 +13,7 @@ from envlag.locking.specs import is_built_for_python, spec_name
 from envlag.model.environment import Environment
 from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
-from envlag.model.pasted import Pasted
+from envlag.model.pasted import PROJECT_FORM, Pasted
 
 SETTINGS = ("env", "limits", "params", "mounts", "network")
 """The keys of an environment that take effect at launch."""
@@ -133,7 +133,8 @@ class Mixes:
 def _sources(fast: Environment, slow: Environment) -> Environment:
     keys = ("pip", "channels", "indexes")
     # A mix may hold either side's packages, so it is a stranger's if either is.
-    untrusted = Pasted() if fast.is_untrusted or slow.is_untrusted else None
-    return Environment(paste=untrusted).but(
+    untrusted = fast.is_untrusted or slow.is_untrusted
+    forms = (PROJECT_FORM,) if fast.is_project or slow.is_project else ()
+    return Environment(paste=Pasted(trusted=not untrusted, forms=forms) if untrusted or forms else None).but(
         **{key: tuple(dict.fromkeys(getattr(fast, key) + getattr(slow, key))) for key in keys}
     )

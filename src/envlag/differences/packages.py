@@ -227,7 +227,7 @@ def _quoted(text: str) -> str:
 def _variant(package: Package) -> object:
     """What tells two builds apart, the Python that they are for aside."""
     if isinstance(package, PypiPackage):
-        return package.origin == "local" and package.sha256
+        return package.content or (package.origin == "local" and package.sha256)
     if not (match := re.search(r"(?:np\d+)?py\d+", package.build)):
         return package.build
     return package.build[: match.start()]
@@ -242,6 +242,8 @@ def _spelled(one: Package | None, other: Package | None) -> tuple[str | None, st
             return package.build if type(one) is type(other) else "conda"
         if type(one) is not type(other):
             return "pip"
+        if package.content or not package.sha256:
+            return f"local {package.content[:7]}" if package.content else "published"
         tag = "source" if package.is_source else package.filename.removesuffix(".whl").rpartition("-")[2]
         return f"{tag} {package.sha256[:7]}"
 

@@ -15,7 +15,12 @@ from .text import read
 
 def main() -> None:
     """Runs as the script of a trial, so that numpy is imported as a scenario would import it."""
+    from .local_packages import describe  # a capture has no use for it, and so does not hold it
+
     found = contents()
+    for name, (folder, facts) in _installed().items():
+        if facts["direct"] and not facts["by_conda"]:
+            found["distributions"][name].update(describe(folder))
     if "numpy" in found["distributions"]:
         try:
             numpy = __import__("numpy")
@@ -31,7 +36,7 @@ def contents() -> dict[str, Any]:
         "python": platform.python_version(),
         "system": platform.system(),
         "machine": platform.machine(),
-        "distributions": _distributions(),
+        "distributions": {name: facts for name, (_, facts) in _installed().items()},
         "conda": _conda_packages(),
         "cuda": torch_built_for("cuda"),
         "tensorflow_cuda": _tensorflow_built_for(),
@@ -62,15 +67,16 @@ def _tensorflow_built_for() -> str | None:
     return None
 
 
-def _distributions() -> dict[str, dict[str, Any]]:
-    found: dict[str, dict[str, Any]] = {}
+def _installed() -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each with the folder of its metadata."""
+    found: dict[str, tuple[str, dict[str, Any]]] = {}
     for entry in filter(os.path.isdir, sys.path):
         for name in sorted(os.listdir(entry)):
             if name.endswith((".dist-info", ".egg-info")):
                 folder = os.path.join(entry, name)
                 distribution = _distribution(folder)
                 if distribution:
-                    found.setdefault(distribution.pop("name"), distribution)
+                    found.setdefault(distribution.pop("name"), (folder, distribution))
     return found
 
 

@@ -13,7 +13,7 @@ from pathlib import PurePath
 from typing import Any, Self, TypeVar, get_args
 
 from envlag.config import thread_inputs
-from envlag.config.environments import environment_name, load_environment
+from envlag.config.environments import EnvironmentReader, environment_name
 from envlag.config.matrices import load_matrix
 from envlag.config.scenarios import ScriptFlags, apply_flags, scenario_from_flags
 from envlag.config.selection import select
@@ -75,6 +75,9 @@ class Flags:
     build: bool = False
     refresh: bool = False
     trust_paste: bool = False
+    extra: Sequence[str] = ()
+    group: Sequence[str] = ()
+    cpu_builds: bool = False
     resume: str = ""
     fail_on: str = ""
     json: bool = False
@@ -126,13 +129,17 @@ class Flags:
             raise BadInput(
                 f"{' and '.join(missing)} must be given.",
                 f"{'Each' if missing[1:] else 'It'} takes an environment file, a paste such as `pip freeze`,"
-                " `image:TAG` or `python:PATH`.",
+                " the folder of a project or a venv, `image:TAG` or `python:PATH`.",
             )
+
+    def reader(self) -> EnvironmentReader:
+        return EnvironmentReader(self.trust_paste, self.extra, self.group, self.cpu_builds)
 
     def cells(self) -> Matrix:
         """What to lock or build: `--env`, or the cells of `--matrix` that `--only` keeps."""
         if not self.env:
-            matrix = load_matrix(self.matrix or bundled.DEFAULT_MATRIX, trust_paste=self.trust_paste)
+            matrix = load_matrix(self.matrix or bundled.DEFAULT_MATRIX, self.reader())
+            self.reader().check_used([cell.environment for cell in matrix.cells])
             return select(matrix, self.only)
         if self.matrix or self.only:
             raise BadInput("`--env` names one environment, so `--matrix` and `--only` do not go with it.")
@@ -166,7 +173,8 @@ class Flags:
         if not self.resume:
             return chosen()
         folder = self.resumed()
-        describing = (self.matrix, self.only, self.scenario, *(getattr(self, side) for side in sides))
+        describing = [self.matrix, self.only, self.scenario, self.extra, self.group, self.cpu_builds]
+        describing += [getattr(self, side) for side in sides]
         if (any(describing) or self._script() != ScriptFlags()) and not _describes(chosen, folder):
             raise BadInput(
                 f"The flags describe other environments or another scenario than {self.resume} measured.",
@@ -234,7 +242,8 @@ class Flags:
 
     def _of_sides(self, *sides: str, scenarios: Sequence[Scenario] = ()) -> Matrix:
         texts = [getattr(self, side) for side in sides]
-        environments = [load_environment(text, trust_paste=self.trust_paste) for text in texts]
+        environments = [self.reader().load(text)[0] for text in texts]
+        self.reader().check_used(environments)
         names = [environment_name(text) for text in texts]
         if len(set(names)) < len(names):
             names = list(sides)

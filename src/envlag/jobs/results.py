@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from envlag import findings
+from envlag.config.projects import NO_PACKAGE
 from envlag.differences import captures
 from envlag.differences.kinds import differences, unasked
 from envlag.differences.slots import Locked
 from envlag.findings import facts
 from envlag.jobs.reports import Finished, rendered
+from envlag.locking import cpu_builds
 from envlag.measure.session import Session
 from envlag.measure.standing import Standing
 from envlag.model.errors import EnvlagError
@@ -16,6 +18,7 @@ from envlag.model.finding import Finding
 from envlag.model.lock import Lock
 from envlag.model.run import Plan, Problem, Result
 from envlag.model.trial import Outcome, Trial
+from envlag.render.sentences import listed
 from envlag.runtimes import probes
 from envlag.runtimes.trials import Ready
 from envlag.store.runs import RunFolder
@@ -60,9 +63,18 @@ def of_trials(
             *_methods(standings),
             *_other_blas(locks, trials),
             *captures.notices(plan.matrix.cells),
+            *dict.fromkeys(note for lock in locks.values() for note in cpu_builds.said(lock)),
+            *_without_own_code(plan),
         ),
         findings=_found_in_trials(trials),
     )
+
+
+def _without_own_code(plan: Plan) -> Iterator[str]:
+    """`same` would otherwise seem to speak of two checkouts' code."""
+    cells = plan.matrix.cells
+    if names := [c.name for c in cells if c.environment.paste and NO_PACKAGE in c.environment.paste.warnings]:
+        yield f"Of {listed(names)} only the dependencies count: there is no package to install."
 
 
 def of_session(session: Session, cells: Mapping[str, Sequence[str]]) -> Result:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from envlag.config.environments import load_environment, summarise
+from envlag.config.environments import summarise
 from envlag.jobs.answer import Answer
 from envlag.jobs.flags import Flags
 from envlag.locking.addresses import without_secrets
@@ -46,6 +46,7 @@ class ShowAnswer(Answer):
             "Python": self.python or "not known",
             "BLAS": self.blas or "not known",
             "CUDA": self.cuda or "none shown",
+            "Builds": environment.cpu_builds and "for the CPU",
             "As of": self.as_of,
             "Packages": f"{len(self.packages)}"
             + (f", of which {len(left_out)} not as listed" if left_out else ""),
@@ -70,7 +71,7 @@ def show(flags: Flags) -> ShowAnswer:
         raise BadInput(
             "`--env` must be given.", "It takes an environment file, or a paste such as `pip freeze`."
         )
-    environment = load_environment(flags.env, trust_paste=flags.trust_paste)
+    environment = flags.cells().cells[0].environment
     lists = {
         key: [without_secrets(text) for text in getattr(environment, key)]
         for key in ("conda", "pip", "channels", "indexes")

@@ -7,6 +7,8 @@ import shutil
 import subprocess
 import tarfile
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs, urldefrag, urlsplit
 
@@ -143,12 +145,30 @@ def _unpack(archive: Path, folder: Path) -> Path:
     return top[0] if len(top) == 1 else folder
 
 
+def _with_history(project: Path, folder: Path) -> Path:
+    """A copy for a backend to write in. Outside a repository it has no history either."""
+    copy, names = folder, project_files(project)
+    with suppress(OSError, subprocess.CalledProcessError):
+        git = partial(subprocess.check_output, cwd=project, stderr=subprocess.DEVNULL, text=True)
+        top = git(["git", "rev-parse", "--show-toplevel"]).rstrip("\n")
+        git(["git", "clone", "--quiet", "--shared", "--", top, str(folder)])
+        copy = folder / project.resolve().relative_to(top)
+    for name in project_files(copy):
+        (copy / name).unlink()
+    for name in names:
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        (copy / name).unlink(missing_ok=True)
+        shutil.copy(project / name, copy / name)
+    return copy
+
+
 def _pack(project: Path, scratch: Path, settings: IndexSettings) -> Path:
     """The same files always give the same bytes."""
     recipes = (project / name for name in ("pyproject.toml", "setup.py", "setup.cfg"))
     if any(path.is_file() and _VERSION_FROM_GIT.search(path.read_text(errors="replace")) for path in recipes):
         # Only the project's own backend can write the version down while the history is at hand.
-        built = uv.run(["build", "--sdist", "--out-dir", str(scratch / "built"), str(project)], settings)
+        copy = _with_history(project, scratch / "copy")
+        built = uv.run(["build", "--sdist", "--out-dir", str(scratch / "built"), str(copy)], settings)
         if built.returncode == 0:
             project = _unpack(next((scratch / "built").glob("*.tar.gz")), scratch / "released")
     archive = scratch / "source.tar.gz"

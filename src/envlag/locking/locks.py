@@ -43,10 +43,14 @@ def lock_for(
             name += f"-{digest(preferences.model_dump())}"
 
         def resolve() -> Lock:
-            from envlag.locking import child, paste_fitting, resolution
+            from envlag.locking import child, cpu_builds, paste_fitting, resolution
 
             solve = paste_fitting.resolve if environment.paste else resolution.resolve
-            return child.call(solve, environment, platform, preferences)
+
+            def solved(asked: Environment) -> Lock:
+                return child.call(solve, asked, platform, preferences)
+
+            return cpu_builds.resolve(environment, solved) if environment.cpu_builds else solved(environment)
 
         lock = cached(name, resolve, refresh=refresh)
     _remember(request, lock)

@@ -24,6 +24,9 @@ class Request(Frozen):
     pip: tuple[str, ...]
     sources: str
     paste: str | None = None
+    cpu_builds: bool | None = None
+    is_project: bool | None = None
+    """None for False, which leaves the names of stored locks as they are."""
 
     @classmethod
     def of(cls, environment: Environment) -> "Request":
@@ -37,6 +40,8 @@ class Request(Frozen):
             pip=tuple(sorted(set(map(direct.content, environment.pip)))),
             sources=digest([[without_secrets(place) for place in group] for group in places]),
             paste=environment.paste and digest(environment.paste.model_dump(exclude={"warnings", "forms"})),
+            cpu_builds=environment.cpu_builds or None,
+            is_project=environment.is_project or None,
         )
 
 
@@ -61,7 +66,7 @@ def shared(request: Request, baseline: Request, lock: Lock) -> Preferences:
     def is_shared(package: CondaPackage) -> bool:
         return not (
             changed & {package.name, *package.provides}
-            or request.cuda != baseline.cuda
+            or (request.cuda, request.cpu_builds) != (baseline.cuda, baseline.cpu_builds)
             or (request.blas != baseline.blas and BLAS_PACKAGES.fullmatch(package.name))
             or (other_python and is_built_for_python(package))
         )

@@ -54,6 +54,7 @@ class PypiSolver:
         self._unbuilt = Unbuilt(self._settings, self.target, self.environment.as_of)
         self._private = PrivateProjects(self._settings, self.target, self.environment.as_of)
         self._forced: set[str] = set()
+        self._own: set[str] = set()
         self._from_conda: set[str] = set()
 
     def notes(self, packages: Sequence[PypiPackage]) -> list[str]:
@@ -121,7 +122,10 @@ class PypiSolver:
             return requirement
         if wanted.marker and not self.target.applies(Marker(wanted.marker)):
             return ""
-        address = archives.capture(wanted.place, self._settings).as_uri()
+        archive = archives.capture(wanted.place, self._settings)
+        if self.environment.is_project and Path(wanted.place).is_dir():
+            self._own.add(archive.parent.name)
+        address = archive.as_uri()
         return f"{wanted.name}{wanted.extras} @ {address}" if wanted.name else f"{address}{wanted.extras}"
 
     def _compile(
@@ -250,7 +254,8 @@ class PypiSolver:
                 proper = f"{name.replace('-', '_')}-{version}.tar.gz"
                 archive = download(archive.as_uri(), proper, "", self._settings.connection)
             file = IndexFile(archive.name, version, "", archive.parent.name, archive.stat().st_size)
-            return indexes.as_package(name, file, self._settings.connection).but(origin="local")
+            package = indexes.as_package(name, file, self._settings.connection)
+            return package.but(origin="local", goes_first=package.sha256 in self._own)
         if unbuilt := self._unbuilt.releases.get((name, Version(version))):
             return indexes.as_package(name, unbuilt[0], self._settings.connection)
         listed = [*([] if from_source else entry.get("wheels", [])), *filter(None, [entry.get("sdist")])]

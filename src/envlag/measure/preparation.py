@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from envlag.differences import captures
-from envlag.locking import cuda_builds
+from envlag.locking import cpu_builds, cuda_builds
 from envlag.locking.locks import lock_for
 from envlag.locking.specs import BLAS_PACKAGES, spec_name
 from envlag.model.environment import Environment, Limits
@@ -16,7 +16,7 @@ from envlag.model.lock import Lock
 from envlag.model.matrix import Cell, Matrix
 from envlag.model.pasted import Pasted, PastedPackage
 from envlag.model.progress import Progress
-from envlag.model.quantities import exact_size
+from envlag.model.quantities import exact_size, format_size
 from envlag.model.run import Problem
 from envlag.model.scenario import Scenario
 from envlag.model.survey import Survey
@@ -95,6 +95,9 @@ class Preparation:
         ]
         missing = [cell for cell in cells if not builder.is_built(self.locks[cell.name], cell.environment)]
         if missing:
+            on_cpu = (self.locks[cell.name] for cell in missing if not cell.environment.limits.gpus)
+            if size := max(map(cpu_builds.cuda_bytes, on_cpu), default=0):
+                self.progress.say(f"`--cpu-builds` would leave out {format_size(size)} of CUDA libraries.")
             disk.check_room([self.locks[cell.name] for cell in missing], builder.folder)
         with downloading_ahead([(self.locks[cell.name], cell.environment) for cell in missing]) as downloads:
             for cell in cells:
@@ -147,7 +150,8 @@ class Preparation:
                 self._read[key] = ready.place, survey, surveys.lock_of(survey)
             place, self.surveys[cell.name], found = self._read[key]
             self.ready[cell.name] = Ready(runtime, place, environment)
-            if kept and kept != found:
+            # A run that an earlier envlag stored has no hashes of local packages.
+            if kept and kept not in (found, found.but(pypi=[p.but(content="") for p in found.pypi])):
                 raise BadInput(f"{environment.existing} has changed since the run began.", "Start a new run.")
             return found
         if kept:

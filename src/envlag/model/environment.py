@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 
 from envlag.model.captured import CapturedHost
 from envlag.model.frozen import Frozen
-from envlag.model.pasted import Pasted
+from envlag.model.pasted import PROJECT_FORM, Pasted
 
 Blas = Literal["pip", "openblas", "mkl", "blis", "netlib", "none", "accelerate"]
 CONDA_BLAS: tuple[Blas, ...] = ("openblas", "mkl", "blis", "netlib", "accelerate")
@@ -29,9 +29,9 @@ class Limits(Frozen):
 class Existing(Frozen):
     """An image or an interpreter that the user already has. Nothing is installed in it."""
 
-    kind: Literal["image", "python"]
+    kind: Literal["image", "python", "dockerfile"]
     name: str
-    """The image's tag, or the interpreter's absolute path."""
+    """The image's tag, or the absolute path of the interpreter or the Dockerfile."""
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.name}"
@@ -45,6 +45,7 @@ class Environment(Frozen):
     as_of: date | None = None
     blas: Blas | None = None
     cuda: str | None = None
+    cpu_builds: bool = False
     conda: tuple[str, ...] = ()
     pip: tuple[str, ...] = ()
     """Requirements. A local wheel, archive or project is its absolute path, then any `[extras]`."""
@@ -66,6 +67,11 @@ class Environment(Frozen):
     def captured(self) -> CapturedHost | None:
         """A paste may show some of its host too, but there a missing GPU only means that none was shown."""
         return self.host if not self.paste or CAPTURE_FORM in self.paste.forms else None
+
+    @property
+    def is_project(self) -> bool:
+        """It was read from a project's folder."""
+        return self.paste is not None and PROJECT_FORM in self.paste.forms
 
     @property
     def is_untrusted(self) -> bool:

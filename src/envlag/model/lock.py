@@ -40,6 +40,10 @@ class PypiPackage(Frozen):
     size: int = 0
     build_settings: tuple[str, ...] = ()
     """`KEY=VALUE` settings for the build backend of a source archive."""
+    content: str = ""
+    """A hash of its files, where it was found installed and came from no index."""
+    goes_first: bool = False
+    """It is a side's own project, so it is imported before the copy of it in the working folder."""
 
     @property
     def is_source(self) -> bool:
@@ -47,7 +51,8 @@ class PypiPackage(Frozen):
 
     @property
     def identity(self) -> str:
-        return f"pypi:{self.name}={self.version}#{self.sha256}{''.join(self.build_settings)}"
+        variant = "".join(self.build_settings) + "#first" * self.goes_first
+        return f"pypi:{self.name}={self.version}#{self.sha256 or self.content}{variant}"
 
 
 Package = CondaPackage | PypiPackage

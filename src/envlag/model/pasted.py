@@ -4,6 +4,7 @@ from datetime import date
 
 from envlag.model.frozen import Frozen
 
+PROJECT_FORM = "project"
 USUAL_MINOR = 11
 """Of the Python that a paste gets where nothing in it speaks for another."""
 

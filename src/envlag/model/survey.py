@@ -14,6 +14,12 @@ class Distribution(Frozen):
     direct: bool = False
     """Installed from a path or an address, so an index's file of the same version may differ."""
     by_conda: bool = False
+    content: str = ""
+    """Of a direct one: a hash of its files, if they were found."""
+    editable: str = ""
+    """The folder that it is imported from."""
+    folder: str = ""
+    """The one with its metadata, where it has `content`."""
 
 
 class InstalledConda(Frozen):

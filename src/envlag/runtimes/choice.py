@@ -16,7 +16,7 @@ RUNTIMES = {
 }
 """As text, since each is slow to import. A class raises EngineLost where its engine does not answer."""
 DEFAULT, ON_THE_HOST = "docker", "local"
-_OPENED_BY = {"image": DEFAULT, "python": ON_THE_HOST}
+_OPENED_BY = {"image": DEFAULT, "dockerfile": DEFAULT, "python": ON_THE_HOST}
 
 _BESIDE_AN_INTERPRETER = (
     "A `python:` runs on this host, so the rest does too, and can see your files."
@@ -47,7 +47,9 @@ class Runtimes:
         self._connected: dict[RuntimeName, Runtime] = {}
         kinds = {environment.existing.kind for environment in environments if environment.existing}
         self.name: RuntimeName = asked or DEFAULT
-        if len(kinds) == 1 and all(environment.existing for environment in environments):
+        if len({_OPENED_BY[kind] for kind in kinds}) == 1 and all(
+            environment.existing for environment in environments
+        ):
             self.name = _OPENED_BY[min(kinds)]
         elif kinds == {"python"} and not asked:
             self.name = ON_THE_HOST
@@ -56,8 +58,9 @@ class Runtimes:
             for name in (self.name, *(_OPENED_BY[kind] for kind in kinds)):
                 self._named(name)
         except EngineLost as error:
-            if asked or "image" in kinds:
-                fix = "Start one: an `image:` needs it." if "image" in kinds else error.fix
+            if (images := kinds - {"python"}) or asked:
+                needs = "an `image:`" if "image" in images else "a `dockerfile:`"
+                fix = f"Start one: {needs} needs it." if images else error.fix
                 raise BadInput(error.what, fix) from error
             self.name = ON_THE_HOST
             self._notices.append(f"{error.what} Using the local runtime, which builds folders on this host.")

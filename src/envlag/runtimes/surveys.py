@@ -6,19 +6,20 @@ from contextlib import suppress
 
 from packaging.version import InvalidVersion, Version
 
-from envlag.locking import cuda_builds
+from envlag.locking import cuda_builds, index_settings
+from envlag.locking.downloads import download
 from envlag.locking.platforms import conda_platform
 from envlag.model.environment import Environment
 from envlag.model.errors import BadInput, BuildFailed, EnvlagError
 from envlag.model.frozen import digest
 from envlag.model.lock import CondaPackage, Lock, PypiPackage
 from envlag.model.scenario import Scenario
-from envlag.model.survey import Survey
+from envlag.model.survey import Distribution, Survey
 from envlag.runtimes.runtime import Runtime, guest_call
-from envlag.runtimes.trials import Ready
+from envlag.runtimes.trials import Launch, Ready
 from envlag.store import atomic, cache
 
-_FORMAT = 2
+_FORMAT = 3
 _DEADLINE = 300
 _TELLING = re.compile(
     r"PYTHON|PATH|HOME|PREFIX|^(DY)?LD_|CONDA|VIRTUAL_ENV|SETUPTOOLS|BLAS|MKL|BLIS|NPY|NUMPY"
@@ -71,6 +72,27 @@ def open_existing(runtime: Runtime, environment: Environment) -> tuple[Ready, Su
     )
 
 
+def wheel_of(ready: Ready, package: PypiPackage, found: Distribution) -> PypiPackage | None:
+    """Packs the files of a package that came from no index, and stores the wheel in the cache."""
+    stem = f"{package.name.replace('-', '_')}-{package.version.replace('-', '_')}"
+    with Launch(
+        Ready(ready.runtime, ready.place, as_surveyed(ready.environment)),
+        Scenario(name="pack", folder=cache.folder("empty")),
+        _DEADLINE,
+        arguments=lambda at: guest_call(at.guest, "local_packages", found.folder, stem, f"{at.out}/wheel"),
+    ) as launch:
+        name, file = f"{stem}-{launch.wait().outcome.facts.get('tag')}.whl", launch.out / "wheel"
+        # An image may have put anything there.
+        if (
+            not re.fullmatch(r"[\w.!+]+-[\w.!+]+-\w+-none-any\.whl", name)
+            or file.is_symlink()
+            or not file.is_file()
+        ):
+            return None
+        stored = download(file.as_uri(), name, "", index_settings.read(()).connection)
+    return package.but(origin="local", filename=name, sha256=stored.parent.name, size=stored.stat().st_size)
+
+
 def lock_of(found: Survey) -> Lock:
     """What is installed, as a lock without files or hashes."""
     versions = {name: distribution.version for name, distribution in found.distributions.items()}
@@ -101,7 +123,9 @@ def lock_of(found: Survey) -> Lock:
             "cuda": found.cuda,
             "conda": conda,
             "pypi": [
-                PypiPackage(name=name, version=version, origin="installed")
+                PypiPackage(
+                    name=name, version=version, origin="installed", content=found.distributions[name].content
+                )
                 for name, version in sorted(versions.items())
                 if name not in provided
             ],

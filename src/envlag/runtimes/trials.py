@@ -124,6 +124,11 @@ class Launch:
     def __exit__(self, *raised: Any) -> None:
         self._stack.__exit__(*raised)
 
+    @property
+    def out(self) -> Path:
+        """The folder that the guest writes to."""
+        return self._scratch / "out"
+
     def samples(self) -> Iterator[Sample]:
         """One at each progress mark, until the script ends. A later call goes on where this one was left."""
         self._guest.send(b"watch\n")

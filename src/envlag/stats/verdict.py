@@ -12,6 +12,7 @@ from envlag.stats.interval import LogRatio
 _LOOKS = {3: 0.08, 4: 0.2, 5: 0.2, 6: 0.14, 7: 0.08, 8: 0.06, 10: 0.06} | dict.fromkeys(
     range(12, 33, 4), 0.03
 )
+LARGE_GAP = 1.5
 FEWEST_ROUNDS, MOST_ROUNDS = min(_LOOKS), max(_LOOKS)
 
 _COMPARISON_ERROR = 0.01

@@ -200,7 +200,9 @@ def _telling(cell: Cell) -> dict[str, str]:
 def _values(environment: Environment, axes: Iterable[str]) -> list[object]:
     """What it has on each of these axes. A replayed night sets the date, and locking fits a paste."""
     whole = environment.model_dump(exclude={"host", "paste"})
-    whole["environment"] = {key: value for key, value in whole.items() if key != "as_of"}
+    # Stored hashes were made before there was a `cpu_builds`.
+    left_out = ("as_of",) if environment.cpu_builds else ("as_of", "cpu_builds")
+    whole["environment"] = {key: value for key, value in whole.items() if key not in left_out}
     return [
         whole[group].get(member) if member else whole[group]
         for group, _, member in (a.partition(".") for a in axes)

@@ -12,6 +12,10 @@ from envlag.model.difference import Difference
 from envlag.model.spread import Measured
 from envlag.model.verdict import Word
 from envlag.render.blocks import Block
+from envlag.stats.verdict import LARGE_GAP
+
+COMPARING = ("slower", "faster", "inconclusive", "maybe_slower")
+"""The words of `--fail-on`."""
 
 
 class RunAnswer(StoredAnswer):
@@ -33,7 +37,9 @@ class RunAnswer(StoredAnswer):
 
     def meets(self) -> set[str]:
         words: set[str] = {each.verdict for each in self.comparisons}
-        return words | {"inconclusive"} if self.unequal or self._lacks_a_verdict() else words
+        if any(_may_be_slower(each.verdict, each.interval) for each in self.comparisons):
+            words.add("maybe_slower")
+        return words | {"inconclusive", "maybe_slower"} if self.unequal or self._lacks_a_verdict() else words
 
     def _lacks_a_verdict(self) -> bool:
         """No comparison is planned for a cell that cannot run here."""
@@ -104,4 +110,9 @@ class CompareAnswer(RunAnswer):
         return super().of(finished, **top, **own)
 
     def meets(self) -> set[str]:
-        return {self.verdict}
+        return {self.verdict, *["maybe_slower"] * _may_be_slower(self.verdict, self.interval)}
+
+
+def _may_be_slower(verdict: Word, interval: Interval | None) -> bool:
+    """It is undecided, and a large gap is not ruled out."""
+    return verdict == "inconclusive" and (not interval or interval[1] >= LARGE_GAP)

@@ -16,9 +16,9 @@ from envlag.model.progress import Progress
 from envlag.model.run import Problem
 from envlag.model.trial import Trial
 from envlag.stats.interval import LogRatio
+from envlag.stats.verdict import LARGE_GAP
 from envlag.store.runs import RunFolder
 
-_LARGE_GAP = 1.5
 _LOOKS_LARGE = 1.35
 _FIRST_CALL = 6  # rounds for which a gap that looks large is the most urgent
 _ALONE_ROUNDS = 3
@@ -97,7 +97,7 @@ def _urgency(standing: Standing, cell: str) -> int | None:
     if abs(math.log(estimate.ratio)) >= math.log(_LOOKS_LARGE) and len(pairs) < _FIRST_CALL:
         return 0
     low, high = estimate.interval(0.1) or (0, math.inf)
-    return 1 if high >= _LARGE_GAP or low <= 1 / _LARGE_GAP else 2
+    return 1 if high >= LARGE_GAP or low <= 1 / LARGE_GAP else 2
 
 
 def _unbegun(session: Session, cells: Mapping[str, Sequence[str]]) -> Iterator[Problem]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from envlag.config.environments import environment_name, load_environment, load_with_paste
+from envlag.config.environments import environment_name, load_environment
 from envlag.findings import facts
 from envlag.guest.capture import document
 from envlag.jobs import steps
@@ -21,7 +21,8 @@ from envlag.runtimes.choice import Runtimes
 
 def doctor(flags: Flags, progress: Progress) -> DoctorAnswer:
     env = flags.env or _on_path()
-    environment, paste = load_with_paste(env, trust_paste=flags.trust_paste)
+    environment, paste = flags.reader().load(env)
+    flags.reader().check_used([environment])
     name, options = environment_name(env), flags.options()
     if environment.existing:
         with progress.step(f"Reading {environment.existing}", quiet=True):

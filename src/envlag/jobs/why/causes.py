@@ -110,6 +110,12 @@ def explain(trials: MixTrials, gap: Gap, evidence: tuple[ranking.Evidence, ranki
         remainder=confirmed.remainder if kept == 1 else None,
         opposed=tuple(opposed),
     )
+    trials.notices += [
+        f"In {side.name}, {name} is imported from {installed.editable}."
+        for name in (each.name for each in swaps.shown(cause.key for cause in confirmed.causes))
+        for side, seen in zip(trials.sides, evidence, strict=True)
+        if (installed := seen.survey.distributions.get(name)) and installed.editable
+    ]
     return _with_causes(known, space, confirmed, pairs, has_conda=bool(evidence[1].survey.conda))
 
 
@@ -125,7 +131,7 @@ def _swaps(trials: MixTrials, evidence: tuple[ranking.Evidence, ranking.Evidence
             locked,
             seen.survey,
             seen.profile,
-            trials.session.preparation.ready[side.name].place.variables,
+            trials.session.preparation.ready[side.name],
         )
         for side, locked, seen in zip(trials.sides, (fast, slow), evidence, strict=True)
     ]

@@ -1,16 +1,20 @@
 """Existing images and interpreters cannot be changed, so their mixes are made from rebuilt copies."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from envlag.differences.kinds import changes
 from envlag.differences.mixes import Mixes
 from envlag.differences.slots import Locked
 from envlag.locking import releases
+from envlag.locking.downloads import stored_at
 from envlag.model.difference import Difference
+from envlag.model.lock import PypiPackage
 from envlag.model.progress import Progress
 from envlag.model.survey import Profile, Survey
+from envlag.runtimes import surveys
+from envlag.runtimes.trials import Ready
 
 _LAYOUT = re.compile(
     r"PATH|HOME|HOSTNAME|LANG|VIRTUAL_ENV|GPG_KEY|DEBIAN_FRONTEND|LD_LIBRARY_PATH|LD_PRELOAD"
@@ -28,8 +32,18 @@ class Original:
     locked: Locked
     survey: Survey
     profile: Profile
-    variables: Mapping[str, str]
-    """Those that its image sets."""
+    ready: Ready
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """Those that its image sets."""
+        return self.ready.place.variables
+
+    def wheels(self) -> list[PypiPackage]:
+        """Of its editable and local packages, where they can be packed."""
+        local = (p for p in self.locked.lock.pypi if p.origin == "installed" and p.content)
+        packed = (surveys.wheel_of(self.ready, p, self.survey.distributions[p.name]) for p in local)
+        return list(filter(None, packed))
 
 
 @dataclass(frozen=True)
@@ -61,11 +75,12 @@ def swaps(fast: Original, slow: Original, progress: Progress) -> Swaps:
         )
     libraries = system_libraries((fast.name, slow.name), (fast.profile, slow.profile))
     if not any(change.slots for change in found) and portable(fast.variables) == portable(slow.variables):
-        local = (*direct_installs(fast.name, fast.survey), *direct_installs(slow.name, slow.survey))
+        known = {p.name for p in fast.locked.lock.pypi if p.content}
+        local = (line for side in (fast, slow) for line in direct_installs(side.name, side.survey, known))
         return Swaps(Mixes(fast.locked, slow.locked, found), originals, (*local, *libraries))
     with progress.step("Looking up the installed packages"):
         (one, lacks), (other, lacks_too) = (
-            replica(s.name, s.locked, s.survey, s.variables) for s in (fast, slow)
+            replica(s.name, s.locked, s.survey, s.variables, s.wheels()) for s in (fast, slow)
         )
     return Swaps(
         Mixes(one, other, changes(one, other)), originals, (*lacks, *lacks_too, *libraries), rebuilt=True
@@ -77,7 +92,11 @@ def portable(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def replica(
-    name: str, side: Locked, survey: Survey, image_variables: Mapping[str, str]
+    name: str,
+    side: Locked,
+    survey: Survey,
+    image_variables: Mapping[str, str],
+    wheels: Sequence[PypiPackage] = (),
 ) -> tuple[Locked, tuple[str, ...]]:
     """The copy, and what it lacks. Raises Unsolvable where not even its Python can be had."""
     environment = side.environment
@@ -86,8 +105,9 @@ def replica(
     direct = [p for p in side.lock.pypi if survey.distributions[p.name].direct]
     from_index = side.lock.but(pypi=tuple(p for p in side.lock.pypi if p not in direct))
     lock = releases.pin_installed(from_index, environment)
+    lock = lock.but(pypi=(*lock.pypi, *wheels))
     lost = [package for package in lock.packages if not package.sha256]
-    left_out = [*direct_installs(name, survey)]
+    left_out = [*direct_installs(name, survey, [wheel.name for wheel in wheels])]
     left_out += [f"{p.name} {p.version} in {name}: that build is not published" for p in lost]
     left_out += [f"the copy of {name}: {note}" for note in lock.notes]
     conda, pypi = (tuple(p for p in packages if p.sha256) for packages in (lock.conda, lock.pypi))
@@ -101,15 +121,17 @@ def replica(
     lock = lock.but(conda=conda, pypi=pypi)
     lock = lock.but(blas=blas if "numpy" in lock.distributions else None)
     variables = portable(image_variables) | environment.env
-    copy = environment.but(existing=None, env=variables)
+    copy = environment.but(
+        existing=None, env=variables, pip=[str(stored_at(p.sha256, p.filename)) for p in wheels]
+    )
     return Locked(copy, lock), tuple(left_out)
 
 
-def direct_installs(name: str, survey: Survey) -> tuple[str, ...]:
+def direct_installs(name: str, survey: Survey, but: Collection[str]) -> tuple[str, ...]:
     return tuple(
         f"{package} {found.version} in {name}: installed from a local file or an address"
         for package, found in sorted(survey.distributions.items())
-        if found.direct and not found.by_conda
+        if found.direct and not found.by_conda and package not in but
     )
 
 

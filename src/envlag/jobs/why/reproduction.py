@@ -130,7 +130,9 @@ def _environments(run: Run, explanation: Explanation) -> list[Block]:
         packages = [*same, *((name, lock) for name in sorted(changed))]
         return _file(environment, fast, lock, packages, list(zip(moved, values, strict=True)), texts)
 
-    local = [package.name for package in fast.pypi + slow.pypi if package.origin == "local"]
+    local = [
+        package.name for package in fast.pypi + slow.pypi if package.origin == "local" or package.content
+    ]
     return [
         Paragraph("`fast.yaml`"),
         Log(file(fast, [d.before for d in moved], run.plan.matrix.cells[0]), "yaml"),
@@ -214,7 +216,7 @@ def _yaml(value: object) -> str:
 
 def _pin(name: str, lock: Lock) -> tuple[str, str] | None:
     if wheel := next((package for package in lock.pypi if package.name == name), None):
-        return None if wheel.origin == "local" else ("pip", f"{name}=={wheel.version}")
+        return None if wheel.origin == "local" or wheel.content else ("pip", f"{name}=={wheel.version}")
     conda = next((p for p in lock.conda if name == p.name or name in p.provides), None)
     if not conda or conda.name == "python":
         return None
@@ -237,7 +239,7 @@ def _parsed(text: str) -> object:
 
 
 def _is_existing(base: str | None) -> bool:
-    return (base or "").startswith(("image:", "python:/"))
+    return (base or "").startswith(("image:", "python:/", "dockerfile:/"))
 
 
 def _can_be_written(difference: Difference) -> bool:

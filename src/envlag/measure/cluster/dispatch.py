@@ -52,7 +52,7 @@ def common_runtime(
         return asked
     # An image need not be on this machine, and takes Docker whatever is chosen.
     runtimes = Runtimes(
-        None, [each for each in environments if not each.existing or each.existing.kind != "image"]
+        None, [each for each in environments if not each.existing or each.existing.kind == "python"]
     )
     if runtimes.name == "local" and not all(each.existing for each in environments):
         progress.say(

@@ -55,7 +55,7 @@ def _admit(need: Need, own_mounts: frozenset[str]) -> None:
     for environment, lock in zip(need.environments, need.locks, strict=True):
         runtime, existing = runtimes.of(environment), environment.existing
         runtime.admit(environment)
-        if existing and existing.kind == "python" and not os.path.isfile(existing.name):
+        if existing and existing.kind != "image" and not os.path.exists(existing.name):
             raise CannotRunHere(f"There is no {existing.name}.")
         if existing:
             runtime.open(existing)

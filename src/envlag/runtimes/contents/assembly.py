@@ -27,10 +27,12 @@ from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
 from envlag.model.progress import Advance, Progress
 from envlag.runtimes.contents import source_archives
 from envlag.runtimes.contents.workshop import PATIENCE, Tools
-from envlag.store import cache
+from envlag.store import bundled, cache
 
 _FORMAT = 1
 _NEVER_IMPORTED = re.compile(r"/(?:tests|test|idle_test)/")
+_DRIVERS = {"test", "tests", "conftest", "benchmark", "benchmarks", "examples", "scripts"}
+"""Some projects install these by accident. They are what is timed, so every side takes the same ones."""
 
 Files = dict[str, str]
 """Path under the prefix -> where that file is on the host."""
@@ -180,6 +182,8 @@ class Assembly:
                     if package.is_source:
                         wheel = self._wheel_from(package, wheel)
                     _unpack_wheel(wheel, own, self.lock.python_minor)
+                if package.goes_first:
+                    _put_first(package.name, own / f"lib/python{self.lock.python_minor}/site-packages")
                 paths, where = _walk(str(own)), str(own.relative_to(workshop))
             else:
                 paths, where = installed[package.identity], self.tools.prefix(folder)
@@ -222,6 +226,16 @@ def _walk(folder: str) -> list[str]:
 def _python_and_its_needs(lock: Lock) -> list[CondaPackage]:
     names = needed(["python"], lock.conda, without="pip")
     return [package for package in lock.conda if package.name in names]
+
+
+def _put_first(name: str, site: Path) -> None:
+    """The working folder may be a checkout of the project, whose code would then run on every side."""
+    tops = {
+        path.name.partition(".")[0] for path in site.iterdir() if not path.name.endswith(("-info", ".pth"))
+    }
+    module = f"_envlag_first_{name.replace('-', '_')}"
+    shutil.copyfile(bundled.GUEST / "first.py", site / f"{module}.py")
+    (site / f"{module}.pth").write_text(f"import {module}; {module}.put_first({sorted(tops - _DRIVERS)!a})\n")
 
 
 def _unpack_wheel(wheel: Path, prefix: Path, python_minor: str) -> None:

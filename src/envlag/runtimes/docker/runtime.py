@@ -17,7 +17,7 @@ from envlag.model.lock import Lock
 from envlag.model.progress import Progress
 from envlag.runtimes import gpus, hardware
 from envlag.runtimes.contents.workshop import workshop
-from envlag.runtimes.docker import confinement, containers
+from envlag.runtimes.docker import confinement, containers, dockerfiles
 from envlag.runtimes.docker.engine import ENGINE_NAME, REPOSITORY, Engine
 from envlag.runtimes.docker.images import GUEST_PARENT, ImageMixer, Images, guest_mount
 from envlag.runtimes.profiles import profiler
@@ -86,7 +86,10 @@ class DockerRuntime:
                 note.close(settled=removed)
 
     def open(self, existing: Existing) -> Sequence[Place]:
-        image = self.engine.image(existing.name)
+        is_recipe = existing.kind == "dockerfile"
+        image = self.engine.image(
+            dockerfiles.build(self.engine, Path(existing.name)) if is_recipe else existing.name
+        )
         if image is None:
             raise BadInput(
                 f"This Docker engine has no image {existing.name}.",
