@@ -73,6 +73,7 @@ def test_a_local_package_of_the_same_version_with_other_files_is_the_cause(shell
     assert [(each["kind"], each["name"]) for each in answer["causes"]] == [("package", "tiny")]
     assert f"In two, tiny is imported from {tmp_path / 'two-source'}." in answer["notices"]
     assert contents(tmp_path / "two-source") == before
+    assert not any("fix.yaml" in notice for notice in answer["notices"])
 
 
 @pytest.mark.engine

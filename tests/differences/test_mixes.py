@@ -1,4 +1,7 @@
 import itertools
+from dataclasses import replace
+
+import pytest
 
 from envlag.differences.kinds import changes, differences
 from envlag.differences.mixes import Mixes
@@ -33,6 +36,32 @@ def groups_of(fast, slow, fast_needs, slow_needs):
     mixes = mixes_of(fast, slow)
     edges = coupling.edges(mixes, (survey(fast, **fast_needs), survey(slow, **slow_needs)))
     return coupling.group(list(mixes.changes), edges)
+
+
+def with_own(locked, **marks):
+    """Its first wheel is the user's own."""
+    own, *rest = locked.lock.pypi
+    return replace(locked, lock=locked.lock.but(pypi=(own.but(**marks), *rest)))
+
+
+@pytest.mark.parametrize("marks", [{"goes_first": True}, {"content": "abc"}])
+def test_a_projects_own_pins_do_not_tie_it_to_a_release_but_it_still_needs_the_package(marks):
+    fast, slow = side("own 1", "core 1"), side("own 2", "core 2", "new 1")
+    needs = {"own": ["core==1"]}, {"own": ["core==2", "new==1"]}
+    groups = groups_of(with_own(fast, **marks), with_own(slow, **marks), *needs)
+    assert len(groups.members) == 3 and groups.requires["package:own"] == {"package:new"}
+
+
+@pytest.mark.parametrize(
+    ("other", "spelled"),
+    [("aaa", None), ("bbb", "1 (local bbb)"), ("", "1 (published)")],
+)
+def test_an_installed_local_package_differs_by_its_files(other, spelled):
+    fast, slow = (
+        with_own(side("own 1"), origin="installed", sha256="", content=each) for each in ("aaa", other)
+    )
+    found = [(each.before, each.after) for each in differences(fast, slow)]
+    assert found == ([("1 (local aaa)", spelled)] if spelled else [])
 
 
 def test_a_library_and_its_pinned_core_move_together():

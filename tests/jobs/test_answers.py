@@ -111,6 +111,23 @@ def test_the_exit_code_of_a_run(stored, changes, word, code):
     assert RunAnswer.of(with_result(stored("run"), **changes)).failing_on([word]).exit_code == code
 
 
+@pytest.mark.parametrize(
+    ("word", "interval", "code"),
+    [
+        ("inconclusive", (0.9, 9), 4),
+        ("inconclusive", None, 4),
+        ("inconclusive", (1, 1.2), 0),
+        ("same", None, 0),
+    ],
+)
+def test_maybe_slower_is_an_undecided_gap_that_may_be_large(stored, word, interval, code):
+    (comparison,) = stored("run")._finished.run.result.comparisons
+    verdict = comparison.verdict.but(word=word, interval=interval)
+    finished = with_result(stored("run"), comparisons=[comparison.but(verdict=verdict)])
+    for kind in (RunAnswer, CompareAnswer):
+        assert kind.of(finished).failing_on(["maybe_slower"]).exit_code == code
+
+
 @pytest.mark.parametrize(("outcome", "code"), [("inconclusive", 4), ("no_gap", 0)])
 def test_a_why_without_a_verdict_meets_inconclusive_unless_it_needed_none(stored, outcome, code):
     finished = with_result(

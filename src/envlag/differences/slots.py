@@ -87,7 +87,7 @@ def _same_build(one: Package, other: Package) -> bool:
     if isinstance(one, CondaPackage) and isinstance(other, CondaPackage):
         return (one.name, one.version, one.build) == (other.name, other.version, other.build)
     if isinstance(one, PypiPackage) and isinstance(other, PypiPackage):
-        if one.content or other.content:
+        if (one.content or other.content) and one.identity != other.identity:
             return (one.version, one.content) == (other.version, other.content)
         return one.identity == other.identity if one.sha256 and other.sha256 else one.version == other.version
     return False

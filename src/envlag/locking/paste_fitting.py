@@ -33,7 +33,8 @@ _BLAS_LIBRARIES = {"mkl": "mkl", "openblas": "libopenblas", "blis": "blis"}
 
 def resolve(environment: Environment, platform: str, preferences: Preferences) -> Lock:
     fitting = _Fitting(environment, platform)
-    day = environment.as_of or fitting.newest_pin()
+    # A project is installed as its own tool would today. Or a newer pin would bring another Python build along.
+    day = environment.as_of or (None if environment.is_project else fitting.newest_pin())
     try:
         return fitting.lock(day, preferences)
     except Unsolvable as error:
@@ -267,7 +268,7 @@ def _changes(
     listed = {name for each in paste.packages for name in (each.name, distribution(each.name))}
     listed |= {canonicalize_name(spec_name(spec)) for spec in (*environment.pip, *environment.conda)}
     for name, version in sorted(lock.distributions.items()):
-        if name not in listed:
+        if name not in listed and not environment.is_project:
             groups["Added, though the paste does not list them"].append(f"{name} {version}")
     notes = [f"{what}: {', '.join(items)}." for what, items in groups.items()]
     if (

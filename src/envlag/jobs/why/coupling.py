@@ -79,6 +79,11 @@ def _unmet(mixes: Mixes, slot: str, side: Locked, other: Locked, survey: Survey)
     elif distribution := survey.distributions.get(slot):
         for requirement in _applying(distribution.requires, _extras(side).get(slot, ()), side):
             name = canonicalize_name(requirement.name)
+            # The user's own pins record a choice, not a need. Heeding them would hide whose change it was.
+            if (package.goes_first or package.content) and any(
+                each.operator == "==" for each in requirement.specifier
+            ):
+                requirement = Requirement(name)
             if is_met(requirement, side.lock.distributions) and not is_met(
                 requirement, other.lock.distributions
             ):
