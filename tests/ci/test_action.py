@@ -6,7 +6,6 @@ import re
 import shlex
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,7 @@ from tests.bare import PYTHON
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-_, INSTALL, CHECK = ACTION["runs"]["steps"]
+CHECK = ACTION["runs"]["steps"][-1]
 GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
 JOB = "import os, random; print('cost', int(os.environ['COST']) * random.uniform(1, 1.01))"
 
@@ -56,17 +55,17 @@ class Runner:
     def event(self, payload):
         (self.temp / "event").write_text(json.dumps(payload))
 
-    def step(self, step, inputs=(), **variables):
+    def step(self, step, inputs=()):
         assert set(inputs) <= ACTION["inputs"].keys()
         inputs = {name: each.get("default", "") for name, each in ACTION["inputs"].items()} | dict(inputs)
         known = {f"inputs.{name}": value for name, value in inputs.items()}
-        known |= {"toJSON(inputs)": json.dumps(inputs), "steps.python.outputs.python-path": sys.executable}
+        known |= {"toJSON(inputs)": json.dumps(inputs)}
 
         def filled(text):
             return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: known[found[1]], text)
 
         files = {"GITHUB_EVENT_PATH": "event", "GITHUB_OUTPUT": "output", "GITHUB_STEP_SUMMARY": "summary"}
-        variables |= {name: str(self.temp / file) for name, file in files.items()}
+        variables = {name: str(self.temp / file) for name, file in files.items()}
         variables |= {"RUNNER_TEMP": str(self.temp), "GITHUB_ACTION_PATH": str(ROOT)}
         return subprocess.run(
             [step["shell"], "-eo", "pipefail", "-c", step["run"]],
@@ -76,13 +75,13 @@ class Runner:
             text=True,
         )
 
-    def check(self, inputs=(), **variables):
+    def check(self, inputs=()):
         if not (python := self.temp / "envlag/bin/python").exists():
             python.parent.mkdir(parents=True)
             python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
             python.chmod(0o755)
         usual = {"working-directory": "app", "env": "env.yaml", "scenario": "job.py"}
-        return self.step(CHECK, usual | {"flags": r"--cost 'cost (\S+)'"} | dict(inputs), **variables)
+        return self.step(CHECK, usual | {"flags": r"--cost 'cost (\S+)'"} | dict(inputs))
 
     @property
     def summary(self):
@@ -98,14 +97,10 @@ def runner(tmp_path):
     return Runner(tmp_path)
 
 
-@pytest.mark.packages
 @pytest.mark.slow
 def test_a_slower_pull_request_fails_and_its_summary_names_the_cause(runner):
     runner.pull_request(cost=3)
-    # envlag's own dependencies are those that run the tests.
-    held = {"PIP_NO_DEPS": "1", "PYTHONPATH": sysconfig.get_path("purelib"), "PIP_IGNORE_INSTALLED": "1"}
-    assert runner.step(INSTALL, **held).returncode == 0
-    done = runner.check(**held)
+    done = runner.check()
     assert done.returncode == 4 and re.fullmatch("::error .*slower.*%0ACause: COST 1 -> 3\n", done.stdout)
     outputs = runner.outputs
     assert outputs.keys() == ACTION["outputs"].keys() and Path(outputs["results"]).is_dir()

@@ -23,7 +23,6 @@ from envlag.model.secrets import Secrets
 from envlag.pastes import conda_lines, pip_lines
 from envlag.pastes.clues import Clues, usual_python
 from envlag.pastes.documents import KINDS, is_document
-from envlag.pastes.passages import passages
 from envlag.pastes.paste import Listed, Paste
 from envlag.text.files import read_text
 from envlag.text.nodes import YamlNode, argument
@@ -88,7 +87,7 @@ class EnvironmentReader:
             return read_project(node, self.extras, self.groups)
         refuse_bare_interpreter(node, node.value)
         file = read_text(node, _ENV, "5 MB")
-        if (self.extras or self.groups) and any(map(is_document, passages(file.text, file.label))):
+        if (self.extras or self.groups) and is_document(file.text):
             found = environment_or_paste.read(file, extras=self.extras, groups=self.groups)
         else:
             found = environment_or_paste.read(file)

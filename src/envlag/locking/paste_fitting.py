@@ -33,7 +33,7 @@ _BLAS_LIBRARIES = {"mkl": "mkl", "openblas": "libopenblas", "blis": "blis"}
 
 def resolve(environment: Environment, platform: str, preferences: Preferences) -> Lock:
     fitting = _Fitting(environment, platform)
-    # A project is installed as its own tool would today. Or a newer pin would bring another Python build along.
+    # A project is installed as its own tool would today, so a newer pin brings no other Python along.
     day = environment.as_of or (None if environment.is_project else fitting.newest_pin())
     try:
         return fitting.lock(day, preferences)
