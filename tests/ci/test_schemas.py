@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 from jsonschema import Draft202012Validator
 
 from envlag.config.environments import load_environment
@@ -56,9 +57,13 @@ def test_every_yaml_block_of_the_docs_says_what_it_is_and_validates():
     blocks = [block for page in pages for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)]
     assert blocks
     for block in blocks:
-        heading = re.match(r"# \S+: an? (environment|matrix|scenario|thread)\b", block)
+        heading = re.match(r"# \S+: an? (environment|matrix|scenario|thread|workflow)\b", block)
         assert heading, f"start it with a line like `# NAME.yaml: a matrix`:\n{block}"
-        assert yaml_errors(heading[1], block) == []
+        if heading[1] == "workflow":
+            given = yaml.safe_load(block)["jobs"]["speed"]["steps"][-1]["with"]
+            assert given.keys() <= yaml.safe_load((ROOT / "action.yml").read_text())["inputs"].keys()
+        else:
+            assert yaml_errors(heading[1], block) == []
 
 
 def test_stored_results_and_nights_validate():
