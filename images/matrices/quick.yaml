@@ -1,5 +1,5 @@
 description: Four BLAS builds under numpy, RLlib's PPO and Tune
-budget: 11m
+budget: 7m
 environment:
   python: "3.11"
   as_of: 2026-12-20

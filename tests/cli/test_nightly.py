@@ -226,7 +226,7 @@ def test_a_new_release_is_found_and_pinned_and_retention_removes_only_what_night
             index.pypi(name, version)
         answer = night("--fail-on", "slower", code=4)
         assert answer["answer"].startswith(f"{name} 1.1 -> 2.0 made work in default 4.0x slower")
-        assert answer["comparisons"][0]["fix"] == [f'pip install "{name}==1.0"']
+        assert answer["comparisons"][0]["fix"] == [f'pip install "{name}==1.1"']
         (second,) = built() - {first}
         assert first.is_dir() and second.is_dir()
 

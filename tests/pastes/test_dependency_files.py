@@ -120,7 +120,7 @@ PIPFILE_LOCK = json.dumps(
 
 
 def read(name, trusted=False, **choice):
-    return build_environment(EnvironmentReader(trusted).read(argument(name), **choice)[0])
+    return build_environment(EnvironmentReader(trusted, **choice).read(argument(name))[0])
 
 
 def held(name, **choice):
@@ -289,7 +289,11 @@ def test_dependencies_that_setuptools_reads_from_a_file(write):
 
 
 def test_a_plain_list_has_no_extras(write, refusal):
-    assert "no extra `docs`" in refusal(lambda: read(write("list", "a==1"), extras=["docs"])).what
+    reader = EnvironmentReader(extras=["docs"])
+    assert (
+        "`--extra` is for a project"
+        in refusal(reader.check_used, [reader.load(write("list", "a==1"))[0]]).what
+    )
 
 
 @pytest.mark.parametrize(

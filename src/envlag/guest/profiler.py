@@ -53,6 +53,7 @@ class Profiler:
         with suppress(OSError, subprocess.TimeoutExpired):
             self._process.send_signal(signal.SIGINT)
             self._process.wait(20)
+        self._process.kill()  # one that hangs may be holding the script
         self.pid, weight = None, RATE // _STAGES[self._stage][0]
         lines = (line.rpartition(" ") for line in read(self._file).splitlines())
         with suppress(OSError), open(f"{self._out}/stacks.txt", "a", encoding="utf-8") as stacks:

@@ -199,9 +199,10 @@ class _Supervisor:
             ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT) if sys.platform == "linux" else None
             if ended and ended.si_pid == self._script.pid:
                 self._course.end("exit")
-            pid, status = os.waitpid(ended.si_pid if ended else -1, 0)
-            if pid == self._script.pid:
-                return os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)
+            with suppress(ChildProcessError):  # another thread waits for the profiler too
+                pid, status = os.waitpid(ended.si_pid if ended else -1, 0)
+                if pid == self._script.pid:
+                    return os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)
 
     def _mark_phases(self, phases: int, turns: int | None) -> None:
         """Until an empty line. In turns the script waits for an answer, so no pause falls inside a phase."""

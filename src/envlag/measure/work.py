@@ -93,6 +93,8 @@ class Sign:
 
     text: str
     sure: bool
+    lesser: str = ""
+    """The cell that did, where rounds were weighed."""
 
 
 def steps(lines: Sequence[PrintedLine]) -> Iterator[tuple[tuple[str, ...], int]]:
@@ -135,8 +137,8 @@ def unequal(pairs: Sequence[tuple[Trial, Trial]]) -> Sign | None:
         if seen and 2 * len(seen) >= len(pairs):
             sure = [each for each in seen if each.sure]
             is_sure = 2 * len(sure) >= len(pairs) > 1 and _is_quicker(ordered)
-            found.append((is_sure, len(sure), (sure or seen)[-1].text))
-    return Sign(max(found)[2], max(found)[0]) if found else None
+            found.append((is_sure, len(sure), (sure or seen)[-1].text, ordered[0][0].cell))
+    return Sign(max(found)[2], max(found)[0], max(found)[3]) if found else None
 
 
 def less_work(plan: Plan, trial: Trial, others: Sequence[Trial]) -> str:

@@ -11,9 +11,11 @@ from envlag.differences.kinds import describe
 from envlag.jobs.compare.stages import run
 from envlag.jobs.reports import Finished
 from envlag.jobs.why.stages import why
+from envlag.measure import work
 from envlag.measure.code import code_digest
 from envlag.measure.options import Options
 from envlag.measure.session import deadline_of, spent
+from envlag.measure.standing import Standing
 from envlag.model.difference import Difference
 from envlag.model.errors import EnvlagError, HostFault
 from envlag.model.explanation import Explanation
@@ -350,14 +352,15 @@ class Scenarios:
         return False
 
     def _refuse(self, scenario: Scenario, run: Run, reason: str) -> None:
-        """The lock that did less work ends sooner, and its cost says nothing."""
-        own = [trial for trial in run.trials if trial.scenario == scenario.name and trial.round]
-        sides = {cell: [trial.outcome for trial in own if trial.cell == cell] for cell in (TONIGHT, ACCEPTED)}
-        # Where only one side reports its work, that says more than the clock.
+        """The cost of the lock that did less work says nothing."""
+        paired = Standing(run.plan, scenario.name, (ACCEPTED, TONIGHT), run.trials).paired(TONIGHT)
+        sign, first = work.unequal(paired), {trial.cell: trial.outcome for trial in paired[0]}
+        # Where only one side reports its work, that says more than what they printed.
         lesser, whole = sorted(
-            sides, key=lambda cell: (bool(sides[cell][0].work), median(each.wall for each in sides[cell]))
+            first,
+            key=lambda cell: (bool(first[cell].work), not sign or cell != sign.lesser, first[cell].wall),
         )
-        self._update(scenario, unit="bytes" if self.job.metric == "memory" else sides[whole][0].unit)
+        self._update(scenario, unit="bytes" if self.job.metric == "memory" else first[whole].unit)
         if lesser == TONIGHT:
             self._fails_tonight = True
             self._set(
