@@ -7,4 +7,7 @@ environment:
   pip: ["ray[rllib]"]
 axes:
   blas: [openblas, pip, mkl, netlib]
-scenarios: [numpy-kernels, ppo-linalg, tune-sweep]
+scenarios:
+  - {scenario: numpy-kernels, params: {repeats: 30}}
+  - {scenario: ppo-linalg, params: {batch: 100, iterations: 10}}
+  - tune-sweep

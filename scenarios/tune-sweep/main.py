@@ -31,6 +31,9 @@ class Regression(tune.Trainable):
 with phase("ray start"):
     envlag_ray.start()
 
+with phase("warm-up"):
+    pass  # nothing is warmed, and this only tells envlag that start-up is over
+
 with phase("sweep", work=settings["trials"], unit="trial"):
     tune.run(
         Regression,

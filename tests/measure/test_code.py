@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from envlag.measure.code import code_digest, follows_the_clock
@@ -53,3 +55,19 @@ def test_a_folder_of_data_is_not_searched_for_code(tmp_path, monkeypatch):
     for name in "abcd":
         (tmp_path / f"data/set/{name}.py").write_text(name)
     assert code_digest(scenario) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "released"),
+    [
+        ("impala-wide", "9246853aafdb1662"),
+        ("network-training", "5e2b5b9f4f51a8e2"),
+        ("numpy-kernels", "b9f6c1d33549b703"),
+        ("ppo-cartpole", "d2a7a6d21968c164"),
+        ("ppo-linalg", "c1c9dc5db6cd347f"),
+        ("tune-sweep", "4a0869b3ac8e9fbc"),
+    ],
+)
+def test_runs_and_nights_of_a_bundled_scenario_go_on_from_format_1(name, released):
+    folder = Path(__file__).parents[2] / "scenarios" / name
+    assert code_digest(Scenario(name=name, folder=folder, script="main.py")) == released

@@ -33,7 +33,7 @@ def script(tmp_path):
 
 
 def chosen(code, usage, log="", other=Environment(), method=None):  # noqa: B008
-    plan = SimpleNamespace(method=method, metric="time")
+    plan = SimpleNamespace(method=method, metric="time", task="run")
     sides = [
         SimpleNamespace(runtime=SimpleNamespace(name="local"), environment=e) for e in (Environment(), other)
     ]
@@ -60,7 +60,31 @@ def chosen(code, usage, log="", other=Environment(), method=None):  # noqa: B008
     ids=range(10),
 )
 def test_the_method_follows_from_a_plain_launch(script, usage, log, way):
-    assert chosen(script(), usage, log) == way
+    assert chosen(script(), usage, log) == (*way, False)
+
+
+@pytest.mark.parametrize(
+    ("first", "usage", "crowded"),
+    [
+        (Phase(name="warm-up", start=3, seconds=1), THREADS, True),
+        (Phase(name="warm-up", start=3, seconds=1), WAITS, True),
+        (Phase(name="warm-up", start=1, seconds=1), THREADS, False),
+        (Phase(name="import", start=3, seconds=1), THREADS, False),
+        (Phase(name="warm-up", start=3, seconds=1), THREADS | {"peak_memory": 1 << 50}, False),
+    ],
+    ids=["turns", "whole", "short", "no warm-up", "no memory"],
+)
+def test_long_start_ups_overlap_where_a_warm_up_ends_them(script, first, usage, crowded):
+    steady = [phase.but(start=4 + phase.start) for phase in PHASES]
+    assert chosen(script(), usage | {"phases": (first, *steady)}).crowded == crowded
+
+
+def test_start_ups_that_differ_do_not_overlap():
+    def started(after):
+        return Outcome(ending="done", phases=(Phase(name="warm-up", start=after, seconds=1), PHASES[0]))
+
+    assert methods._start_slowly_and_alike([started(3), started(4)])
+    assert not methods._start_slowly_and_alike([started(3), started(6)])
 
 
 @pytest.mark.parametrize("limits", [{"cpus": 1}, {"cores": 1}, {"gpus": 1}])
@@ -193,6 +217,34 @@ def test_without_a_warm_up_the_first_steps_decide_whether_a_round_takes_turns(sh
     assert (first.method, first.round, second.method, second.round) == (method, 1, method, 1)
     order = (shell.folder.parent / "order").read_text()
     assert len(set(order[:8])) == (2 if method == "turns" else 1)
+
+
+SLOW_TO_START = """
+import os, time
+from envlag_trial import phase
+def note(letter):
+    with open(os.environ["SHARED"] + "/order", "a") as order:
+        order.write(letter)
+note("s")
+time.sleep(2.5)
+with phase("warm-up"):
+    note("w")
+with phase("all", work=1):
+    note("(")
+    time.sleep(0.3)
+    note(")")
+"""
+
+
+def test_later_rounds_start_up_at_once_and_work_alone(shell):
+    shell.write("main.py", SLOW_TO_START)
+    shell.write("scenario.yaml", {"phases": True})
+    sides = [shell.here(f"{n}.yaml", env={"N": str(n), "SHARED": str(shell.folder.parent)}) for n in (1, 3)]
+    flags = "--baseline", sides[0], "--candidate", sides[1], "--scenario", "scenario.yaml", "--budget", "1ms"
+    trials = RunFolder(shell.folder / shell.json("compare", *flags)["run_dir"]).trials()
+    assert (shell.folder.parent / "order").read_text() == "sw()" * 2 + "ssww()()"
+    assert [trial.outcome.value("startup") is None for trial in trials] == [False, False, True, True]
+    assert all(trial.method == "whole" and trial.outcome.cost >= 0.3 for trial in trials)
 
 
 def test_a_launch_is_ended_once_its_side_is_plain(script):

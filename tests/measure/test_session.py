@@ -116,6 +116,14 @@ def test_a_begun_comparison_gets_the_two_rounds_that_an_interval_needs(machine):
     assert it.result.comparisons[0].verdict.interval
 
 
+def test_the_time_for_a_second_round_is_set_aside(machine):
+    it = machine({"base": 1, "twin": 1}, scenarios="ab")
+    session = it.session(budget=130)
+    a, b = ([session.side(cell, each) for cell in it.costs] for each in it.plan.matrix.scenarios)
+    session.rounds(lambda trials: [a, b] if trials else [b])
+    assert Counter(trial.scenario for trial in session.trials) == {"a": 8, "b": 4}
+
+
 def test_memory_is_judged_when_asked_for(machine):
     assert machine({"base": 1, "slow": 3}, metric="memory").measure() == {("a", "slow"): "faster"}
 

@@ -31,8 +31,12 @@ _NO_END = float("inf")
 
 
 class Course:
-    def __init__(self, turns: bool) -> None:
-        """Starts the clock. With `turns`, the script is held at each mark until the host has seen it."""
+    def __init__(self, turns: bool, crowded: bool = False) -> None:
+        """Starts the clock. With `turns`, the script is held at each mark until the host has seen it.
+
+        Up to its first mark a `crowded` one runs beside other trials, which are not the host's other load.
+        """
+        self._is_crowded = crowded
         self._lock = threading.Condition()
         self._marks, self._allowed = 0, 0 if turns else _NO_END
         self._is_paused = self._is_watched = False
@@ -79,6 +83,8 @@ class Course:
             self._idle_at[1:] = [(self.running(), self._idle)]
             if number > self._allowed and not is_last:
                 self._settle()
+            if number == 1 and self._is_crowded:
+                self.busy = max(self.tree.cpu(), self.tree.cpu_so_far(self._frozen) or 0)
             if len(self._unsent) < _MOST_UNWATCHED:
                 self._unsent.append((self.running(), self._idle, self.tree.cpu_so_far(self._frozen), work))
             if is_last:

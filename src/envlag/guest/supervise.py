@@ -135,7 +135,7 @@ class _Supervisor:
             wait_for_the_host()
         with _narrowed(request):
             throttled, own_cpu = limits.throttled(), time.process_time()
-            course = self._course = Course(request["turns"])
+            course = self._course = Course(request["turns"], request["crowded"])
             script = self._script = subprocess.Popen(
                 words,
                 cwd=start,

@@ -33,12 +33,15 @@ _CLOCKS = (
 )
 _ASSIGNING = (ast.AugAssign, ast.AnnAssign, ast.NamedExpr)
 _IMPORT = re.compile(rb"^\s*(?:from\s+(\w+)|import\s+([\w., ]+))", re.MULTILINE)
+_AS_RELEASED = {"c92f74a105ed245f": "b9f6c1d33549b703", "89d388197197a5ff": "4a0869b3ac8e9fbc"}
+"""`numpy-kernels` and `tune-sweep` do the work that they did in format 1, so stored runs and nights go on."""
 
 
 def code_digest(scenario: Scenario) -> str:
     shell, named = _named_by(scenario)
     # Not the command's own line, in which `advise` fills slots.
-    return hashlib.sha256(b"".join([*shell[1:], *_sources(scenario, named)])).hexdigest()[:16]
+    digest = hashlib.sha256(b"".join([*shell[1:], *_sources(scenario, named)])).hexdigest()[:16]
+    return _AS_RELEASED.get(digest, digest)
 
 
 def follows_the_clock(scenario: Scenario) -> bool:

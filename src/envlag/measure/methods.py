@@ -21,8 +21,10 @@ from envlag.model.environment import Environment
 from envlag.model.run import Plan
 from envlag.model.scenario import Scenario
 from envlag.model.trial import Method, Outcome, Sample, Trial
+from envlag.runtimes import hardware
 from envlag.runtimes.trials import Launch, Launched, Ready
 from envlag.stats.pace import Race
+from envlag.stats.verdict import LARGE_GAP
 
 _SHORTEST = 0.1  # seconds. Below it, starting the launch is most of the noise
 _BUSY, _ALONE, _IDLE = 0.85, 0.9, 0.07
@@ -30,6 +32,7 @@ _SHORTEST_TURN = 0.05  # seconds, since a turn begins with cold caches
 _FEWEST_MARKS, _MOST_LINES_A_SECOND = 4, 500
 _MEMORY_TO_SPARE = 1.5
 _SCOUTED_STEPS, _SCOUTED_SECONDS = 2, 0.3
+_LONG_START, _STARTS_A_CORE = 2.0, 2  # seconds, and launches
 
 
 class Way(NamedTuple):
@@ -38,6 +41,8 @@ class Way(NamedTuple):
     """In turns: the pattern of the lines that end a step. Phases always do."""
     stride: int = 1
     """Marks in one turn. 0 is not known: each side then takes its first steps alone, to show that."""
+    crowded: bool = False
+    """The sides start up at once, and each is held at the end of its warm-up until all have got there."""
 
 
 class Entrant(NamedTuple):
@@ -54,6 +59,23 @@ def has_a_choice(plan: Plan, code: Scenario) -> bool:
 
 def choose(plan: Plan, code: Scenario, sides: Sequence[Ready], plain: Sequence[Trial]) -> Way:
     """`plain` holds a launch of each side that has had one. A script that warms itself up may have none."""
+    way, outcomes = _method(plan, code, sides, plain), [trial.outcome for trial in plain]
+    if way.method == "duet" or not 2 <= len(sides) == len(plain) or not _can_share(sides, outcomes):
+        return way
+    # A thread's claims may be about start-up.
+    is_free = plan.task != "repro" and not code.until and not follows_the_clock(code)
+    return way._replace(crowded=is_free and _start_slowly_and_alike(outcomes))
+
+
+def _start_slowly_and_alike(outcomes: Sequence[Outcome]) -> bool:
+    """Start-up must be no part of the cost, and a gap in it must still get its rounds."""
+    firsts = (next((p for p in each.phases if p.work or p.name == "warm-up"), None) for each in outcomes)
+    starts = [first.start if first and not first.work else 0 for first in firsts]
+    is_steady = all(each.work for each in outcomes)
+    return is_steady and min(starts) >= _LONG_START and max(starts) < LARGE_GAP * min(starts)
+
+
+def _method(plan: Plan, code: Scenario, sides: Sequence[Ready], plain: Sequence[Trial]) -> Way:
     outcomes, is_free = [trial.outcome for trial in plain], plan.method is None
     if len(sides) < 2 or (is_free and not _can_share(sides, outcomes)):
         return Way()
@@ -165,14 +187,16 @@ def _duet(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitStac
 
 
 def _turns(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitStack) -> list[Launched]:
-    """Each starts up alone, as far as its first mark. Then they go on one at a time, the others frozen."""
+    """Each starts up, as far as its first mark. Then they go on one at a time, the others frozen."""
     launches: list[Launch] = []
     turns, running, stride = [1] * len(entrants), [], way.stride
-    for at, (ready, code, deadline, _) in enumerate(entrants):
+    at_once = _STARTS_A_CORE * (entrants[0].ready.cores or len(hardware.usable_cores())) if way.crowded else 1
+    for at in range(len(entrants)):
         free = psutil.virtual_memory().available
-        launches.append(
-            launch := stack.enter_context(ready.start(code.but(mark=way.mark), deadline, turns=True))
-        )
+        for ready, code, deadline, _ in entrants[len(launches) : at + at_once]:
+            started = ready.start(code.but(mark=way.mark), deadline, turns=True, crowded=way.crowded)
+            launches.append(stack.enter_context(started))
+        launch = launches[at]
         if not launch.advance():
             launch.wait()  # clearing up must not fall into another's turn
             continue
@@ -183,7 +207,7 @@ def _turns(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitSta
             if not steps or idle > _IDLE * seconds or left < 2 * _MEMORY_TO_SPARE * (free - left):
                 return [launch.wait() for launch in launches[::-1]][::-1]
             stride = max(stride, _marks_in_a_turn(seconds, len(steps)))
-    while running:
+    while running and way.method == "turns":
         for at in random.sample(running, len(running)):
             if len(launches[at].advance(stride)) == stride:
                 turns[at] += 1

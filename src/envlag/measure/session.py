@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import compress
 from random import Random
 from statistics import fmean
 
@@ -68,6 +69,15 @@ It must be pure, so that a resumed run carries on as the first would have.
 def spent(trials: Iterable[Trial]) -> float:
     """A cell that hangs or crashes does not take the others' time."""
     return sum(trial.elapsed for trial in trials if not trial.outcome.failed)
+
+
+def _times(trials: Iterable[Trial]) -> dict[tuple[str, str], list[float]]:
+    """A scenario and a side -> what each of its rounds took of the budget."""
+    times: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for trial in trials:
+        if trial.round and trial.outcome.ending == "done":
+            times[trial.scenario, trial.cell].append(trial.elapsed)
+    return times
 
 
 def deadline_of(scenario: Scenario, budget: float) -> float:
@@ -168,17 +178,19 @@ class Session:
         return trial.but(outcome=outcome, printed=work.printed(log)) if log else trial
 
     def _affordable(self, rounds: Iterable[Sequence[Side]]) -> Sequence[Side]:
-        """One round gives no interval. So a run's first round, and any side's second, are never refused."""
-        left, wanted = self.left, False
-        times: dict[tuple[str, str], list[float]] = defaultdict(list)
-        for trial in self.trials:
-            if trial.round and trial.outcome.ending == "done":
-                times[trial.scenario, trial.cell].append(trial.elapsed)
-        for sides in rounds:
-            known, wanted = [times.get((side.code.name, side.name), []) for side in sides], True
-            if not times or 1 in map(len, known) or left > sum(map(fmean, filter(None, known))):
+        """One round gives no interval. So a run's first round, and any side's second, are never refused.
+
+        The time for second rounds is set aside, or they would overrun the budget.
+        """
+        times, wanted = _times(self.trials), list(rounds)
+        known = [[times.get((side.code.name, side.name), []) for side in sides] for sides in wanted]
+        prices = [sum(map(fmean, filter(None, each))) for each in known]
+        is_second = [1 in map(len, each) for each in known]
+        free = self.left - sum(compress(prices, is_second))
+        for sides, price, is_owed in zip(wanted, prices, is_second, strict=True):
+            if not times or is_owed or free > price:
                 return sides
-        self.out_of_budget |= wanted
+        self.out_of_budget |= bool(wanted)
         return ()
 
     def _finish_round(self, wanted: Wanted) -> None:
@@ -203,7 +215,7 @@ class Session:
         failures = [failure for side in waiting if (failure := self._warm_up(side, for_round=True))]
         if not failures:
             way = methods.Way() if done else self._way(waiting)
-            is_whole = way.method == "whole"
+            is_whole = way.method == "whole" and not way.crowded
             trials = (
                 self._alone(waiting, number) if is_whole else self._together(waiting, number, way, random)
             )
@@ -257,7 +269,7 @@ class Session:
             return [self._store(side, launches[side.name], watch, purpose, round, way) for side in chosen]
 
         is_biased = self.plan.method is None and methods.is_biased(way, entrants, list(launches.values()))
-        beside = begun[1:] if way.method == "whole" else begun
+        beside = begun[1:] if way.method == "whole" and not way.crowded else begun
         amiss = [side for side in beside if is_biased or launches[side.name].outcome.failed]
         others = [side for side in begun if side not in amiss]
         store(amiss, None)

@@ -115,6 +115,8 @@ class Outcome(Frozen):
     """The script's seconds, timed inside. Like every time here, without those in which it was paused."""
     paused: float = 0.0
     """Seconds for which it was held still. The script's own clocks ran on."""
+    crowded: bool = False
+    """It started up beside other sides, so its times up to the end of its warm-up say nothing."""
     cost: float | None = None
     """Lower is better: seconds, steady seconds per unit of work, the script's number, or 1 over its rate."""
     unit: str = "s"
@@ -197,7 +199,8 @@ class Outcome(Frozen):
         steady = [phase for phase in self.phases if phase.work]
         if metric == "startup":
             # Warm-up is the steady work over again, so it would pass that gap off as start-up's.
-            return min((p.start for p in self.phases if p.work or p.name == "warm-up"), default=None)
+            starts = (p.start for p in self.phases if p.work or p.name == "warm-up")
+            return None if self.crowded else min(starts, default=None)
         named = [phase for phase in steady if f"phase:{phase.name}" == metric]
         return sum(p.seconds for p in named) / sum(p.work or 0 for p in named) if named else None
 

@@ -57,8 +57,9 @@ class Samples:
         return {"memory": "bytes", "startup": "s"}.get(metric, unit)
 
     def representative(self, scenario: str, cell: str, metric: str) -> Trial | None:
-        """The median trial, of the undisturbed ones if there are any."""
+        """The median trial, of those that had the host to themselves if there are any."""
         samples = self.of(scenario, cell, metric)
+        samples = [sample for sample in samples if not sample.trial.outcome.crowded] or samples
         calm = [sample for sample in samples if not sample.trial.outcome.disturbed] or samples
         return sorted(calm, key=lambda sample: sample.value)[(len(calm) - 1) // 2].trial if calm else None
 

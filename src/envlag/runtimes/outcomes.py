@@ -193,6 +193,13 @@ def unqueued(outcome: Outcome) -> Outcome:
     )
 
 
+def crowded(outcome: Outcome, until: float | None) -> Outcome:
+    """It had the host to itself only after so many seconds, and other programs' load was counted from then."""
+    alone = outcome.wall - (until or outcome.wall)
+    load = None if alone < _SHORTEST_FOR_LOAD else outcome.other_load
+    return outcome.but(crowded=True, other_load=load and round(load * outcome.wall / alone, 2))
+
+
 def _phase(message: Message, record: Record) -> Phase:
     start, end = (record.running(message["start"] + after)[0] for after in (0, message["seconds"]))
     # The time of day is coarser than the script's own clock, so it serves only where a pause fell inside.

@@ -59,12 +59,15 @@ class Ready:
         profile: float = 0,
         turns: bool = False,
         core: int | None = None,
+        crowded: bool = False,
     ) -> "Launch":
         """It runs inside a `with` block. With `turns` it holds still at each mark until it is resumed.
 
         With `core`, any number that picks one, it is held before it begins and then runs on that core alone.
         """
-        return Launch(self, scenario, deadline, profile, turns, core=core, unqueued=core is not None)
+        return Launch(
+            self, scenario, deadline, profile, turns, core=core, unqueued=core is not None, crowded=crowded
+        )
 
     def launch(
         self,
@@ -94,6 +97,8 @@ class Launch:
     core: int | None = None
     unqueued: bool = False
     """Its times leave out those in which its main thread had no core."""
+    crowded: bool = False
+    """In turns: other launches start up beside it, as far as its first mark."""
 
     def __enter__(self) -> Self:
         runtime, environment = self.ready.runtime, self.ready.environment
@@ -235,6 +240,7 @@ class Launch:
             "nearly": number and number.nearly,
             "marks": _mark_patterns(scenario),
             "turns": self.turns,
+            "crowded": self.crowded,
             "core": self.core,
             "cores": self.ready.cores,
             "unqueued": self.unqueued,
@@ -263,6 +269,8 @@ class Launch:
         outcome = outcomes.interpret(self.scenario, record, messages, ended, log, printed)
         if self.unqueued:
             outcome = outcomes.unqueued(outcome)
+        if self.crowded:
+            outcome = outcomes.crowded(outcome, self.splits.get(1))
         if outcome.failed:
             self._check_room(record, ended)
         if record and self._watches:

@@ -29,7 +29,7 @@ from envlag.runtimes.contents import source_archives
 from envlag.runtimes.contents.workshop import PATIENCE, Tools
 from envlag.store import bundled, cache
 
-_FORMAT = 1
+_FORMAT = 2
 _NEVER_IMPORTED = re.compile(r"/(?:tests|test|idle_test)/")
 _DRIVERS = {"test", "tests", "conftest", "benchmark", "benchmarks", "examples", "scripts"}
 """Some projects install these by accident. They are what is timed, so every side takes the same ones."""
