@@ -1,5 +1,5 @@
 description: Four BLAS builds under numpy, RLlib's PPO and Tune
-budget: 7m
+budget: 7m30s
 environment:
   python: "3.11"
   as_of: 2026-12-20
@@ -9,5 +9,5 @@ axes:
   blas: [openblas, pip, mkl, netlib]
 scenarios:
   - {scenario: numpy-kernels, params: {repeats: 30}}
-  - {scenario: ppo-linalg, params: {batch: 100, iterations: 10}}
+  - {scenario: ppo-linalg, params: {batch: 100, iterations: 8}}
   - tune-sweep

@@ -24,7 +24,7 @@ _FIRST_CALL = 6  # rounds for which a gap that looks large is the most urgent
 _ALONE_ROUNDS = 3
 _PRICES = (1, 3, 8, 64)
 """By urgency: what a scenario's seconds count for, with its next round. A cheap one never waits long."""
-_FIRST_ROUND = 0.3  # of a scenario's even share of the budget: a guess, so that a cheap one ends first
+_FREE = 0.3  # of a scenario's even share of the budget, so that a cheap one ends before a dear one begins
 
 
 def run(
@@ -56,15 +56,14 @@ def _wanted(
     session: Session, cells: Mapping[str, Sequence[str]], trials: Sequence[Trial]
 ) -> Iterator[list[Side]]:
     """Large gaps are decided first, then ruled out, and what is left goes to telling near-equals apart."""
-    rounds, unknown = [], _FIRST_ROUND * session.plan.budget / len(session.plan.matrix.scenarios)
+    rounds, free = [], _FREE * session.plan.budget / len(session.plan.matrix.scenarios)
     for position, scenario in enumerate(session.plan.matrix.scenarios):
         standing = Standing(session.plan, scenario.name, cells[scenario.name], trials)
         urgency, names = _most_urgent(standing)
         if names:
             sides = [session.side(name, scenario) for name in names]
-            launches = len(standing.trials)
-            seconds = spent(standing.trials) * (1 + len(sides) / launches) if launches else unknown
-            rounds.append(((_PRICES[urgency] * seconds, position), sides))
+            seconds = spent(standing.trials) * (1 + len(sides) / max(1, len(standing.trials)))
+            rounds.append(((_PRICES[urgency] * max(0, seconds - free), position), sides))
     return (sides for _, sides in sorted(rounds, key=lambda each: each[0]))
 
 
