@@ -158,6 +158,24 @@ class Session:
                 return failure or self._launch(side, purpose, like=like, race=race)
         raise OutOfBudget
 
+    def side_by_side(self, sides: Sequence[Side], purpose: Purpose, like: Trial) -> list[Trial]:
+        """As `trial`, for sides that have run before: one more of each, at once, by the method of `like`."""
+        queues = [self._stored[side.code.name, side.name, purpose] for side in sides]
+        if all(queues):
+            return [stored.popleft() for stored in queues]
+        if self.left <= 0:
+            self.out_of_budget = True
+        elif not self.interrupted:
+            with self.interruptible():
+                stride = max(1, max(like.splits, default=0) // like.steps)
+                way = methods.Way(like.method, like.mark, stride, like.outcome.crowded)
+                entrants, random = self._entrants(sides), Random(f"{self.plan.seed} {self._number}")
+                with self._launching(sides, purpose) as watch:
+                    launches = methods.together(way, entrants, random)
+                pairs = zip(sides, launches, strict=True) if len(entrants) == len(sides) else ()
+                return [self._store(side, launched, watch, purpose, None, way) for side, launched in pairs]
+        raise OutOfBudget
+
     def forgive(self, side: Side) -> None:
         """Its stored failures are not handed out again, so that a resumed run gives it another go."""
         for key, stored in self._stored.items():
@@ -251,13 +269,16 @@ class Session:
     def _alone(self, sides: Sequence[Side], round: int) -> list[Trial]:
         return list(filter(None, [self._launch(side, "sample", round) for side in sides]))
 
-    def _together(self, sides: Sequence[Side], round: int, way: methods.Way, random: Random) -> list[Trial]:
-        """Two copies may want one port or one file, so whatever goes wrong here is launched again alone."""
-        entrants = [
+    def _entrants(self, sides: Sequence[Side]) -> list[methods.Entrant]:
+        return [
             methods.Entrant(ready, side.code, deadline_of(side.code, self.budget), self._plain(side))
             for side in sides
             if (ready := self._ready(side))
         ]
+
+    def _together(self, sides: Sequence[Side], round: int, way: methods.Way, random: Random) -> list[Trial]:
+        """Two copies may want one port or one file, so whatever goes wrong here is launched again alone."""
+        entrants = self._entrants(sides)
         with self._launching(sides, f"round {round}") as watch:
             launches = dict(zip(watch.names, methods.together(way, entrants, random), strict=False))
         watch.names, begun, rest = list(launches), sides[: len(launches)], sides[len(launches) :]

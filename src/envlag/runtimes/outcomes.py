@@ -194,7 +194,7 @@ def unqueued(outcome: Outcome) -> Outcome:
 
 
 def crowded(outcome: Outcome, until: float | None) -> Outcome:
-    """It had the host to itself only after so many seconds, and other programs' load was counted from then."""
+    """It had the host to itself only after so many seconds, and other load was counted from then."""
     alone = outcome.wall - (until or outcome.wall)
     load = None if alone < _SHORTEST_FOR_LOAD else outcome.other_load
     return outcome.but(crowded=True, other_load=load and round(load * outcome.wall / alone, 2))

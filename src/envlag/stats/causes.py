@@ -1,5 +1,6 @@
 """The rules that confirm a cause on fresh trials, and say how much of the gap is left without it."""
 
+import math
 from collections.abc import Sequence
 
 from envlag.model.verdict import Verdict
@@ -16,6 +17,7 @@ _LIKELY = 0.9  # an error here only misjudges how much the true causes explain
 _REFUTED = 0.05
 _NO_EFFECT = 1.03
 _WORD_CONFIDENCE = 0.99
+_PLAIN, _MOST_SIDE_BY_SIDE = 0.12, 3  # about twice the noise of one round in turns, and rounds
 
 
 def matters(without: Level, holding: Level, rounds: int) -> bool | None:
@@ -32,6 +34,13 @@ def costs_over(base: Level, mix: Level, ratio: float, rounds: int) -> bool | Non
     if rounds >= FEWEST_ROUNDS and chance >= _LIKELY:
         return True
     return False if rounds > FEWEST_ROUNDS and chance < _REFUTED else None
+
+
+def lies_above(ratios: Sequence[float], threshold: float) -> bool | None:
+    """Of two mixes that were launched side by side, so that little noise is left. None while open."""
+    excess = math.fsum(math.log(ratio / threshold) for ratio in ratios)
+    is_plain = abs(excess) > _PLAIN * math.sqrt(len(ratios))
+    return excess > 0 if is_plain or len(ratios) >= _MOST_SIDE_BY_SIDE else None
 
 
 def remainder(noise: Noise, fast: Sequence[int], fixed: Sequence[int], margin: float) -> Verdict:

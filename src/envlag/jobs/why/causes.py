@@ -87,6 +87,7 @@ def explain(trials: MixTrials, gap: Gap, evidence: tuple[ranking.Evidence, ranki
         space.groups.requires,
         seed=plan.seed,
         margin=plan.margin,
+        side_by_side=lambda low, high: trials.ratio(space.side(low), space.side(high)),
     )
     known = known.but(suspects=space.differences(found.suspects), reason=found.reason)
     if not (confirmed := found.confirmed):

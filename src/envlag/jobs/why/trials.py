@@ -88,6 +88,15 @@ class MixTrials:
             return None
         return trial.outcome.value(session.plan.metric) or None
 
+    def ratio(self, base: Side, other: Side) -> float | None:
+        """From one launch of each, side by side, if the sides' own rounds were launched that way."""
+        rounds = self.standing(self.sides, self.session.trials).paired(self.sides[1].name)
+        if rounds[-1][0].method == "whole":
+            return None
+        trials = self.session.side_by_side([base, other], "search", like=rounds[-1][0])
+        costs = [trial.outcome.cost for trial in trials if trial.outcome.cost]
+        return costs[1] / costs[0] if len(costs) == 2 else None
+
     def _build(self, key: _Key, make: Callable[[], Locked], patience: float) -> Ready | None:
         start, ready, problem = time.monotonic(), None, ""
         try:

@@ -214,3 +214,26 @@ def test_an_arm_is_set_beside_the_fast_launches_of_its_own_rounds():
     ratios = {arm.role: arm.ratio for arm in apportion(ledger, arms, fresh, 0.1).arms}
     assert ratios["slow_without"] == pytest.approx(1, rel=0.03)
     assert ratios["fast_with"] == pytest.approx(1.6, rel=0.03)
+
+
+@pytest.mark.parametrize(("second", "named"), [(1, {"d0"}), (1.5, {"d0", "d30"})])
+def test_a_small_remainder_is_searched_only_if_it_shows_side_by_side(second, named):
+    """The host slows down as the search begins, so single launches show a remainder either way."""
+    ranked, launched = [f"d{rank}" for rank in range(50)], []
+
+    def cost(mix):
+        return (5 if "d0" in mix else 1) * (second if "d30" in mix else 1)
+
+    def launch(mix, purpose):
+        launched.append(mix)
+        return cost(mix) * (1.4 if mix and len(launched) < 6 else 1)
+
+    def side_by_side(base, mix):
+        return cost(mix) / cost(base)
+
+    found = hunt(launch, [(1, 5 * second)] * 3, ranked, {}, seed=0, side_by_side=side_by_side)
+    assert {cause.key for cause in found.confirmed.causes} == named
+    spared = len(launched)
+    launched.clear()
+    hunt(launch, [(1, 5 * second)] * 3, ranked, {}, seed=0)
+    assert second > 1 or spared < len(launched)

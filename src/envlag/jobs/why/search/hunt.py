@@ -14,6 +14,7 @@ from envlag.jobs.why.search.ledger import (
     Ledger,
     Mix,
     Reading,
+    SideBySide,
     StoppedRunning,
 )
 from envlag.jobs.why.search.locate import Locator, Pair, is_spread
@@ -57,9 +58,10 @@ def hunt(
     *,
     seed: int,
     margin: float = 0.1,
+    side_by_side: SideBySide | None = None,
 ) -> Hunt:
     """The confirmed causes of the gap in `pairs`, or the suspects that remain and what stood in the way."""
-    found = _hunt(launch, pairs, ranked, requires, seed, margin)
+    found = _hunt(Ledger(launch, Mix(ranked), pairs, side_by_side), ranked, requires, seed, margin)
     confirmed = found.confirmed
     if not (confirmed and confirmed.remainder and confirmed.remainder.word == "faster"):
         return found
@@ -67,7 +69,8 @@ def hunt(
     fixed = next(arm.mix for arm in confirmed.arms if arm.role == "slow_without")
     needed_by = {key: Mix(other for other in fixed if key in requires.get(other, ())) for key in fixed}
     keys = [key for key in ranked if key in fixed]
-    back = _hunt(lambda undone, purpose: launch(fixed - undone, purpose), (), keys, needed_by, seed, margin)
+    ledger = Ledger(lambda undone, purpose: launch(fixed - undone, purpose), Mix(keys), ())
+    back = _hunt(ledger, keys, needed_by, seed, margin)
     opposed = tuple(
         (cause.key, whole.ratio / rest.ratio)
         for cause in (back.confirmed.causes if back.confirmed else ())
@@ -79,12 +82,10 @@ def hunt(
     return replace(found, opposed=opposed, path=path)
 
 
-def _hunt(
-    launch: LaunchMix, pairs: Pairs, ranked: Sequence[str], requires: Requires, seed: int, margin: float
-) -> Hunt:
+def _hunt(ledger: Ledger, ranked: Sequence[str], requires: Requires, seed: int, margin: float) -> Hunt:
     if not ranked:
         return Hunt(obstacle="unconfirmed", reason="There is no difference to try.")
-    search = _Search(Ledger(launch, Mix(ranked), pairs), ranked, requires, Random(seed), margin)
+    search = _Search(ledger, ranked, requires, Random(seed), margin)
     try:
         search.run()
     except OutOfBudget:
@@ -200,9 +201,9 @@ class _Search:
         # A tenth of the gap, yet above the noise, below what fails a confirmation, and any 1.25x.
         worth = min(max(gap / 10, 0.1), gap / 5, 0.25)
         # Without the known causes first: a small one stands out there, and would drown beside them.
-        if ledger.exceeds(self._arms.slow_without, FAST, 1 + worth):
+        if ledger.is_apart(self._arms.slow_without, FAST, 1 + worth):
             remainder, side = Pair(FAST, self._arms.slow_without), FAST
-        elif ledger.exceeds(ledger.everything, self._arms.fast_with, 1 + worth):
+        elif ledger.is_apart(ledger.everything, self._arms.fast_with, 1 + worth):
             remainder, side = Pair(self._arms.fast_with, ledger.everything), ledger.everything
         else:
             return None

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from envlag.model.trial import Purpose
+from envlag.stats.causes import lies_above
 from envlag.stats.gap import Pairs
-from envlag.stats.noise import Level, Noise, ticks
+from envlag.stats.noise import BEYOND_SPELLS, Level, Noise, ticks
 
 Mix = frozenset[str]
 """The keys taken from the slow side: none is the fast side, and all is the slow one."""
@@ -14,10 +15,14 @@ Mix = frozenset[str]
 LaunchMix = Callable[[Mix, Purpose], float | None]
 """One fresh trial's positive cost, or None where the mix does not install or run. May raise OutOfBudget."""
 
+SideBySide = Callable[[Mix, Mix], float | None]
+"""The second mix's cost over the first's, from launches that meet the same noise. None where they cannot."""
+
 FAST = Mix()
 
 _MOST_LAUNCHES = 400
 _MOST_REPEATS = 8
+_UNLIKELY = 0.15
 
 
 class Reading(NamedTuple):
@@ -35,14 +40,17 @@ class Exhausted(Exception):
 
 
 class Ledger:
-    def __init__(self, launch: LaunchMix, everything: Mix, pairs: Pairs) -> None:
+    def __init__(
+        self, launch: LaunchMix, everything: Mix, pairs: Pairs, side_by_side: SideBySide | None = None
+    ) -> None:
         self.everything = everything
         self.path: list[Reading] = []
         self.readings: dict[Mix, list[int]] = defaultdict(list)
         for fast, slow in pairs:
             self.readings[FAST].append(ticks(fast))
             self.readings[everything].append(ticks(slow))
-        self._launch = launch
+        self._launch, self._side_by_side = launch, side_by_side
+        self._ratios: dict[tuple[Mix, Mix], list[float]] = defaultdict(list)
         self._runs = {FAST: True, everything: True}
         self._forgotten: list[list[int]] = []
         self._noise: Noise | None = None
@@ -105,10 +113,24 @@ class Ledger:
         while mix != base:
             chance = self.level(mix).exceeds(self.level(base), ratio)
             scarcer = min(mix, base, key=lambda side: len(self.readings[side]))
-            if not 0.15 < chance < 0.95 or len(self.readings[scarcer]) >= _MOST_REPEATS:
+            if not _UNLIKELY < chance < 0.95 or len(self.readings[scarcer]) >= _MOST_REPEATS:
                 return chance > 0.5
             self.sample(scarcer)
         return False
+
+    def is_apart(self, mix: Mix, base: Mix, ratio: float) -> bool:
+        """As `exceeds`. Drift mimics a small gap, so the two are launched side by side if they can be."""
+        if mix == base or self.level(mix).exceeds(self.level(base), ratio) <= _UNLIKELY:
+            return False
+        ratios = self._ratios[mix, base]
+        while self._side_by_side and self.ratio(mix, base) < BEYOND_SPELLS:
+            if ratios and (answer := lies_above(ratios, ratio)) is not None:
+                return answer
+            if found := self._side_by_side(base, mix):
+                ratios.append(found)
+            else:
+                self._side_by_side = None
+        return self.exceeds(mix, base, ratio)
 
 
 class Launchable:
