@@ -48,6 +48,7 @@ def chosen(code, usage, log="", other=Environment(), method=None):  # noqa: B008
     [
         (ONE_THREAD, "", ("duet", None, 1)),
         ({"cpu": 0.8, "main_cpu": 0.8, "queued": 1.2}, EPOCHS, ("duet", None, 1)),
+        ({"wall": 0.12, "cpu": 0.08, "main_cpu": 0.08, "queued": 0.01}, "", ("duet", None, 1)),
         (THREADS, EPOCHS, ("turns", "(?i)epoch.*loss", 1)),
         (THREADS | {"phases": PHASES}, "", ("turns", None, 50)),
         (THREADS | {"phases": PHASES, "idle": 0.3}, "", ("whole", None, 1)),
@@ -57,7 +58,7 @@ def chosen(code, usage, log="", other=Environment(), method=None):  # noqa: B008
         (ONE_THREAD | {"peak_memory": 1 << 50}, "", ("whole", None, 1)),
         ({"cpu": 2}, "", ("whole", None, 1)),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_the_method_follows_from_a_plain_launch(script, usage, log, way):
     assert chosen(script(), usage, log) == (*way, False)

@@ -54,7 +54,7 @@ def words(request: dict[str, Any], start: str, variables: dict[str, str], out: s
     folders = (os.path.join(start, each) for each in variables["PATH"].split(os.pathsep))
     path = shutil.which(os.path.join(start, name) if os.sep in name else name, path=os.pathsep.join(folders))
     if not path:
-        fix = "Add the package that provides it to the environment."
+        fix = "Add its package: for a project, `--group` or `--extra` may bring it."
         if name in _RUNNERS and arguments[:1] == ["run"]:
             fix = f"Leave out `{name} run`: a command runs in the side's environment anyway."
         elif os.path.isfile(os.path.join(start, name)):

@@ -27,6 +27,7 @@ from envlag.stats.pace import Race
 from envlag.stats.verdict import LARGE_GAP
 
 _SHORTEST = 0.1  # seconds. Below it, starting the launch is most of the noise
+_READING, _STALL = 0.05, 0.2  # seconds that any launch may wait for its files: as a rule, and now and then
 _BUSY, _ALONE, _IDLE = 0.85, 0.9, 0.07
 _SHORTEST_TURN = 0.05  # seconds, since a turn begins with cold caches
 _FEWEST_MARKS, _MOST_LINES_A_SECOND = 4, 500
@@ -113,14 +114,11 @@ def _can_share(sides: Sequence[Ready], outcomes: Sequence[Outcome]) -> bool:
 
 
 def _is_one_busy_thread(outcome: Outcome) -> bool:
-    return _waiting(outcome) <= 1 - _BUSY and (outcome.main_cpu or 0) >= _ALONE * (outcome.cpu or 0)
-
-
-def _waiting(outcome: Outcome) -> float:
-    """The share of its time in which the main thread neither ran nor stood in line for a core."""
     if outcome.main_cpu is None or outcome.queued is None:
-        return 1.0
-    return 1 - outcome.main_cpu / max(outcome.wall - outcome.queued, 1e-9)
+        return False
+    awake = outcome.wall - outcome.queued
+    waits = awake - outcome.main_cpu > max((1 - _BUSY) * awake, _READING)
+    return not waits and outcome.main_cpu >= _ALONE * (outcome.cpu or 0)
 
 
 def _may_unbuffer(code: Scenario, environments: Sequence[Environment], plain: Sequence[Trial]) -> bool:
@@ -164,7 +162,7 @@ def _is_changed(outcome: Outcome, plain: Outcome) -> bool:
     took = outcome.wall + (outcome.queued or 0)
     clocked = (outcome.main_cpu or 0) < 0.6 * (plain.main_cpu or 0) and took < 1.15 * plain.wall
     waited = 1 - (outcome.main_cpu or 0) / outcome.wall
-    return clocked or (waited > 2 * (1 - _BUSY) and waited * outcome.wall > _SHORTEST)
+    return clocked or (waited > 2 * (1 - _BUSY) and waited * outcome.wall > _STALL)
 
 
 def together(way: Way, entrants: Sequence[Entrant], random: Random) -> list[Launched]:

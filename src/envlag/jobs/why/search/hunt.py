@@ -203,7 +203,8 @@ class _Search:
         # Without the known causes first: a small one stands out there, and would drown beside them.
         if ledger.is_apart(self._arms.slow_without, FAST, 1 + worth):
             remainder, side = Pair(FAST, self._arms.slow_without), FAST
-        elif ledger.is_apart(ledger.everything, self._arms.fast_with, 1 + worth):
+        # The fix is complete by now, so beside a large cause only a large partner is worth the launches.
+        elif ledger.is_apart(ledger.everything, self._arms.fast_with, 1 + max(worth, min(gap / 20, 0.5))):
             remainder, side = Pair(self._arms.fast_with, ledger.everything), ledger.everything
         else:
             return None
