@@ -1,11 +1,11 @@
 """Real hunts whose packages are cached: their launches, their wall time, and where it goes.
 
 The slowdowns come from public reports: the Ray forum's "Magnitude slower performance on GCP Cluster vs.
-macbook pro", shapely's issue 2280, and msgpack-python's issue 481.
+macbook pro", shapely's issue 2280, and msgpack-python's issue 481. The first is hunted in RLlib too.
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from benchmarks.program import Done, envlag
@@ -14,18 +14,24 @@ from envlag.model.quantities import format_duration
 from envlag.store.runs import RunFolder
 
 _WORKLOADS = Path(__file__).parent / "workloads"
-_CAUSES = {"blas": {"blas"}, "shapely": {"shapely"}, "two-causes": {"blas", "MSGPACK_PUREPYTHON"}}
+_CAUSES = {
+    "blas": {"blas"},
+    "shapely": {"shapely"},
+    "two-causes": {"blas", "MSGPACK_PUREPYTHON"},
+    "rllib": {"blas"},
+}
 
 
-def measure() -> Iterator[Row]:
+def measure(names: Iterable[str] = _CAUSES) -> Iterator[Row]:
     with tempfile.TemporaryDirectory(prefix="envlag-bench-") as results:
-        for name, planted in _CAUSES.items():
+        for name in names:
             folder = _WORKLOADS / name
             for side in ("fast", "slow"):
                 envlag("build", "--env", folder / f"{side}.yaml", results=Path(results))
             sides = ("--fast", folder / "fast.yaml", "--slow", folder / "slow.yaml")
-            done = envlag("why", *sides, "--scenario", folder / "main.py", results=Path(results))
-            yield from _rows(name, planted, done)
+            scenario = "ppo-linalg" if name == "rllib" else folder / "main.py"
+            done = envlag("why", *sides, "--scenario", scenario, "--budget", "15m", results=Path(results))
+            yield from _rows(name, _CAUSES[name], done)
 
 
 def _rows(name: str, planted: set[str], done: Done) -> Iterator[Row]:

@@ -128,13 +128,13 @@ def test_code_that_compares_times_follows_the_clock(script, code, follows):
 
 def test_a_duet_is_biased_where_work_fills_the_time_or_waits_for_the_other_side():
     plain = Outcome(ending="done", wall=1, main_cpu=1)
-    entrant = methods.Entrant(None, None, 0, SimpleNamespace(outcome=plain))
 
     def is_biased(**keys):
         launched = SimpleNamespace(outcome=Outcome(ending="done", **keys))
-        return methods.is_biased(methods.Way("duet"), [entrant], [launched])
+        return methods.is_biased(methods.Way("duet"), [launched], [SimpleNamespace(outcome=plain)])
 
-    assert not is_biased(wall=1, main_cpu=1, queued=1)
+    assert not is_biased(wall=1, main_cpu=1, queued=1) and not is_biased(wall=0.6, main_cpu=0.6, queued=0.1)
+    assert is_biased(wall=0.65, main_cpu=0.65, queued=0.65)
     assert is_biased(wall=0.5, main_cpu=0.5, queued=0.5) and is_biased(wall=2, main_cpu=1, queued=0)
 
 

@@ -7,7 +7,7 @@ biased, so it is only chosen where each side has shown by itself that it will no
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from random import Random
@@ -50,7 +50,6 @@ class Entrant(NamedTuple):
     ready: Ready
     code: Scenario
     deadline: float
-    plain: Trial | None
 
 
 def has_a_choice(plan: Plan, code: Scenario) -> bool:
@@ -150,17 +149,18 @@ def _marks_in_a_turn(seconds: float, marks: int) -> int:
     return max(1, math.ceil(_SHORTEST_TURN * marks / max(seconds, 1e-3)))
 
 
-def is_biased(way: Way, entrants: Sequence[Entrant], launches: Sequence[Launched]) -> bool:
+def is_biased(way: Way, launches: Iterable[Launched], plain: Iterable[Trial | None]) -> bool:
     """Whether a side that shared a core did not behave as in its plain launch."""
-    pairs = ((launched.outcome, each.plain) for each, launched in zip(entrants, launches, strict=False))
-    done = ((outcome, plain.outcome) for outcome, plain in pairs if plain and outcome.ending == "done")
+    pairs = ((launched.outcome, trial) for launched, trial in zip(launches, plain, strict=False))
+    done = ((outcome, trial.outcome) for outcome, trial in pairs if trial and outcome.ending == "done")
     return way.method == "duet" and any(_is_changed(*each) for each in done)
 
 
 def _is_changed(outcome: Outcome, plain: Outcome) -> bool:
     # Work that lasts a set time gets half as much done beside another, and takes no longer.
-    took = outcome.wall + (outcome.queued or 0)
-    clocked = (outcome.main_cpu or 0) < 0.6 * (plain.main_cpu or 0) and took < 1.15 * plain.wall
+    took = outcome.wall + (queued := outcome.queued or 0)
+    did_less = (outcome.main_cpu or 0) < 0.75 * (plain.main_cpu or 0)
+    clocked = did_less and queued > 0.3 * took and took < 1.4 * plain.wall
     waited = 1 - (outcome.main_cpu or 0) / outcome.wall
     return clocked or (waited > 2 * (1 - _BUSY) and waited * outcome.wall > _STALL)
 
@@ -175,7 +175,7 @@ def _duet(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitStac
     core = random.randrange(1 << 16)
     launches = [
         stack.enter_context(ready.start(code, deadline * len(entrants), core=core))
-        for ready, code, deadline, _ in entrants
+        for ready, code, deadline in entrants
     ]
     for launch in launches:
         launch.wait_until_held()
@@ -191,7 +191,7 @@ def _turns(way: Way, entrants: Sequence[Entrant], random: Random, stack: ExitSta
     at_once = _STARTS_A_CORE * (entrants[0].ready.cores or len(hardware.usable_cores())) if way.crowded else 1
     for at in range(len(entrants)):
         free = psutil.virtual_memory().available
-        for ready, code, deadline, _ in entrants[len(launches) : at + at_once]:
+        for ready, code, deadline in entrants[len(launches) : at + at_once]:
             started = ready.start(code.but(mark=way.mark), deadline, turns=True, crowded=way.crowded)
             launches.append(stack.enter_context(started))
         launch = launches[at]

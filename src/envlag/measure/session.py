@@ -271,7 +271,7 @@ class Session:
 
     def _entrants(self, sides: Sequence[Side]) -> list[methods.Entrant]:
         return [
-            methods.Entrant(ready, side.code, deadline_of(side.code, self.budget), self._plain(side))
+            methods.Entrant(ready, side.code, deadline_of(side.code, self.budget))
             for side in sides
             if (ready := self._ready(side))
         ]
@@ -289,7 +289,12 @@ class Session:
             purpose: Purpose = "sample" if round else "retaken"
             return [self._store(side, launches[side.name], watch, purpose, round, way) for side in chosen]
 
-        is_biased = self.plan.method is None and methods.is_biased(way, entrants, list(launches.values()))
+        # The host's speed may have changed since the warm-up, so it takes a fresh one to be sure.
+        is_biased = (
+            self.plan.method is None
+            and methods.is_biased(way, launches.values(), (self._plain(side, -1) for side in begun))
+            and methods.is_biased(way, launches.values(), (self._launch(side, "warmup") for side in begun))
+        )
         beside = begun[1:] if way.method == "whole" and not way.crowded else begun
         amiss = [side for side in beside if is_biased or launches[side.name].outcome.failed]
         others = [side for side in begun if side not in amiss]
@@ -300,12 +305,13 @@ class Session:
         store(others, None)  # they cannot be paired with a launch that had the host to itself
         return retaken + self._alone([*others, *rest], round)
 
-    def _plain(self, side: Side) -> Trial | None:
-        """Its first launch that shows what kind of work it does."""
+    def _plain(self, side: Side, which: int = 0) -> Trial | None:
+        """Its first launch that shows what kind of work it does, or with -1 its latest."""
         own = (t for t in self.trials if (t.cell, t.scenario) == (side.name, side.code.name))
         cores = self._cores.get(side.code.name)
         done = (trial for trial in own if trial.outcome.ending == "done" and trial.cores == cores)
-        return next((trial for trial in done if trial.purpose != "profile" and trial.method != "duet"), None)
+        plain = [trial for trial in done if trial.purpose != "profile" and trial.method != "duet"]
+        return plain[which] if plain else None
 
     def _warm_up(self, side: Side, for_round: bool = False) -> Trial | None:
         """Gives the warm-up launch, if there was one and it failed."""

@@ -62,6 +62,8 @@ class WhyAnswer(StoredAnswer):
     interval: Interval | None
     method: str | None
     samples: int | None
+    contended: bool | None
+    free_cores: int | None
     causes: list[CauseKeys]
     explained: float
     explained_interval: Interval | None
@@ -79,7 +81,8 @@ class WhyAnswer(StoredAnswer):
         result = finished.run.result
         found = result.explanation
         assert found
-        gap = headline_keys(result.comparisons, "verdict", "ratio", "interval", "method", "samples")
+        keys = "verdict", "ratio", "interval", "method", "samples", "contended", "free_cores"
+        gap = headline_keys(result.comparisons, *keys)
         if result.unequal and not result.comparisons:
             gap["verdict"] = "inconclusive"
         copied = {"outcome", "reason", "explained", "explained_interval", "differences", "unswappable"}

@@ -148,8 +148,11 @@ def suspects(run: Run) -> list[Block]:
 
 def gap_sentence(run: Run) -> str:
     """Empty where the sides were not compared."""
-    gap = _explanation(run).gap
-    return sentences.describe(_between(gap, run.plan.metric, run.sides)) if gap else ""
+    if not (gap := _explanation(run).gap):
+        return ""
+    between = _between(gap, run.plan.metric, run.sides)
+    measured = next(iter(run.result.comparisons), between)
+    return sentences.describe(between.but(contended=measured.contended, cores=measured.cores))
 
 
 def _explanation(run: Run) -> Explanation:
