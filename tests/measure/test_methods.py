@@ -134,7 +134,8 @@ def test_a_duet_is_biased_where_work_fills_the_time_or_waits_for_the_other_side(
         return methods.is_biased(methods.Way("duet"), [launched], [SimpleNamespace(outcome=plain)])
 
     assert not is_biased(wall=1, main_cpu=1, queued=1) and not is_biased(wall=0.6, main_cpu=0.6, queued=0.1)
-    assert is_biased(wall=0.65, main_cpu=0.65, queued=0.65)
+    assert is_biased(wall=0.62, main_cpu=0.62, queued=0.62)
+    assert not is_biased(wall=0.7, main_cpu=0.7, queued=0.7)
     assert is_biased(wall=0.5, main_cpu=0.5, queued=0.5) and is_biased(wall=2, main_cpu=1, queued=0)
 
 

@@ -160,7 +160,7 @@ def _is_changed(outcome: Outcome, plain: Outcome) -> bool:
     # Work that lasts a set time gets half as much done beside another, and takes no longer.
     took = outcome.wall + (queued := outcome.queued or 0)
     did_less = (outcome.main_cpu or 0) < 0.75 * (plain.main_cpu or 0)
-    clocked = did_less and queued > 0.3 * took and took < 1.4 * plain.wall
+    clocked = did_less and queued > 0.3 * took and took < 1.1 * plain.wall + _STALL
     waited = 1 - (outcome.main_cpu or 0) / outcome.wall
     return clocked or (waited > 2 * (1 - _BUSY) and waited * outcome.wall > _STALL)
 

@@ -290,9 +290,11 @@ class Session:
             return [self._store(side, launches[side.name], watch, purpose, round, way) for side in chosen]
 
         # The host's speed may have changed since the warm-up, so it takes a fresh one to be sure.
+        passed = {t.cell for t in self.trials if (t.scenario, t.method) == (sides[0].code.name, "duet")}
         is_biased = (
             self.plan.method is None
-            and methods.is_biased(way, launches.values(), (self._plain(side, -1) for side in begun))
+            and not passed >= launches.keys()
+            and methods.is_biased(way, launches.values(), map(self._plain, begun))
             and methods.is_biased(way, launches.values(), (self._launch(side, "warmup") for side in begun))
         )
         beside = begun[1:] if way.method == "whole" and not way.crowded else begun
@@ -305,13 +307,12 @@ class Session:
         store(others, None)  # they cannot be paired with a launch that had the host to itself
         return retaken + self._alone([*others, *rest], round)
 
-    def _plain(self, side: Side, which: int = 0) -> Trial | None:
-        """Its first launch that shows what kind of work it does, or with -1 its latest."""
+    def _plain(self, side: Side) -> Trial | None:
+        """Its first launch that shows what kind of work it does."""
         own = (t for t in self.trials if (t.cell, t.scenario) == (side.name, side.code.name))
         cores = self._cores.get(side.code.name)
         done = (trial for trial in own if trial.outcome.ending == "done" and trial.cores == cores)
-        plain = [trial for trial in done if trial.purpose != "profile" and trial.method != "duet"]
-        return plain[which] if plain else None
+        return next((trial for trial in done if trial.purpose != "profile" and trial.method != "duet"), None)
 
     def _warm_up(self, side: Side, for_round: bool = False) -> Trial | None:
         """Gives the warm-up launch, if there was one and it failed."""

@@ -203,3 +203,9 @@ def test_the_headline_leads_with_the_cause_and_with_its_share_where_that_is_not_
 def test_the_answer_imports_nothing_heavy():
     code = "import sys, envlag.jobs.reports; print({'numpy', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_gap_that_was_measured_under_contention_says_so_first():
+    run = one_cause()
+    run = with_result(run, comparisons=(run.result.comparisons[0].but(contended=True),))
+    assert lines(run)[0].endswith(", while other programs were taking cores.")
