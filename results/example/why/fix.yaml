@@ -23,10 +23,10 @@ pip:
 - pytest
 env:
   OMP_NUM_THREADS: '1'
-  MKL_DYNAMIC: 'FALSE'
   EXPERIMENT: cluster
+  MKL_DYNAMIC: 'FALSE'
   MPLBACKEND: pdf
-  PYTHONUNBUFFERED: '1'
   NCCL_DEBUG: WARN
-  TZ: Europe/Berlin
+  PYTHONUNBUFFERED: '1'
   RAY_DEDUP_LOGS: '0'
+  TZ: Europe/Berlin
