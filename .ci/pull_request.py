@@ -35,7 +35,9 @@ def base_commit() -> str:
     elif parents[1:] == [request["head"]["sha"]]:
         base = parents[0]  # the event's own `base` may be older than what GitHub merged into
     elif git("rev-parse", "HEAD") == request["head"]["sha"]:
-        base = request["base"]["sha"]
+        # The base's later changes would count as the pull request's.
+        fix = "Leave out the `ref` of `actions/checkout`, or give it a `fetch-depth` of 0."
+        base = git("merge-base", "HEAD", request["base"]["sha"], fix=fix)
     else:
         raise BadInput(
             "What is checked out is not the pull request.", "Use `on: pull_request`, or set `base`."

@@ -123,3 +123,16 @@ def test_a_run_with_no_base_fails_and_says_so_in_the_summary(runner):
     runner.pull_request(cost=1)
     runner.event({})
     assert runner.check().returncode == 2 and "Set `base`" in runner.summary
+
+
+@pytest.mark.slow
+def test_a_head_that_is_checked_out_alone_is_compared_with_where_it_branched_off(runner):
+    runner.commit(COST=4)
+    git(runner.origin, "switch", "-c", "bump")
+    head = runner.commit(COST=4, HARMLESS=1)
+    git(runner.origin, "switch", "main")
+    base = runner.commit(COST=1)
+    git(runner.origin, "clone", "--branch=bump", runner.origin.as_uri(), runner.checkout)
+    runner.event({"pull_request": {"base": {"sha": base}, "head": {"sha": head}}})
+    runner.check({"budget": "1ms", "fail-on": "never"})
+    assert round(float(runner.outputs["ratio"])) == 1

@@ -127,3 +127,20 @@ def test_a_line_of_a_requirements_file_that_cannot_be_followed_is_named(write, r
     write("r.txt", f"six \\\n  --hash=sha256:00\n{line}")
     error = refusal(load_environment, write("env.yaml", "pip: -r r.txt"))
     assert "r.txt:3: " in error.what and fix in error.fix
+
+
+def test_a_stale_lock_and_a_file_that_is_passed_over_are_named(write):
+    write("rl/pyproject.toml", PROJECT.replace('"six"', '"six>=1.17"'))
+    write("rl/uv.lock", LOCK)
+    write("rl/requirements.txt", "x==1")
+    said = " ".join(load_environment("rl").paste.warnings)
+    assert "requirements.txt is not read" in said and "uv.lock is out of date" in said
+    assert "six>=1.17" in said and "idna" in said
+    write("rl/pyproject.toml", PROJECT.replace('"six", "idna"', '"six>=1.16"'))
+    assert "out of date" not in " ".join(load_environment("rl").paste.warnings)
+
+
+def test_a_bare_requirement_does_not_undo_a_pin(write):
+    write("rl/pyproject.toml", PROJECT.replace('"six"', '"six==1.15.0"'))
+    write("rl/requirements.txt", "six\nidna==2.10")
+    assert set(load_environment("rl").pip) == {"six==1.15.0", "idna==2.10"}

@@ -3,9 +3,13 @@
 import re
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion
 
 from envlag.config import environment_or_paste
 from envlag.config.pasted import PasteTranslation
@@ -15,7 +19,7 @@ from envlag.model.captured import CapturedHost
 from envlag.model.errors import BadInput
 from envlag.model.pasted import PROJECT_FORM
 from envlag.pastes.document import Choice, names
-from envlag.pastes.paste import NoPackages, Paste
+from envlag.pastes.paste import Listed, NoPackages, Paste
 from envlag.text.files import TextFile, read_text
 from envlag.text.nodes import YamlNode
 
@@ -58,8 +62,35 @@ class _Project:
         return read_text(self.node.part(str(Path(self.node.text(), name))), name, "5 MB") if name else None
 
     def dependencies(self, extras: Sequence[str], groups: Sequence[str]) -> Paste:
+        first, *others = [name for name in (*_LOCKS, *_LISTS) if (self.folder / name).is_file()] or [""]
+        warnings = [f"Its packages are those of {first}, and {name} is not read." for name in others]
         if lock := self._first(*_LOCKS):
-            return _read(lock, extras, groups) or _NOTHING
+            paste = _read(lock, extras, groups) or _NOTHING
+            if unmet := self._unmet(paste):
+                warnings.append(
+                    f"{first} is out of date: it does not meet pyproject.toml's {', '.join(unmet)}."
+                )
+        else:
+            paste = self._unlocked(extras, groups)
+        return replace(paste, warnings=(*paste.warnings, *warnings))
+
+    def _unmet(self, lock: Paste) -> list[str]:
+        declared = None
+        with suppress(BadInput):  # the lock can be used without it
+            declared = _read(self._first("pyproject.toml"))
+        held = {each.name: each.version for each in lock.twins} | lock.versions
+
+        def is_met(wanted: Listed) -> bool:
+            with suppress(InvalidRequirement, InvalidVersion):
+                if version := held.get(wanted.name):
+                    return Requirement(wanted.spec).specifier.contains(version, prereleases=True)
+            return wanted.name in held
+
+        packages = declared.packages if declared else ()
+        plain = (each for each in packages if each.installer == "pip" and not (each.marker or each.address))
+        return [each.spec for each in plain if not is_met(each)]
+
+    def _unlocked(self, extras: Sequence[str], groups: Sequence[str]) -> Paste:
         listed, declared = _read(self._first(*_LISTS)), _read(self._first("pyproject.toml"), extras, groups)
         if not declared:
             if not listed and not self.is_package():
@@ -68,11 +99,14 @@ class _Project:
             Choice(names(extras), names(groups)).check(self.node.text(), extras if self.is_package() else ())
         if not (listed and declared):
             return listed or declared or _NOTHING
-        held = {package.name for package in listed.packages}
+        named = {each.name for each in declared.packages}
+        # A bare name says less than pyproject.toml does.
+        kept = [each for each in listed.packages if each.name not in named or not _is_bare(each)]
+        held = {each.name for each in kept}
         return replace(
             listed,
             forms=(*listed.forms, *declared.forms),
-            packages=(*listed.packages, *(each for each in declared.packages if each.name not in held)),
+            packages=(*kept, *(each for each in declared.packages if each.name not in held)),
             python=listed.python or declared.python,
             requires_python=declared.requires_python,
             sources=(*listed.sources, *declared.sources),
@@ -109,6 +143,10 @@ class _Project:
             if (self.folder / "Dockerfile").is_file()
             else f"A project has a lock file, a pyproject.toml, a setup.py or one of {', '.join(_LISTS)}.",
         )
+
+
+def _is_bare(package: Listed) -> bool:
+    return package.installer == "pip" and not package.address and not re.search(r"[<>=~\[]", package.spec)
 
 
 def _read(file: TextFile | None, extras: Sequence[str] = (), groups: Sequence[str] = ()) -> Paste | None:

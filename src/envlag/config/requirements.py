@@ -122,7 +122,9 @@ def _instead_of_option(text: str) -> str:
     if re.match(r"-e|--editable", text):
         return "Give the project's path alone, like `./project`. It is built and installed as a copy."
     if re.match(r"-i|-f|--(extra-)?index-url|--find-links", text):
-        return "Put the address under `indexes:`."
+        return (
+            "Put the address under `indexes:` in place of this line, or give the project's folder as a side."
+        )
     return "List requirements only, each after a dash and a space, like `- numpy==1.26`."
 
 

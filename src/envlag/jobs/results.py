@@ -1,7 +1,11 @@
 """From a run's trials to its stored result."""
 
+import filecmp
+import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from envlag import findings
 from envlag.config.projects import NO_PACKAGE
@@ -77,6 +81,29 @@ def _without_own_code(plan: Plan) -> Iterator[str]:
         yield f"Of {listed(names)} only the dependencies count: there is no package to install."
 
 
+def _from_the_working_folder(plan: Plan, locks: Mapping[str, Lock]) -> Iterator[str]:
+    """Code in which the sides differ, though all of them run the one copy that the user stands in."""
+    projects = {Path(text.partition("[")[0]) for cell in plan.matrix.cells for text in cell.environment.pip}
+    editable = {(each.name, each.content) for lock in locks.values() for each in lock.pypi if each.content}
+    for scenario in plan.matrix.scenarios:
+        if scenario.script:
+            script = scenario.folder / scenario.script
+            own = os.path.relpath(script, scenario.root)
+            copies = (folder / own for folder in projects if folder.is_absolute())
+            if any(copy.is_file() and not filecmp.cmp(copy, script, shallow=False) for copy in copies):
+                yield (
+                    f"Every side ran the working folder's {own}, so how the projects' own copies differ was"
+                    " not measured. With `--module`, each runs its own."
+                )
+        first = (scenario.folder / scenario.script).parent if scenario.script else scenario.root
+        for name, copies_of_it in sorted(Counter(name for name, _ in editable).items()):
+            if copies_of_it > 1 and (first / name.replace("-", "_") / "__init__.py").is_file():
+                yield (
+                    f"The sides differ in {name}, but Python may have imported the working folder's copy on"
+                    " all of them. To compare their own, run this from another folder."
+                )
+
+
 def of_session(session: Session, cells: Mapping[str, Sequence[str]]) -> Result:
     """The same, with what locking, building and a probe of each environment showed."""
     preparation = session.preparation
@@ -90,7 +117,11 @@ def of_session(session: Session, cells: Mapping[str, Sequence[str]]) -> Result:
         findings=(*probed, *result.findings),
         skipped=(*preparation.skipped, *result.skipped),
         failed=(*preparation.failed, *result.failed),
-        notices=(*preparation.runtimes.notices, *result.notices),
+        notices=(
+            *preparation.runtimes.notices,
+            *result.notices,
+            *_from_the_working_folder(session.plan, preparation.locks),
+        ),
     )
 
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -84,7 +84,9 @@ class LocalRuntime:
         folder = _folder(lock)
         if not self.is_built(lock, environment):
             _refuse_strangers_source(lock, environment)
-            with cache.exclusive("folder"):
+            with ExitStack() as held:
+                with progress.step("Waiting for another envlag's build", quiet=True):
+                    held.enter_context(cache.exclusive("folder"))
                 if not self.is_built(lock, environment):  # by another, meanwhile
                     temporaries.remove(folder)
                     with temporaries.making(folder, "unfinished"), workshop() as shop:
