@@ -81,7 +81,9 @@ def test_a_changed_package_is_a_thin_layer_and_thin_layers_do_not_pile_up(tmp_pa
     try:
         first, second = (docker.engine.image(each.place.name)["RootFS"]["Layers"] for each in thin)
         assert first[-1] not in second
-        assert all(docker.engine.api.history(each.place.name)[0]["Size"] < 5 * 1024**2 for each in thin)
+        for each in thin:  # it may lie on any whole image that the engine has
+            top, *below = (layer["Size"] for layer in docker.engine.api.history(each.place.name))
+            assert top < sum(below) / 4
         assert docker.remove(made[0].place.name)
         code = "import idna, six; print(idna.__version__, six.__version__)"
         assert output(made[2], tmp_path, code) == "3.1 1.10.0"
