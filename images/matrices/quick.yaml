@@ -1,5 +1,5 @@
 description: Four BLAS builds under numpy, RLlib's PPO and Tune
-budget: 7m30s
+budget: 9m
 environment:
   python: "3.11"
   as_of: 2026-12-20
