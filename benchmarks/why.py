@@ -5,7 +5,7 @@ macbook pro", shapely's issue 2280, and msgpack-python's issue 481. The first is
 """
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.program import Done, envlag
@@ -22,16 +22,16 @@ _CAUSES = {
 }
 
 
-def measure(names: Iterable[str] = _CAUSES) -> Iterator[Row]:
+def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory(prefix="envlag-bench-") as results:
-        for name in names:
+        for name, planted in _CAUSES.items():
             folder = _WORKLOADS / name
             for side in ("fast", "slow"):
                 envlag("build", "--env", folder / f"{side}.yaml", results=Path(results))
             sides = ("--fast", folder / "fast.yaml", "--slow", folder / "slow.yaml")
             scenario = "ppo-linalg" if name == "rllib" else folder / "main.py"
             done = envlag("why", *sides, "--scenario", scenario, "--budget", "15m", results=Path(results))
-            yield from _rows(name, _CAUSES[name], done)
+            yield from _rows(name, planted, done)
 
 
 def _rows(name: str, planted: set[str], done: Done) -> Iterator[Row]:

@@ -63,8 +63,8 @@ def choose(plan: Plan, code: Scenario, sides: Sequence[Ready], plain: Sequence[T
     if way.method == "duet" or not 2 <= len(sides) == len(plain) or not _can_share(sides, outcomes):
         return way
     # A thread's claims may be about start-up.
-    is_free = plan.task != "repro" and not code.until and not follows_the_clock(code)
-    return way._replace(crowded=is_free and _start_slowly_and_alike(outcomes))
+    may_overlap = plan.task != "repro" and not code.until and _start_slowly_and_alike(outcomes)
+    return way._replace(crowded=may_overlap and not follows_the_clock(code))
 
 
 def _start_slowly_and_alike(outcomes: Sequence[Outcome]) -> bool:
