@@ -1,6 +1,9 @@
 """Real environments, built once for all tests and kept in the usual cache."""
 
 import functools
+import shutil
+
+import pytest
 
 from envlag.config.matrices import load_matrix
 from envlag.measure.preparation import Preparation
@@ -9,6 +12,17 @@ from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.runtimes.choice import Runtimes
 from envlag.runtimes.local import LocalRuntime
+
+
+def _if_installed(name):
+    absent = pytest.mark.skipif(not shutil.which(name), reason=f"{name} is not installed")
+    return pytest.param(name, marks=[absent, pytest.mark.packages])
+
+
+DOCKER = pytest.param("docker", marks=pytest.mark.engine)
+PODMAN, APPTAINER = _if_installed("podman"), _if_installed("apptainer")
+ENGINES = [DOCKER, PODMAN]
+CONTAINERS = [*ENGINES, APPTAINER]
 
 
 def prepared(environment, runtime="docker", path=None, build=True):

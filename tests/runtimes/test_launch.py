@@ -25,14 +25,14 @@ FAMILY = """
 
 
 def ready_in(runtime):
-    if runtime == "docker":
-        return real.bundled("blas", "openblas")[0]
+    if runtime not in ("local", "bare"):
+        return real.bundled("blas", "openblas", runtime)[0]
     local = LocalRuntime()
     local.isolates = local.isolates and runtime == "local"
     return Ready(local, local.open(Existing(kind="python", name=sys.executable))[0], Environment())
 
 
-@pytest.fixture(scope="module", params=["local", "bare", pytest.param("docker", marks=pytest.mark.engine)])
+@pytest.fixture(scope="module", params=["local", "bare", *real.CONTAINERS])
 def runtime(request):
     return request.param
 

@@ -1,3 +1,4 @@
+import os
 import sys
 import textwrap
 import venv
@@ -6,7 +7,9 @@ import psutil
 import pytest
 
 from envlag.model.environment import Environment, Existing, Limits
+from envlag.model.errors import CannotRunHere
 from envlag.model.scenario import Scenario
+from envlag.runtimes import hardware
 from envlag.runtimes.local import LocalRuntime
 from envlag.runtimes.trials import Ready
 from tests import real
@@ -14,10 +17,10 @@ from tests import real
 MIB = 1024**2
 
 
-@pytest.fixture(scope="module", params=["local", pytest.param("docker", marks=pytest.mark.engine)])
+@pytest.fixture(scope="module", params=["local", *real.CONTAINERS])
 def ready(request):
-    if request.param == "docker":
-        return real.bundled("blas", "openblas")[0]
+    if request.param != "local":
+        return real.bundled("blas", "openblas", request.param)[0]
     runtime = LocalRuntime()
     return Ready(runtime, runtime.open(Existing(kind="python", name=sys.executable))[0], Environment())
 
@@ -42,7 +45,7 @@ def launch(ready, folder):
 
 @pytest.fixture
 def isolated(ready):
-    if ready.runtime.notices:
+    if not getattr(ready.runtime, "isolates", True):
         pytest.skip("this host allows no namespaces")
 
 
@@ -151,10 +154,46 @@ def test_filling_the_memory_limit_is_out_of_memory(launch):
 
 @pytest.mark.usefixtures("isolated")
 def test_limits_are_recorded_as_seen_inside(launch, ready):
-    cpus = 0.5 if ready.runtime.name == "docker" else None
-    seen = launch("", Environment(limits=Limits(cores=1, shm=128 * MIB, cpus=cpus))).outcome.limits
-    assert (seen.cores, seen.shm) == (1, 128 * MIB)
-    assert not cpus or seen.cpus == cpus
+    for key, value in {"cores": 1, "shm": 128 * MIB, "cpus": 0.5}.items():
+        environment = Environment(limits=Limits(**{key: value}))
+        try:
+            ready.runtime.admit(environment)
+        except CannotRunHere as refusal:
+            assert f"limits.{key}" in refusal.what and key != "cores" and ready.runtime.name != "docker"
+        else:
+            assert getattr(launch("", environment).outcome.limits, key) == value
+
+
+@pytest.mark.skipif(len(hardware.usable_cores()) < 2 or sys.platform != "linux", reason="it needs two cores")
+def test_a_trial_keeps_to_the_cores_of_a_slurm_job_bound_or_not(launch, monkeypatch):
+    code, cores = "import os; print(*os.sched_getaffinity(0))", hardware.usable_cores()
+    os.sched_setaffinity(0, cores[-1:])
+    try:
+        assert launch(code).log == f"{cores[-1]}\n"
+    finally:
+        os.sched_setaffinity(0, cores)
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "1")
+    for job in (0, 1):
+        monkeypatch.setenv("SLURM_JOB_ID", str(job))
+        assert launch(code).log == f"{cores[job]}\n"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "InvalidCxxCompiler: No working C++ compiler found in torch._inductor.config.cpp.cxx: (None, 'g++')",
+        "RuntimeError: Failed to find C compiler. Please specify via CC environment variable.",
+    ],
+)
+def test_a_script_that_finds_no_compiler_is_told_the_line_to_add(launch, message):
+    assert "Add `conda: [gcc, gxx]`" in launch(f"raise SystemExit({message!r})").outcome.reason
+
+
+def test_only_an_existing_python_gets_the_callers_library_path(launch, ready, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/callers")
+    code = "import os; print(os.getenv('LD_LIBRARY_PATH'))"
+    assert ("/callers" in launch(code).log) != ready.place.ours
+    assert launch(code, Environment(env={"LD_LIBRARY_PATH": "/declared"})).log == "/declared\n"
 
 
 def test_an_endless_script_is_ended_at_the_nth_line_and_its_first_number_is_warm_up(launch):

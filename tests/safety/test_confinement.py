@@ -16,9 +16,8 @@ from envlag.runtimes.local import LocalRuntime
 from envlag.runtimes.trials import Ready
 from tests import real
 
-in_docker = pytest.mark.parametrize(
-    "ready", [pytest.param("docker", marks=pytest.mark.engine)], indirect=True
-)
+in_engines = pytest.mark.parametrize("ready", real.ENGINES, indirect=True)
+in_containers = pytest.mark.parametrize("ready", real.CONTAINERS, indirect=True)
 TRYING = """
 import json, os, socket, sys
 def works(action, *arguments):
@@ -34,10 +33,10 @@ def say(*values):
 """
 
 
-@pytest.fixture(scope="module", params=["local", pytest.param("docker", marks=pytest.mark.engine)])
+@pytest.fixture(scope="module", params=["local", *real.CONTAINERS])
 def ready(request):
-    if request.param == "docker":
-        return real.bundled("blas", "openblas")[0]
+    if request.param != "local":
+        return real.bundled("blas", "openblas", request.param)[0]
     runtime = LocalRuntime()
     if not runtime.isolates:
         pytest.skip("this host allows no namespaces")
@@ -69,7 +68,7 @@ def test_the_hosts_loopback_is_out_of_reach_unless_the_network_is_asked_for(read
         closed, asked = (said(ready, folder, code, port, network=network) for network in (False, True))
     assert not closed[0]
     # A container with a network still has a loopback of its own.
-    assert asked[0] if ready.runtime.name == "local" else asked[1] > closed[1]
+    assert asked[0] if ready.runtime.name in ("local", "apptainer") else asked[1] > closed[1]
 
 
 def test_no_process_in_sight_holds_the_hosts_variables(ready, folder, monkeypatch):
@@ -82,7 +81,7 @@ def test_no_process_in_sight_holds_the_hosts_variables(ready, folder, monkeypatc
 def test_a_trial_can_gain_no_privileges(ready, folder):
     (status,) = said(ready, folder, "say(dict(line.split(':', 1) for line in open('/proc/self/status')))")
     assert int(status["NoNewPrivs"]) == 1
-    if ready.runtime.name == "docker":
+    if ready.runtime.name in ("docker", "podman"):
         assert int(status["CapBnd"], 16) == 0b11101011  # none for raw sockets, devices, chroot or tracing
 
 
@@ -111,7 +110,7 @@ def test_awkward_text_reaches_a_trial_unchanged(ready, tmp_path):
     assert said(ready, tmp_path / text, code, [text], **keys) == [text, text, {text: text}, "1,2"]
 
 
-@in_docker
+@in_engines
 def test_a_container_is_given_nothing_but_its_script_and_one_folder_to_write_in(ready, folder, monkeypatch):
     api, inspected = ready.runtime.engine.api, []
     start = api.start
@@ -125,7 +124,7 @@ def test_a_container_is_given_nothing_but_its_script_and_one_folder_to_write_in(
     assert (host["Privileged"], host["NetworkMode"], host["PidMode"]) == (False, "none", "")
 
 
-@in_docker
+@in_containers
 def test_other_files_are_out_of_reach_by_path_and_by_link(ready, folder, tmp_path):
     decoy = tmp_path / "decoy"
     decoy.write_text("private")
@@ -142,7 +141,7 @@ def test_other_files_are_out_of_reach_by_path_and_by_link(ready, folder, tmp_pat
     assert said(ready, folder, code, [decoy]) == ["own", "", False]
 
 
-@in_docker
+@in_containers
 def test_a_socket_beside_the_script_is_reached_only_as_a_mount(ready, folder):
     code = "say(*(works(socket.socket(socket.AF_UNIX).connect, path) for path in sys.argv[1:]))"
     (folder / "a b").mkdir()
@@ -154,7 +153,7 @@ def test_a_socket_beside_the_script_is_reached_only_as_a_mount(ready, folder):
     assert reached == [False, False, True]
 
 
-@in_docker
+@in_containers
 def test_a_script_in_the_home_folder_does_not_see_its_hidden_files(ready, folder, monkeypatch):
     monkeypatch.setattr(Path, "home", lambda: folder)
     names = [".ssh/id", ".netrc", "data/.kept"]
@@ -165,7 +164,7 @@ def test_a_script_in_the_home_folder_does_not_see_its_hidden_files(ready, folder
     assert said(ready, folder, code, names) == ["", "", "seenseen"]
 
 
-@in_docker
+@in_engines
 def test_a_hidden_file_that_goes_as_the_trial_starts_does_not_fail_it(ready, folder, monkeypatch):
     monkeypatch.setattr(Path, "home", lambda: folder)
     (folder / ".main.py.swp").touch()

@@ -58,7 +58,7 @@ HELP = {
     "resume": "A run's folder, to continue. With --budget, that is the new total.",
     "run": "A run's folder. Default: the latest.",
     "runs": "Remove the stored runs too.",
-    "runtime": "docker or local. Default: docker, if an engine answers.",
+    "runtime": "docker, podman, apptainer or local. Default: the first of them that works.",
     "same_work": "The sides do the same work, however they end and whatever they print.",
     "save": "Keep the locks beside the matrix file, where later runs find them first.",
     "scenario": "A .py file, a notebook, a scenario folder or a bundled name.",

@@ -57,6 +57,8 @@ def read_existing(node: YamlNode) -> Existing:
             f"{shown(text)} names no image and no interpreter",
             "Write `image:TAG` or `python:PATH`, or else `dockerfile:PATH`.",
         )
+    if kind == "image" and name.strip().endswith(".sif"):
+        return Existing(kind="image", name=str(node.path(name.strip())))
     if kind == "image":
         return Existing(kind="image", name=read_value(image, node.part(name)))
     if kind == "dockerfile":
@@ -97,7 +99,7 @@ def existing_name(text: str) -> str:
     """The image's tag, or the name of the venv or the Dockerfile's folder, or else of the file."""
     kind, _, name = text.partition(":")
     if kind == "image":
-        return name.strip()
+        return Path(name.strip()).stem if name.strip().endswith(".sif") else name.strip()
     path = Path(os.path.abspath(os.path.expanduser(name.strip())))
     if kind == "dockerfile":
         return (path.parent.name if path.name == "Dockerfile" else path.name) or kind

@@ -102,7 +102,7 @@ def main(settings_text: str, *command: str) -> None:
         _bind_read_only(folder, folder)
     if settings["mounts"]:
         _mount_data(settings["root"], settings["mounts"])
-    if settings["cores"]:
-        os.sched_setaffinity(0, settings["cores"])
+    for name in settings.get("unset", ()):
+        os.environ.pop(name, None)
     os.chdir(settings["scratch"])
     os.execv(command[0], command)

@@ -32,7 +32,9 @@ _SAMPLE_EVERY = 0.1
 _SAMPLING_SHARE = 0.02  # of one core, at most
 
 
-def main(out: str) -> None:
+def main(out: str, *cores: str) -> None:
+    if cores:
+        os.sched_setaffinity(0, map(int, cores))
     with open(f"{out}/request.json") as file:
         request = json.load(file)
     with open(f"{out}/log", "wb", buffering=0) as log, open(f"{out}/numbers", "wb") as numbers:

@@ -46,7 +46,7 @@ class ListAnswer(Answer):
             Table(("scenario", "what it times"), list(self.scenarios.items())),
             Table(("thread", "source"), list(self.threads.items())),
             Table((heading, "of"), recent),
-            Paragraph(f"{images} in Docker, and {size} in {self.cache}."),
+            Paragraph(f"{images} in the engines, and {size} in {self.cache}."),
         ]
 
 
@@ -137,16 +137,16 @@ def clean(progress: Progress, *, downloads: bool, runs: bool, dry: bool) -> Clea
             folders += [run.path for run in own]
             folders += [night.path for night in all_nights() if not night.is_held()]
         with progress.step("Measuring the cache", quiet=True):
-            tags, freed = {tag: runtime for runtime in runtimes for tag in runtime.built()}, size_of(folders)
+            tags, freed = [(tag, each) for each in runtimes for tag in each.built()], size_of(folders)
         containers, in_use = 0, []
         if not dry:
             with progress.step("Removing the images and folders", quiet=True):
                 containers = sum(runtime.remove_leftovers() for runtime in runtimes)
-                in_use = [tag for tag, runtime in tags.items() if not runtime.remove(tag)]
+                in_use = [tag for tag, runtime in tags if not runtime.remove(tag)]
                 for folder in folders:
                     shutil.rmtree(folder, ignore_errors=True)
     answered = any(runtime.engine_name for runtime in runtimes)
-    removed = [tag for tag in tags if tag not in in_use]
+    removed = [tag for tag, _ in tags if tag not in in_use]
     answer = CleanAnswer(images=removed, in_use=in_use, folders=list(map(str, folders)), bytes=freed)
     answer._dry, answer._containers, answer._engine_answered = dry, containers, answered
     answer._kept = [flag for flag, given in (("downloads", downloads), ("runs", runs)) if not given]

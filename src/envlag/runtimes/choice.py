@@ -3,20 +3,30 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pkgutil import resolve_name
+from typing import NamedTuple
 
-from envlag.model.environment import Environment
+from envlag.model.environment import Environment, Existing
 from envlag.model.errors import BadInput, EngineLost
 from envlag.model.host import Host, RuntimeName
 from envlag.runtimes import hardware
 from envlag.runtimes.runtime import Runtime
 
+
+class _Entry(NamedTuple):
+    path: str
+    """Its class, as text, since each is slow to import. That raises EngineLost where it cannot run."""
+    opens: tuple[str, ...]
+    """The kinds of existing environment."""
+
+
 RUNTIMES = {
-    "docker": "envlag.runtimes.docker.runtime:DockerRuntime",
-    "local": "envlag.runtimes.local:LocalRuntime",
+    "docker": _Entry("envlag.runtimes.docker.runtime:DockerRuntime", ("image", "dockerfile")),
+    "podman": _Entry("envlag.runtimes.docker.podman:PodmanRuntime", ("image", "dockerfile")),
+    "apptainer": _Entry("envlag.runtimes.apptainer:ApptainerRuntime", ("sif",)),
+    "local": _Entry("envlag.runtimes.local:LocalRuntime", ("python",)),
 }
-"""As text, since each is slow to import. A class raises EngineLost where its engine does not answer."""
-DEFAULT, ON_THE_HOST = "docker", "local"
-_OPENED_BY = {"image": DEFAULT, "dockerfile": DEFAULT, "python": ON_THE_HOST}
+"""Best first. The local one always answers, so one that comes after it is never taken unasked."""
+ON_THE_HOST = "local"
 
 _BESIDE_AN_INTERPRETER = (
     "A `python:` runs on this host, so the rest does too, and can see your files."
@@ -27,7 +37,7 @@ _BESIDE_AN_INTERPRETER = (
 def connect(name: RuntimeName) -> Runtime:
     if name not in RUNTIMES:
         raise BadInput(f"This envlag has no runtime `{name}`.", f"Use one of {', '.join(RUNTIMES)}.")
-    runtime: Runtime = resolve_name(RUNTIMES[name])()
+    runtime: Runtime = resolve_name(RUNTIMES[name].path)()
     return runtime
 
 
@@ -39,52 +49,68 @@ def answering() -> list[Runtime]:
     return found
 
 
+def _kind(existing: Existing) -> str:
+    return "sif" if existing.kind == "image" and existing.name.endswith(".sif") else existing.kind
+
+
 class Runtimes:
     """An existing image needs an engine and an existing interpreter the host, whatever builds the rest."""
 
     def __init__(self, asked: RuntimeName | None, environments: Sequence[Environment]) -> None:
         self._notices: list[str] = []
-        self._connected: dict[RuntimeName, Runtime] = {}
-        kinds = {environment.existing.kind for environment in environments if environment.existing}
-        self.name: RuntimeName = asked or DEFAULT
-        if len({_OPENED_BY[kind] for kind in kinds}) == 1 and all(
-            environment.existing for environment in environments
-        ):
-            self.name = _OPENED_BY[min(kinds)]
-        elif kinds == {"python"} and not asked:
-            self.name = ON_THE_HOST
-            self._notices.append(_BESIDE_AN_INTERPRETER)
-        try:
-            for name in (self.name, *(_OPENED_BY[kind] for kind in kinds)):
-                self._named(name)
-        except EngineLost as error:
-            if (images := kinds - {"python"}) or asked:
-                needs = "an `image:`" if "image" in images else "a `dockerfile:`"
-                fix = f"Start one: {needs} needs it." if images else error.fix
-                raise BadInput(error.what, fix) from error
-            self.name = ON_THE_HOST
-            self._notices.append(f"{error.what} Using the local runtime, which builds folders on this host.")
+        self._connected: dict[RuntimeName, Runtime | EngineLost] = {}
+        if asked and asked not in RUNTIMES:
+            connect(asked)
+        kinds = sorted({_kind(each.existing) for each in environments if each.existing})
+        self._openers = {kind: self._opener(kind, asked) for kind in kinds}
+        openers = {runtime.name for runtime in self._openers.values()}
+        builds = not all(each.existing for each in environments)
+        if len(openers) == 1 and not (asked and builds):  # so that the runtime is no difference between them
+            self.builder = self._first(list(openers))
+            if builds and self.builder.name == ON_THE_HOST:
+                self._notices.append(_BESIDE_AN_INTERPRETER)
+        else:
+            self.builder = self._first([asked] if asked else list(RUNTIMES))
+            if not asked and self.builder.name == ON_THE_HOST:
+                lost = (each.what for each in self._connected.values() if isinstance(each, EngineLost))
+                self._notices.append(
+                    f"{' '.join(lost)} Using the local runtime, which builds folders on this host."
+                )
+        self.name = self.builder.name
         self._used = {runtime.name: runtime for runtime in map(self.of, environments)}
 
-    def _named(self, name: RuntimeName) -> Runtime:
-        if name not in self._connected:
-            self._connected[name] = connect(name)
-        return self._connected[name]
+    def _opener(self, kind: str, asked: RuntimeName | None) -> Runtime:
+        names = [name for name, entry in RUNTIMES.items() if kind in entry.opens]
+        needs = {"image": "an `image:`", "dockerfile": "a `dockerfile:`"}.get(kind)
+        return self._first([asked] if asked in names else names, needs and f"Start one: {needs} needs it.")
 
-    @property
-    def builder(self) -> Runtime:
-        return self._named(self.name)
+    def _first(self, names: Sequence[RuntimeName], fix: str | None = None) -> Runtime:
+        """That answers."""
+        errors = []
+        for name in names:
+            if name not in self._connected:
+                try:
+                    self._connected[name] = connect(name)
+                except EngineLost as error:
+                    self._connected[name] = error
+            if not isinstance(found := self._connected[name], EngineLost):
+                return found
+            errors.append(found)
+        raise BadInput(" ".join(each.what for each in errors), fix or errors[0].fix) from errors[0]
 
     def of(self, environment: Environment) -> Runtime:
-        return self._named(_OPENED_BY[environment.existing.kind]) if environment.existing else self.builder
+        return self._openers[_kind(environment.existing)] if environment.existing else self.builder
 
     @property
     def notices(self) -> list[str]:
         notices = self._notices + [notice for runtime in self._used.values() for notice in runtime.notices]
         if len(self._used) > 1:
-            notices.append(
-                "Some trials run in containers and some on the host, which is one more difference."
+            where = (
+                "in containers and some on the host"
+                if ON_THE_HOST in self._used
+                else " and some ".join(f"in {name}" for name in self._used)
             )
+            notices.append(f"Some trials run {where}, which is one more difference.")
         return notices
 
     def remove_leftovers(self) -> None:
@@ -93,4 +119,9 @@ class Runtimes:
             runtime.remove_leftovers()
 
     def host(self) -> Host:
-        return hardware.describe(next(filter(None, (each.description for each in self._used.values())), None))
+        engine = next((each for each in self._used.values() if each.description), None)
+        return (
+            hardware.describe(engine.description, engine.virtual_machine)
+            if engine
+            else hardware.describe(None)
+        )

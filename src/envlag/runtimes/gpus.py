@@ -13,6 +13,7 @@ from envlag.model.host import Gpu
 
 Answer = TypeVar("Answer")
 VISIBLE = "CUDA_VISIBLE_DEVICES"
+WSL = Path("/dev/dxg")
 
 
 class Installed(NamedTuple):
@@ -22,6 +23,8 @@ class Installed(NamedTuple):
     """The newest CUDA that the driver knows."""
     trouble: str = ""
     """Why an installed driver does not answer."""
+    numbers: tuple[int, ...] = ()
+    """For each of `gpus`, the driver's number of its card."""
 
 
 def asked(question: Callable[..., Answer], *arguments: Any) -> Answer | None:
@@ -52,22 +55,33 @@ def installed() -> Installed:
 
     try:
         with nvml():
-            cards = map(_card, range(pynvml.nvmlDeviceGetCount()))
+            cards = {gpu: index for index in range(pynvml.nvmlDeviceGetCount()) for gpu in _card(index)}
             cuda = asked(pynvml.nvmlSystemGetCudaDriverVersion)
             return Installed(
-                tuple(filter(None, cards)),
+                tuple(cards),
                 asked(pynvml.nvmlSystemGetDriverVersion),
                 f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None,
+                numbers=tuple(cards.values()),
             )
     except pynvml.NVMLError as error:
         absent = error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
         return Installed(trouble="" if absent else str(error))
 
 
-def _card(index: int) -> Gpu | None:
+def _card(index: int) -> list[Gpu]:
+    """A card that MIG has split computes only through its instances, so those stand in its place."""
     import pynvml
 
-    device = asked(pynvml.nvmlDeviceGetHandleByIndex, index)
+    devices = [card := asked(pynvml.nvmlDeviceGetHandleByIndex, index)]
+    if card is not None and (mode := asked(pynvml.nvmlDeviceGetMigMode, card)) and mode[0]:
+        slots = range(asked(pynvml.nvmlDeviceGetMaxMigDeviceCount, card) or 0)
+        devices = [asked(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, card, slot) for slot in slots]
+    return list(filter(None, map(_gpu, devices)))
+
+
+def _gpu(device: Any) -> Gpu | None:
+    import pynvml
+
     if device is None or not (uuid := asked(pynvml.nvmlDeviceGetUUID, device)):
         return None
     memory = asked(pynvml.nvmlDeviceGetMemoryInfo, device)
@@ -76,8 +90,8 @@ def _card(index: int) -> Gpu | None:
 
 
 def usable() -> tuple[Gpu, ...]:
-    """All of them, or those that `ENVLAG_GPUS` lists."""
-    cards, chosen = installed().gpus, []
+    """All of them or a Slurm job's, or those among them that `ENVLAG_GPUS` lists."""
+    cards, chosen = _allotted(), []
     for start in filter(None, os.environ.get("ENVLAG_GPUS", "").replace(" ", "").split(",")):
         if len(matches := [card for card in cards if card.uuid.startswith(start)]) != 1:
             raise BadInput(
@@ -88,13 +102,21 @@ def usable() -> tuple[Gpu, ...]:
     return tuple(dict.fromkeys(chosen)) or cards
 
 
+def _allotted() -> tuple[Gpu, ...]:
+    host = installed()
+    if "SLURM_JOB_ID" not in os.environ:
+        return host.gpus
+    words, cards = os.environ.get(VISIBLE, "").split(","), list(zip(host.numbers, host.gpus, strict=True))
+    return tuple(gpu for word in words for number, gpu in cards if word in (str(number), gpu.uuid))
+
+
 def given(count: int) -> tuple[Gpu, ...]:
     """Always the first ones, so that both sides of a comparison run on the same card."""
     if not count:
         return ()
     if count > len(cards := usable()):
-        trouble = installed().trouble
-        has = f"NVIDIA's driver says: {trouble}" if trouble else f"this host has {len(cards) or 'none'}"
+        trouble, holder = installed().trouble, "Slurm job" if "SLURM_JOB_ID" in os.environ else "host"
+        has = f"NVIDIA's driver says: {trouble}" if trouble else f"this {holder} has {len(cards) or 'none'}"
         raise CannotRunHere(f"It asks for `gpus: {count}`, and {has}.")
     return cards[:count]
 
@@ -130,7 +152,7 @@ def _capability(uuid: str) -> int | None:
 def confining(count: int, declared: Mapping[str, str]) -> dict[str, str]:
     """Hides the other GPUs outside a container. As in one, declared numbers count among the given GPUs."""
     uuids = [card.uuid for card in given(count)]
-    if not (installed().gpus or Path("/dev/nvidiactl").exists() or Path("/dev/dxg").exists()):
+    if not (installed().gpus or Path("/dev/nvidiactl").exists() or WSL.exists()):
         return {}
     visible = []
     for word in declared[VISIBLE].replace(" ", "").split(",") if VISIBLE in declared else uuids:

@@ -15,9 +15,20 @@ from envlag.runtimes import gpus
 
 
 def usable_cores() -> list[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
+    if not hasattr(os, "sched_getaffinity"):
+        return list(range(os.cpu_count() or 1))
+    cores = sorted(os.sched_getaffinity(0))
+    # Not every Slurm binds a job to its share of the node. Then jobs at least start from different cores.
+    share, job = (os.environ.get(name, "") for name in ("SLURM_CPUS_ON_NODE", "SLURM_JOB_ID"))
+    if share.isdigit() and job.isdigit() and 0 < int(share) < len(cores):
+        return sorted(cores[(int(job) * int(share) + n) % len(cores)] for n in range(int(share)))
+    return cores
+
+
+def kept_to(limits: Limits) -> list[str]:
+    """The cores that the guest is to keep a trial to. None where it may have all that the host has."""
+    cores = usable_cores()[: limits.cores]
+    return list(map(str, cores)) if len(cores) != os.cpu_count() else []
 
 
 def admit(limits: Limits, cores: int) -> None:
@@ -26,7 +37,7 @@ def admit(limits: Limits, cores: int) -> None:
     gpus.given(limits.gpus)
 
 
-def describe(engine: str | None) -> Host:
+def describe(engine: str | None, virtual_machine: tuple[int, int] | None = None) -> Host:
     model = re.search(r"^(?:model name|CPU part)\s*:\s*(.+)", read("/proc/cpuinfo"), re.MULTILINE)
     cpu = model[1] if model else platform.processor() or platform.machine()
     cores, memory = len(usable_cores()), psutil.virtual_memory().total
@@ -37,8 +48,8 @@ def describe(engine: str | None) -> Host:
         kernel=platform.release(),
         machine=platform.machine(),
         cpu=f"Arm part {cpu}" if cpu.startswith("0x") else cpu,
-        cores=cores,
-        memory=memory,
+        cores=virtual_machine[0] if virtual_machine else cores,
+        memory=virtual_machine[1] if virtual_machine else memory,
         engine=engine,
         gpus=gpus.usable(),
         driver=gpus.installed().driver,

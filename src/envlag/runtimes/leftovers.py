@@ -46,5 +46,5 @@ def _sweep_engines(tags: list[str]) -> set[str]:
     for runtime in answering():
         with suppress(EngineLost, BuildFailed):
             runtime.remove_leftovers()
-            gone |= {tag for tag in tags if tag not in gone and runtime.remove(tag)}
+            gone |= {tag for tag in tags if runtime.remove(tag)}
     return gone

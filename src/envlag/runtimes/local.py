@@ -7,7 +7,6 @@ import shutil
 import site
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -25,20 +24,23 @@ from envlag.runtimes import gpus, hardware
 from envlag.runtimes.contents.assembly import Assembly, keyed
 from envlag.runtimes.contents.workshop import PATIENCE, workshop
 from envlag.runtimes.outcomes import log_tail
-from envlag.runtimes.processes import running, spawned, wait
+from envlag.runtimes.processes import run, spawned
 from envlag.runtimes.profiles import profiler
 from envlag.runtimes.runtime import DEFAULT_SHM, Guest, Mixer, Paths, Place, guest_call
 from envlag.store import bundled, cache, temporaries
 
 _GUEST_PARENT = str(bundled.GUEST.parent)
+_LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
 class LocalRuntime:
     name: RuntimeName = "local"
     enforces_memory = False
+    contains_builds = False
     engine_name: str | None = None
     description: str | None = None
     folder: Path | None = None
+    virtual_machine: tuple[int, int] | None = None
 
     def __init__(self) -> None:
         self.platform = conda_platform(platform.system(), platform.machine())
@@ -49,7 +51,7 @@ class LocalRuntime:
             return False
         with self.scratch() as scratch:
             command = _isolated([sys.executable, "-I", "-S", "-c", ""], Environment(), scratch, [])
-            return _run(command, {}, scratch, 60)[0] == 0
+            return run(command, _library_paths(), scratch, 60)[0] == 0
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -64,12 +66,13 @@ class LocalRuntime:
         limits, fix = environment.limits, "Use `--runtime docker`."
         hardware.admit(limits, len(hardware.usable_cores()))
         if environment.base:
-            raise CannotRunHere("The local runtime has no images, so it cannot use `base`.", fix)
+            raise CannotRunHere(f"The {self.name} runtime builds no images, so it cannot use `base`.", fix)
         if limits.cpus:
-            raise CannotRunHere("The local runtime cannot apply a CPU quota (`limits.cpus`).", fix)
-        needs = {"mounts": environment.mounts, "limits.cores": limits.cores, "limits.shm": limits.shm}
-        needs["limits.memory"] = sys.platform != "linux" and limits.memory
-        if (key := next((key for key, value in needs.items() if value), None)) and not self.isolates:
+            raise CannotRunHere(f"The {self.name} runtime cannot apply a CPU quota (`limits.cpus`).", fix)
+        needs = {} if self.isolates else {"mounts": environment.mounts, "limits.shm": limits.shm}
+        if sys.platform != "linux":
+            needs |= {"limits.cores": limits.cores, "limits.memory": limits.memory}
+        if key := next((key for key, value in needs.items() if value), None):
             raise CannotRunHere(f"The local runtime cannot apply `{key}` on this host.", fix)
 
     def is_built(self, lock: Lock, environment: Environment) -> bool:
@@ -83,7 +86,8 @@ class LocalRuntime:
     def assemble(self, lock: Lock, environment: Environment, progress: Progress, patience: float) -> Place:
         folder = _folder(lock)
         if not self.is_built(lock, environment):
-            _refuse_strangers_source(lock, environment)
+            if not self.contains_builds:
+                _refuse_strangers_source(lock, environment)
             with ExitStack() as held:
                 with progress.step("Waiting for another envlag's build", quiet=True):
                     held.enter_context(cache.exclusive("folder"))
@@ -109,10 +113,11 @@ class LocalRuntime:
 
     def run_tool(self, folder: Path, workshop: Path, module: str, argument: str, patience: float) -> None:
         command = [str(folder / "bin/python"), "-I", *guest_call(_GUEST_PARENT, module, argument)]
+        variables = _variables(folder / "bin", workshop) | {"PYTHONDONTWRITEBYTECODE": "1"}
         if self.isolates:
             command = _isolated(command, Environment(), workshop, [folder])
-        variables = _variables(folder / "bin", workshop) | {"PYTHONDONTWRITEBYTECODE": "1"}
-        code, output = _run(command, variables, workshop, patience)
+            variables |= _library_paths()
+        code, output = run(command, variables, workshop, patience)
         if code != 0:
             raise BuildFailed(f"Its log ends:{log_tail(output)}")
 
@@ -141,12 +146,16 @@ class LocalRuntime:
         self, place: Place, environment: Environment, scratch: Path, source: Path, profile: bool
     ) -> AbstractContextManager[Guest]:
         command = [place.python, "-I", "-S", *guest_call(_GUEST_PARENT, "supervise", f"{scratch}/out")]
+        command += hardware.kept_to(environment.limits)
         if self.isolates:
             # A folder of ours is made of links into the cache, which a trial must not change.
             protected = [source, bundled.GUEST, *([Path(place.name)] if place.ours else [])]
-            command = _isolated(command, environment, scratch, protected, cache.folder("bytecode"))
+            command = _isolated(command, environment, scratch, protected, place.ours)
         variables = _variables(Path(place.python).parent, scratch)
+        if self.isolates or not place.ours:
+            variables |= _library_paths()
         if not place.ours:
+            variables |= {name: environment.env[name] for name in _LIBRARY_PATHS if name in environment.env}
             variables["PYTHONUSERBASE"] = site.getuserbase()
             # Nothing is written into it, and one that lies in the script's read-only folder is not penalised.
             variables["PYTHONPYCACHEPREFIX"] = str(cache.folder("bytecode"))
@@ -212,6 +221,11 @@ def _folder(lock: Lock) -> Path:
     return cache.folder("folders") / digest(cache.root(), sorted(keyed(lock)))
 
 
+def _library_paths() -> dict[str, str]:
+    """A Python that was not built by envlag may not start without them, as one from `module load`."""
+    return {name: os.environ[name] for name in _LIBRARY_PATHS if name in os.environ}
+
+
 def _variables(programs: Path, scratch: Path) -> dict[str, str]:
     (scratch / "home").mkdir(exist_ok=True)
     path = f"{programs}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
@@ -219,32 +233,18 @@ def _variables(programs: Path, scratch: Path) -> dict[str, str]:
 
 
 def _isolated(
-    command: list[str], environment: Environment, scratch: Path, protected: list[Path], *writable: Path
+    command: list[str], environment: Environment, scratch: Path, protected: list[Path], ours: bool = True
 ) -> list[str]:
     limits = environment.limits
     (scratch / "root").mkdir(exist_ok=True)
     settings = {
         "network": environment.network,
         "shm": limits.shm or DEFAULT_SHM,
-        "cores": hardware.usable_cores()[: limits.cores or 0],
+        "unset": _LIBRARY_PATHS if ours else (),
         "scratch": str(scratch),
         "root": str(scratch / "root"),
-        "writable": [str(folder) for folder in (scratch, *writable)],
+        "writable": [str(scratch), *([] if ours else [str(cache.folder("bytecode"))])],
         "read_only": [str(folder) for folder in protected],
         "mounts": environment.mounts,
     }
     return [sys.executable, "-I", "-S", *guest_call(_GUEST_PARENT, "isolate", json.dumps(settings), *command)]
-
-
-def _run(
-    command: list[str], variables: Mapping[str, str], folder: Path, timeout: float
-) -> tuple[int | None, str]:
-    """The exit code, or None if it had to be ended, and its output."""
-    with tempfile.TemporaryFile() as output:
-        try:
-            with running(command, variables, folder, subprocess.DEVNULL, output.fileno()) as process:
-                code = wait(process, timeout)
-        except OSError as error:
-            return 127, f"{command[0]}: {error.strerror}"
-        output.seek(0)
-        return code, output.read().decode(errors="replace")

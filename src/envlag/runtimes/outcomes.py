@@ -23,6 +23,9 @@ Message = dict[str, Any]
 
 _LAST_LINES = 15
 _OUT_OF_MEMORY = re.compile(r"^[\w.]*(?:MemoryError|OutOfMemoryError)\b", re.MULTILINE)
+_NO_COMPILER = re.compile(
+    r"No working C\+\+ compiler found|Failed to find C compiler"
+)  # torch's and Triton's
 _SHORTEST_FOR_LOAD = 0.3  # the kernel counts the host's load in ticks of 10 ms
 
 
@@ -243,6 +246,11 @@ def _ending(scenario: Scenario, record: Record, ended: Exit, log: str) -> tuple[
         return "failed", (
             f"It exited with code {record.exit_code}. Large files, folders of data and mounts are read-only"
             " in a trial: move away what it overwrites, or let it write elsewhere."
+        )
+    if crashed and _NO_COMPILER.search(log[-20_000:]):
+        return "failed", (
+            f"It exited with code {record.exit_code}, as it needs a compiler and found none."
+            " Add `conda: [gcc, gxx]` to the environment."
         )
     if crashed:
         return "failed", f"It exited with code {record.exit_code}."

@@ -1,6 +1,7 @@
 """A guest that is a child process, for any runtime that is started by a command."""
 
 import subprocess
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -71,6 +72,20 @@ def running(
                             child.kill()
                 process.kill()
             process.wait()
+
+
+def run(
+    command: Sequence[str], variables: Mapping[str, str], folder: Path, timeout: float
+) -> tuple[int | None, str]:
+    """The exit code, or None if it had to be ended, and its output."""
+    with tempfile.TemporaryFile() as output:
+        try:
+            with running(command, variables, folder, subprocess.DEVNULL, output.fileno()) as process:
+                code = wait(process, timeout)
+        except OSError as error:
+            return 127, f"{command[0]}: {error.strerror}"
+        output.seek(0)
+        return code, output.read().decode(errors="replace")
 
 
 def wait(process: subprocess.Popen[bytes], timeout: float) -> int | None:

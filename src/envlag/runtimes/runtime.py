@@ -18,6 +18,8 @@ DEFAULT_SHM = psutil.virtual_memory().total // 2
 """As on a plain Linux host. With less than 30% of the memory, Ray puts its object store on the disk."""
 GRACE = 60
 """Seconds past a deadline after which the guest itself is taken to hang."""
+GUEST_PARENT = "/envlag"
+"""In a container."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,17 @@ class Paths:
     work: str
     out: str
     profiler: str | None
+
+    @staticmethod
+    def in_container(has_profiler: bool) -> "Paths":
+        return Paths(
+            guest=GUEST_PARENT,
+            adapter=f"{GUEST_PARENT}/adapter",
+            source=f"{GUEST_PARENT}/source",
+            work="/tmp/work",
+            out=f"{GUEST_PARENT}/out",
+            profiler=f"{GUEST_PARENT}/py-spy" if has_profiler else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -93,6 +106,8 @@ class Runtime(Protocol):
     enforces_memory: bool
     engine_name: str | None
     """The service that holds its builds and trials on a disk of its own, as a message names it."""
+    virtual_machine: tuple[int, int] | None
+    """The cores and the bytes of memory of the one that trials run in."""
 
     @property
     def description(self) -> str | None:

@@ -1,1 +1,1 @@
-"""The `docker` runtime: a lock is an image, and a trial is a container."""
+"""The `docker` and `podman` runtimes: a lock is an image, and a trial is a container."""

@@ -1,19 +1,21 @@
 """The image under an environment: by default a small one made from conda-forge, which needs no registry."""
 
 import re
+import struct
 from pathlib import Path
 
 from envlag.locking import conda_packages
 from envlag.locking.locks import solve_conda
+from envlag.model.errors import BuildFailed
 from envlag.model.frozen import digest
 from envlag.model.lock import CondaPackage
-from envlag.model.progress import Progress
+from envlag.model.progress import Advance, Progress
 from envlag.runtimes.contents.workshop import workshop
-from envlag.runtimes.docker.engine import REPOSITORY, Engine
-from envlag.runtimes.docker.layers import Entry, Folder, Symlink, write_archive
+from envlag.runtimes.docker.engine import LABEL, REPOSITORY, Engine
+from envlag.runtimes.docker.layers import PREFIX, Entry, Folder, Symlink, load, write_archive
 from envlag.store import bundled, cache
 
-_FORMAT = 1
+_FORMAT = 2
 _GLIBC = "2.34"
 _PREFIX = "opt/base"
 LOCKS = bundled.IMAGES / "base.locks"
@@ -23,7 +25,14 @@ _FROM_SYSROOT = re.compile(
     r"(?P<library>lib64/(?:[^/]+\.so[.\d]*|gconv/.+|locale/C\.utf8/.+))"
     r"|s?bin/(?P<program>ldconfig|ldd|getconf|getent|iconv|locale))"
 )
-_WHEELS_EXPECT = re.compile(r"lib/((?:libstdc\+\+|libgcc_s|libgomp|libz|libatomic)\.so\.\d+)")
+_WHEELS_EXPECT = re.compile(
+    r"lib/(lib(?:stdc\+\+|gcc_s|gomp|z|atomic|GL|X11|Xext|Xrender|ICE|SM|glib-2.0|gobject-2.0|gthread-2.0"
+    r"|GLX|GLdispatch|xcb|Xau|Xdmcp|uuid|ffi|iconv|pcre2-8)\.so\.\d+)"
+)
+"""What a manylinux wheel may take from the system, and on the second line what those need."""
+_ARCHITECTURES = {"linux-64": ("amd64", 0x303), "linux-aarch64": ("arm64", 0xA03)}
+"""As an engine names it, and as the linker's cache marks a library for it."""
+_CONFIG = {"Env": [f"PATH={PREFIX}/bin:/usr/bin", "LANG=C.UTF-8"], "Labels": {LABEL: "1"}, "Cmd": ["bash"]}
 _SKELETON: dict[str, Entry] = {
     "bin": Symlink("usr/bin"),
     "sbin": Symlink("usr/bin"),
@@ -43,18 +52,23 @@ _SKELETON: dict[str, Entry] = {
 
 def specs(platform: str) -> list[str]:
     tools = ["bash", "coreutils", "grep", "sed"]
-    return [f"sysroot_{platform}={_GLIBC}", "libstdcxx", "libgcc", "libzlib", *tools]
+    graphics = ["libgl", "libglib", "xorg-libsm", "xorg-libxext", "xorg-libxrender"]
+    return [f"sysroot_{platform}={_GLIBC}", "libstdcxx", "libgcc", "libzlib", *graphics, *tools]
 
 
 def packages(platform: str) -> tuple[CondaPackage, ...]:
     return solve_conda(specs(platform), platform, glibc=_GLIBC, beside=LOCKS)
 
 
+def default_name(platform: str) -> str:
+    return f"base-{digest(_FORMAT, [package.identity for package in packages(platform)])}"
+
+
 def base_tag(engine: Engine, platform: str, asked: str | None) -> str | None:
     """None for a base that has yet to be pulled."""
-    recipe = (bundled.IMAGES / ("given-base.Dockerfile" if asked else "base.Dockerfile")).read_text()
     if asked is None:
-        return f"{REPOSITORY}:base-{digest(_FORMAT, recipe, [p.identity for p in packages(platform)])}"
+        return f"{REPOSITORY}:{default_name(platform)}"
+    recipe = (bundled.IMAGES / "given-base.Dockerfile").read_text()
     image = engine.image(asked)
     return (image and f"{REPOSITORY}:base-{digest(recipe, image['Id'])}") or None
 
@@ -74,20 +88,54 @@ def ensure_base(engine: Engine, platform: str, asked: str | None, progress: Prog
 def _build(engine: Engine, platform: str, asked: str | None, tag: str, progress: Progress) -> None:
     with progress.step("Building the base image") as advance, workshop() as shop:
         if asked:
+            _check_architecture(engine, platform, asked)
             engine.build("given-base.Dockerfile", tag, {}, asked)
             return
-        (folder := shop / "base").mkdir()
-        installed = conda_packages.install(
-            packages(platform),
-            folder,
-            prefix=f"/{_PREFIX}",
-            platform=platform,
-            channels=("conda-forge",),
-            progress=advance,
+        nothing = {"Architecture": _ARCHITECTURES[platform][0], "Os": "linux", "RootFS": {"Layers": []}}
+        load(engine, nothing | {"Config": _CONFIG}, tag, default_archive(platform, shop, advance))
+
+
+def _check_architecture(engine: Engine, platform: str, asked: str) -> None:
+    image = engine.image(asked)
+    if image and image["Architecture"] != (own := _ARCHITECTURES[platform][0]):
+        raise BuildFailed(
+            f"The base {asked} is for {image['Architecture']}, and {engine.name} runs {own}.",
+            f"Pull it with `--platform linux/{own}`, or leave out `base`.",
         )
-        paths = sorted(path for paths in installed.values() for path in paths)
-        write_archive(shop / "root.tar", _root(folder, paths))
-        engine.build("base.Dockerfile", tag, {"root.tar": shop / "root.tar"})
+
+
+def default_archive(platform: str, shop: Path, advance: Advance) -> Path:
+    (folder := shop / "base").mkdir()
+    installed = conda_packages.install(
+        packages(platform),
+        folder,
+        prefix=f"/{_PREFIX}",
+        platform=platform,
+        channels=("conda-forge",),
+        progress=advance,
+    )
+    root = _root(folder, sorted(path for paths in installed.values() for path in paths))
+    libraries = [name[10:] for name in root if re.fullmatch(r"usr/lib64/(lib|ld-)[^/]+\.so\.\d+", name)]
+    write_archive(shop / "root.tar", root | {"etc/ld.so.cache": _linker_cache(libraries, platform)})
+    return shop / "root.tar"
+
+
+def _linker_cache(libraries: list[str], platform: str) -> bytes:
+    """What `ldconfig` would write, which cannot run on every host. ctypes and Triton ask it for libraries."""
+
+    def order(name: str) -> list[tuple[bool, int]]:
+        return [
+            (part.isdigit(), int(part) if part.isdigit() else ord(part))
+            for part in re.findall(r"\d+|.", name)
+        ]
+
+    header, entry = struct.Struct("<20sIIB19x"), struct.Struct("<III12x")
+    entries, paths = b"", b""
+    for name in sorted(libraries, key=order, reverse=True):
+        at = header.size + entry.size * len(libraries) + len(paths)
+        entries += entry.pack(_ARCHITECTURES[platform][1], at + len("/lib64/"), at)
+        paths += f"/lib64/{name}\0".encode()
+    return header.pack(b"glibc-ld.so.cache1.1", len(libraries), len(paths), 2) + entries + paths
 
 
 def _root(folder: Path, paths: list[str]) -> dict[str, Entry]:

@@ -9,6 +9,8 @@ from typing import Any
 
 from docker.types import Mount
 
+from envlag.store import cache
+
 # Enough for root to read the user's files, unpack an archive and run a worker as another user.
 _KEPT = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID")
 
@@ -17,18 +19,21 @@ def capabilities(profile: bool) -> dict[str, Any]:
     return {"cap_drop": ["ALL"], "cap_add": [*_KEPT, *["SYS_PTRACE"] * profile]}
 
 
-def covers(source: Path, seen_at: str) -> list[Mount]:
-    """Mounts that hide what lies in the script's folder without being the script's."""
+def hidden(source: Path, seen_at: str) -> dict[str, Path]:
+    """What lies in the script's folder without being the script's, by where a trial would see it."""
     source = source.resolve()
     settings = list(_settings(source))
     sockets = (path for path in _sockets(source) if not any(map(path.is_relative_to, settings)))
-    return [_cover(path, f"{seen_at}/{path.relative_to(source)}") for path in (*settings, *sockets)]
+    return {f"{seen_at}/{path.relative_to(source)}": path for path in (*settings, *sockets)}
 
 
-def _cover(path: Path, target: str) -> Mount:
-    if os.path.isdir(path):
-        return Mount(target, None, type="tmpfs", read_only=True)
-    return Mount(target, os.devnull, type="bind", read_only=True)
+def covers(source: Path, seen_at: str) -> list[Mount]:
+    # Podman would fill a tmpfs with what it covers.
+    empty = str(cache.folder("empty"))
+    return [
+        Mount(target, empty if os.path.isdir(path) else os.devnull, type="bind", read_only=True)
+        for target, path in hidden(source, seen_at).items()
+    ]
 
 
 def _settings(source: Path) -> Iterator[Path]:
@@ -37,8 +42,8 @@ def _settings(source: Path) -> Iterator[Path]:
         home = Path.home().resolve()
         if home.is_relative_to(source):
             # A mount would land on a link's target, and a link that leaves the folder leads nowhere anyway.
-            hidden = (path for path in home.iterdir() if path.name.startswith(".") and not path.is_symlink())
-            yield from (path for path in hidden if path.suffix != ".py" and str(path).isprintable())
+            dotted = (path for path in home.iterdir() if path.name.startswith(".") and not path.is_symlink())
+            yield from (path for path in dotted if path.suffix != ".py" and str(path).isprintable())
 
 
 def _sockets(source: Path) -> list[Path]:

@@ -20,11 +20,11 @@ from docker.utils.socket import frames_iter
 
 from envlag.guest.course import ABANDONED
 from envlag.model.errors import CannotRunHere
-from envlag.runtimes.docker.engine import LABEL, Engine, check_room
+from envlag.runtimes.docker.engine import LABEL, Engine
 from envlag.runtimes.runtime import GRACE, Exit, Guest, Unstarted
 
 CONTAINER_LABEL = f"{LABEL}.container"
-_NO_GPU = "Docker could not give it a GPU. Set up NVIDIA's container toolkit, or use `--runtime local`."
+_NO_GPU = "{} could not give it a GPU. Set up NVIDIA's container toolkit, or use `--runtime local`."
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def _created(
                 labels={CONTAINER_LABEL: f"{platform.node()} {os.getpid()}"},
                 healthcheck={"test": ["NONE"]},
                 use_config_proxy=False,
-                host_config=api.create_host_config(init=True, log_config={"type": "json-file"}, **host),
+                host_config=api.create_host_config(**_basics(engine), **host),
                 **options,
             )
         _refuse_dropped_limits(created.get("Warnings") or [])
@@ -114,14 +114,25 @@ def _created(
             api.remove_container(name, force=True, v=True)
 
 
+def _basics(engine: Engine) -> dict[str, Any]:
+    return {
+        # Podman's init is a program apart, which may be missing. The guest reaps its own orphans.
+        "init": not engine.is_podman,
+        "log_config": {"type": "json-file"},
+        # Or the mounts could not be used. Relabelling them would change the user's files.
+        "security_opt": ["label=disable"] if engine.has("selinux") else None,
+        "userns_mode": "host" if engine.has("userns") else None,
+    }
+
+
 def _start(engine: Engine, name: str, host: dict[str, Any]) -> Exit | None:
     """Why it did not start."""
     try:
         engine.api.start(name)
     except APIError as error:
-        check_room(said := str(error.explanation))
+        engine.check_room(said := str(error.explanation))
         is_gpu = "device_requests" in host and re.search("gpu|nvidia", said, re.IGNORECASE)
-        return Exit(said, refusal=_NO_GPU if is_gpu else "")
+        return Exit(said, refusal=_NO_GPU.format(engine.title) if is_gpu else "")
     return None
 
 

@@ -4,12 +4,12 @@ import subprocess
 from pathlib import Path
 
 from envlag.model.errors import BadInput, BuildFailed
-from envlag.runtimes.docker.engine import LABEL, REPOSITORY, Engine, check_room
+from envlag.runtimes.docker.engine import LABEL, REPOSITORY, Engine
 from envlag.runtimes.outcomes import log_tail
 from envlag.store import temporaries
 
 
-def build(engine: Engine, path: Path) -> str:
+def build(engine: Engine, program: str, path: Path) -> str:
     """Returns a tag that names the content. `path` is the file, or the folder to build in."""
     file = path / "Dockerfile" if path.is_dir() else path
     context = file.parent
@@ -17,7 +17,7 @@ def build(engine: Engine, path: Path) -> str:
         context = context.parent
     with temporaries.folder() as scratch:
         # The SDK has only the old builder, which knows neither `RUN --mount` nor here-documents.
-        command = ["docker", "build", "--force-rm", f"--label={LABEL}=1", f"--iidfile={scratch}/id"]
+        command = [program, "build", "--force-rm", f"--label={LABEL}=1", f"--iidfile={scratch}/id"]
         try:
             done = subprocess.run(
                 [*command, f"--file={file}", context],
@@ -28,10 +28,10 @@ def build(engine: Engine, path: Path) -> str:
             )
         except FileNotFoundError:
             raise BadInput(
-                "A `dockerfile:` needs the `docker` command.", "Install it, or give a built `image:TAG`."
+                f"A `dockerfile:` needs the `{program}` command.", "Install it, or give a built `image:TAG`."
             ) from None
         if done.returncode:
-            check_room(done.stdout)
+            engine.check_room(done.stdout)
             raise BuildFailed(
                 f"{file} does not build in {context}. Its log ends:{log_tail(done.stdout)}",
                 "Where it needs arguments or another folder, build it yourself and give `image:TAG`.",

@@ -1,16 +1,21 @@
-"""The connection to the Docker engine, and its images."""
+"""The connection to an engine that speaks Docker's API, and its images."""
 
 import http.client
 import io
+import os
+import platform
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import docker
 import requests
 import urllib3
+from docker.credentials import StoreError
 from docker.errors import APIError, DockerException, NotFound, StreamParseError
 
 from envlag.model.errors import BadInput, BuildFailed, EngineLost
@@ -19,7 +24,7 @@ from envlag.store import bundled, room
 
 REPOSITORY = "envlag"
 LABEL = "envlag"
-ENGINE_NAME = "the Docker engine"
+_CONTROLS = {"cpu": "CpuCfsQuota", "cpuset": "CPUSet", "memory": "MemoryLimit"}
 _CHUNK = 1024**2
 _PATIENCE = 3600  # some calls are silent until a layer of several GB is stored
 # The SDK reads a streamed reply beneath requests, so the lower layers' errors come through too.
@@ -34,27 +39,61 @@ _CUT_OFF = (
 
 
 class Engine:
-    def __init__(self) -> None:
-        """Raises EngineLost where none answers."""
+    def __init__(self, address: str | None = None) -> None:
+        """By default the one that the `docker` command uses. Raises EngineLost where none answers."""
+        if not address and os.environ.get("DOCKER_HOST", "").startswith("ssh://"):
+            raise _remote()
         try:
-            self.api: Any = docker.from_env(timeout=15).api
+            self.api: Any = (
+                docker.DockerClient(address, timeout=15) if address else docker.from_env(timeout=15)
+            ).api
             self.info: dict[str, Any] = self.api.info()
         except (DockerException, requests.RequestException, OSError) as error:
+            if "ssh://" in str(error):  # a context's address
+                raise _remote() from error
             cause = "permission was denied" if "Permission" in str(error) else "none is running"
             raise EngineLost(
-                f"No Docker engine answers: {cause}.", "Start one, or pass `--runtime local`."
+                f"No {'Podman' if address else 'Docker'} engine answers: {cause}.",
+                "Start one, or pass `--runtime local`.",
             ) from error
+        self.is_podman = "BuildahVersion" in self.info
+        """It may also answer at Docker's socket."""
+        self.title = "Podman" if self.is_podman else "Docker"
+        self.name = f"the {self.title} engine"
+        self.is_here = self.info.get("KernelVersion") == platform.release()
+        """Otherwise it is in a virtual machine, with cores and memory of its own."""
+        if not self.is_here and urlsplit(self.api.base_url).hostname not in ("localhost", "127.0.0.1", "::1"):
+            raise _remote()
         self.api.timeout = _PATIENCE
+        # Our builds pull nothing, and the SDK would run every credential helper and send all passwords along.
+        self.api._set_auth_headers = lambda headers: None
+
+    def has(self, option: str) -> bool:
+        """Such as `rootless`, `selinux` or `userns`."""
+        return any(f"name={option}" in each.split(",") for each in self.info.get("SecurityOptions") or ())
+
+    @cached_property
+    def controls(self) -> frozenset[str]:
+        """The control groups with which it can limit a container."""
+        if self.is_podman:  # in Docker's terms it claims the host's, even those that a user may not set
+            with self.talking():
+                own = self.api.get(f"{self.api.base_url}/v3.0.0/libpod/info", timeout=_PATIENCE).json()
+            return frozenset(own.get("host", {}).get("cgroupControllers") or ())
+        if self.info.get("CgroupDriver") == "none":
+            return frozenset()
+        return frozenset(name for name, key in _CONTROLS.items() if self.info.get(key) is not False)
 
     @contextmanager
     def talking(self) -> Iterator[None]:
         try:
             yield
         except APIError as error:
-            check_room(str(error.explanation))
-            raise BuildFailed(f"Docker refused: {error.explanation}") from error
+            self.check_room(str(error.explanation))
+            raise BuildFailed(f"{self.title} refused: {error.explanation}") from error
         except _CUT_OFF as error:
-            raise EngineLost("The Docker engine stopped answering.", "Start it again.") from error
+            if isinstance(error.__cause__, StoreError):
+                raise BuildFailed(f"Docker's credential helper failed: {error.__cause__}") from error
+            raise EngineLost(f"The {self.title} engine stopped answering.", "Start it again.") from error
 
     def image(self, tag: str) -> dict[str, Any] | None:
         with self.talking():
@@ -70,7 +109,7 @@ class Engine:
     def pull(self, tag: str) -> None:
         try:
             with self.talking():
-                raise_errors(self.api.pull(tag, stream=True, decode=True))
+                self.raise_errors(self.api.pull(tag, stream=True, decode=True))
         except BuildFailed as error:
             raise BuildFailed(
                 f"The base {tag} is not on this engine, and cannot be pulled. {error.what}",
@@ -81,7 +120,7 @@ class Engine:
         """Builds one of the bundled Dockerfiles. `parent` must exist, or Docker would try to pull it."""
         context = {"Dockerfile": bundled.IMAGES / dockerfile, **files}
         with self.talking():
-            raise_errors(
+            self.raise_errors(
                 self.api.build(
                     fileobj=tar_stream(context),
                     custom_context=True,
@@ -104,25 +143,37 @@ class Engine:
                 return isinstance(error, NotFound)
         return True
 
-    def own_images(self) -> list[dict[str, Any]]:
+    def own_tags(self) -> list[str]:
         """Newest first. A user's image that starts from ours inherits the label, but not the name."""
         with self.talking():
             found = self.api.images(name=REPOSITORY, filters={"label": LABEL})
-        return sorted(found, key=lambda image: -image["Created"])
+        found.sort(key=lambda image: -image["Created"])
+        # Podman puts a registry's name before ours, and finds the image without it.
+        tags = (
+            tag.rpartition("/")[2] if self.is_podman else tag
+            for each in found
+            for tag in each["RepoTags"] or ()
+        )
+        return [tag for tag in tags if tag.startswith(f"{REPOSITORY}:")]
+
+    def check_room(self, said: str) -> None:
+        room.check_said(said, self.name)
+
+    def raise_errors(self, messages: Iterable[dict[str, Any]]) -> None:
+        """A failed step is reported inside a reply whose status says that all is well."""
+        output = ""
+        for message in messages:
+            output += message.get("stream", "")
+            if error := message.get("errorDetail", {}).get("message") or message.get("error"):
+                self.check_room(error)
+                raise BuildFailed(f"{self.title} failed: {error}{log_tail(output)}")
 
 
-def check_room(said: str) -> None:
-    room.check_said(said, ENGINE_NAME)
-
-
-def raise_errors(messages: Iterable[dict[str, Any]]) -> None:
-    """Docker reports a failed step inside a reply whose status says that all is well."""
-    output = ""
-    for message in messages:
-        output += message.get("stream", "")
-        if error := message.get("errorDetail", {}).get("message") or message.get("error"):
-            check_room(error)
-            raise BuildFailed(f"Docker failed: {error}{log_tail(output)}")
+def _remote() -> EngineLost:
+    return EngineLost(
+        "The Docker engine is on another host, where your scripts cannot be mounted.",
+        "Unset DOCKER_HOST, choose a local `docker context`, or run envlag on that host.",
+    )
 
 
 def tar_stream(files: Mapping[str, Path | bytes]) -> Iterator[bytes]:

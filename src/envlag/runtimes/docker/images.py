@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,16 +21,36 @@ from envlag.runtimes.docker import bases, containers, layers
 from envlag.runtimes.docker.engine import REPOSITORY, Engine
 from envlag.runtimes.docker.layers import PREFIX
 from envlag.runtimes.outcomes import log_tail
-from envlag.runtimes.runtime import Place, guest_call
+from envlag.runtimes.runtime import GUEST_PARENT, Place, guest_call
 from envlag.store import atomic, bundled, cache, temporaries
 
-GUEST_PARENT = "/envlag"
 _DEEPEST_MIX = 4  # every layer adds a little to each file that a trial opens
 _THIN = 0.25  # of an image's bytes: the most that a thin layer may add, and the most that it may hide
 
 
-def guest_mount() -> Mount:
-    return Mount(f"{GUEST_PARENT}/guest", str(bundled.GUEST), type="bind", read_only=True)
+def own_mount(engine: Engine, target: str, path: Path) -> Mount:
+    """Of a part of envlag. A virtual machine sees the cache, but may not see where envlag is installed."""
+    source = (
+        path
+        if engine.is_here or path.is_relative_to(cache.root())
+        else _copied(path, cache.folder("mounted"))
+    )
+    return Mount(target, str(source), type="bind", read_only=True)
+
+
+def guest_mount(engine: Engine) -> Mount:
+    return own_mount(engine, f"{GUEST_PARENT}/guest", bundled.GUEST)
+
+
+def _copied(path: Path, parent: Path) -> Path:
+    files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
+    copy = parent / digest([(str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in files])
+    with cache.exclusive("mounted"):
+        if not copy.exists():
+            with workshop() as shop:
+                (shutil.copytree if path.is_dir() else shutil.copy2)(path, shop / "copy")
+                (shop / "copy").rename(copy)
+    return copy
 
 
 def _tag(base: str, packages: Collection[str]) -> str:
@@ -59,10 +80,10 @@ class _ContainerTools:
         return PREFIX
 
     def run_tool(self, folder: Path, workshop: Path, module: str, argument: str, patience: float) -> None:
-        mounts = [Mount(PREFIX, str(folder), type="bind", read_only=True), guest_mount()]
+        mounts = [Mount(PREFIX, str(folder), type="bind", read_only=True), guest_mount(self.engine)]
         mounts.append(Mount("/workshop", str(workshop), type="bind"))
         # What it writes must be the user's own. A rootless engine maps root to the user already.
-        rootless = "rootless" in str(self.engine.info.get("SecurityOptions"))
+        rootless = self.engine.has("rootless")
         succeeded, output = containers.run(
             self.engine,
             bases.ensure_base(self.engine, self.platform, None, self.progress),
@@ -129,7 +150,7 @@ class Images:
     def found(self, lock: Lock, environment: Environment) -> Place:
         if place := self.find(lock, environment):
             return place
-        raise BuildFailed("Docker reported no error, but the image that it built is missing.")
+        raise BuildFailed(f"{self.engine.title} reported no error, but the image that it built is missing.")
 
     def assembly(self, lock: Lock, environment: Environment, progress: Progress) -> Assembly:
         return Assembly(lock, environment, _ContainerTools(self.engine, self.platform, progress), progress)

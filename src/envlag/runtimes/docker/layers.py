@@ -11,14 +11,18 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from posixpath import dirname, split
+from typing import Any
 
 from envlag.model.errors import BuildFailed
 from envlag.runtimes.contents.assembly import Files
-from envlag.runtimes.docker.engine import Engine, raise_errors, tar_stream
+from envlag.runtimes.docker.engine import LABEL, Engine, tar_stream
 
 _WORTH_SHARING = 5 * 1024**2
 _DATE = 1_577_836_800  # any fixed one, so that the same files give the same layer
 PREFIX = "/opt/env"
+_SIZES = f"{LABEL}.sizes"
+"""A label: the bytes of each layer, where all were loaded uncompressed, and so are kept by their digests."""
+_OCI = "application/vnd.oci.image"
 
 _COMPARES_WHOLE_TREES = ("fuse-overlayfs", "vfs")
 """With these drivers every Dockerfile step reads all the files below it, which takes minutes."""
@@ -123,24 +127,28 @@ def _add(tar: tarfile.TarFile, name: str, entry: Entry) -> None:
         tar.addfile(header)
 
 
+def _takes_oci(engine: Engine) -> bool:
+    """In Docker's own format, these refuse an archive that leaves out the layers they already have."""
+    return engine.is_podman or "containerd" in str(engine.info.get("DriverStatus"))
+
+
 def prefers_loading(engine: Engine, thin: bool) -> bool:
-    """containerd's store accepts no archive that leaves out the layers it already has."""
-    if "containerd" in str(engine.info.get("DriverStatus")):
-        return False
-    return thin or engine.info.get("Driver") in _COMPARES_WHOLE_TREES
+    return thin or _takes_oci(engine) or engine.info.get("Driver") in _COMPARES_WHOLE_TREES
 
 
 def stack(
-    engine: Engine, parent: str, tag: str, files: Files, removed: Sequence[str], workshop: Path, load: bool
+    engine: Engine, parent: str, tag: str, files: Files, removed: Sequence[str], workshop: Path, loaded: bool
 ) -> None:
     """Paths are under the prefix."""
     entries: dict[str, Entry] = {f"{PREFIX[1:]}/{path}": source for path, source in files.items()}
     layer = workshop / "layer.tar"
-    if load:
+    if (below := engine.image(parent)) is None:
+        raise BuildFailed(f"The image {parent} was removed during the build.")
+    if loaded and (_sizes(below) is not None or not _takes_oci(engine)):
         whiteouts = {"{}/.wh.{}".format(*split(f"{PREFIX[1:]}/{path}")): b"" for path in removed}
         write_archive(layer, {**entries, **whiteouts})
         try:
-            return _load(engine, parent, tag, layer)
+            return load(engine, below, tag, layer)
         except BuildFailed:
             pass  # an engine that takes only whole images; the Dockerfile works on all
     write_archive(layer, entries)
@@ -150,24 +158,59 @@ def stack(
     return engine.build("mix.Dockerfile", tag, {"layer.tar": layer, "removed": listing}, parent)
 
 
-def _load(engine: Engine, parent: str, tag: str, layer: Path) -> None:
-    below = engine.image(parent)
-    if below is None:
-        raise BuildFailed(f"The image {parent} was removed during the build.")
+def _sizes(image: Mapping[str, Any]) -> list[int] | None:
+    sizes = (image["Config"].get("Labels") or {}).get(_SIZES, "").split()
+    return list(map(int, sizes)) if len(sizes) == len(image["RootFS"]["Layers"]) else None
+
+
+def load(engine: Engine, below: Mapping[str, Any], tag: str, layer: Path) -> None:
+    """Adds one layer with no builder. `below` is an image, as the engine describes it."""
     with layer.open("rb") as file:
         layers = [*below["RootFS"]["Layers"], f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"]
+    sizes = [] if (known := _sizes(below)) is None else [*known, layer.stat().st_size]
+    labels = (below["Config"].get("Labels") or {}) | {_SIZES: " ".join(map(str, sizes))}
     created = datetime.now(UTC).isoformat()
-    config = {
-        "architecture": below["Architecture"],
-        "os": below["Os"],
-        "created": created,
-        "config": below["Config"] | {"Image": ""},
-        "rootfs": {"type": "layers", "diff_ids": layers},
-        "history": [{"created": created, "created_by": "envlag"} for _ in layers],
-    }
-    # The engine opens only the files of layers that it lacks.
-    names = [f"present-{number}.tar" for number in range(len(layers) - 1)] + ["layer.tar"]
-    manifest = [{"Config": "config.json", "RepoTags": [tag], "Layers": names}]
-    archive = {"manifest.json": json.dumps(manifest).encode(), "config.json": json.dumps(config).encode()}
+    archive: dict[str, Path | bytes] = {_blob(layers[-1]): layer}
+
+    def add(kind: str, content: dict[str, Any]) -> dict[str, Any]:
+        data = json.dumps(content).encode()
+        archive[_blob(name := f"sha256:{hashlib.sha256(data).hexdigest()}")] = data
+        return {"mediaType": f"{_OCI}.{kind}.v1+json", "digest": name, "size": len(data)}
+
+    config = add(
+        "config",
+        {
+            "architecture": below["Architecture"],
+            "os": below["Os"],
+            "created": created,
+            "config": below["Config"] | {"Image": "", "Labels": labels},
+            "rootfs": {"type": "layers", "diff_ids": layers},
+            "history": [{"created": created, "created_by": "envlag"} for _ in layers],
+        },
+    )
+    # In either format, the engine opens only the files of layers that it lacks.
+    if _takes_oci(engine):
+        blobs = [
+            {"mediaType": f"{_OCI}.layer.v1.tar", "digest": name, "size": size}
+            for name, size in zip(layers, sizes, strict=True)
+        ]
+        body = {
+            "schemaVersion": 2,
+            "mediaType": f"{_OCI}.manifest.v1+json",
+            "config": config,
+            "layers": blobs,
+        }
+        manifest = add("manifest", body)
+        archive["index.json"] = json.dumps({"schemaVersion": 2, "manifests": [manifest]}).encode()
+        archive["oci-layout"] = b'{"imageLayoutVersion": "1.0.0"}'
+    else:
+        listed = {"Config": _blob(config["digest"]), "RepoTags": [tag], "Layers": list(map(_blob, layers))}
+        archive["manifest.json"] = json.dumps([listed]).encode()
     with engine.talking():
-        raise_errors(engine.api.load_image(tar_stream({**archive, "layer.tar": layer})))
+        engine.raise_errors(engine.api.load_image(tar_stream(archive)))
+        if _takes_oci(engine):
+            engine.api.tag((config if engine.is_podman else manifest)["digest"], *tag.rsplit(":", 1))
+
+
+def _blob(name: str) -> str:
+    return f"blobs/{name.replace(':', '/')}"

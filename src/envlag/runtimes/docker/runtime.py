@@ -1,7 +1,8 @@
-"""What an environment's limits, mounts and network mean to Docker."""
+"""What an environment's limits, mounts and network mean to Docker and to Podman."""
 
 import os
 import platform
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -18,25 +19,27 @@ from envlag.model.progress import Progress
 from envlag.runtimes import gpus, hardware
 from envlag.runtimes.contents.workshop import workshop
 from envlag.runtimes.docker import confinement, containers, dockerfiles
-from envlag.runtimes.docker.engine import ENGINE_NAME, REPOSITORY, Engine
-from envlag.runtimes.docker.images import GUEST_PARENT, ImageMixer, Images, guest_mount
+from envlag.runtimes.docker.engine import REPOSITORY, Engine
+from envlag.runtimes.docker.images import ImageMixer, Images, guest_mount, own_mount
 from envlag.runtimes.profiles import profiler
-from envlag.runtimes.runtime import DEFAULT_SHM, Guest, Mixer, Paths, Place, Unstarted, guest_call
+from envlag.runtimes.runtime import Guest, Mixer, Paths, Place, Unstarted, guest_call
 from envlag.store import bundled
 
 _LEAST_MEMORY = 6 * 1024**2
 _STARTS = 3
+_PERIOD = 100_000  # microseconds, the kernel's default
+_PODMAN_WITH_GPUS = [5, 4]
 
 
 class DockerRuntime:
     name: RuntimeName = "docker"
-    notices: tuple[str, ...] = ()
-    enforces_memory = True
-    engine_name: str | None = ENGINE_NAME
 
-    def __init__(self) -> None:
+    def __init__(self, engine: Engine | None = None) -> None:
         """Raises EngineLost where no engine answers."""
-        self.engine = engine = Engine()
+        self.engine = engine = engine or Engine()
+        self.engine_name: str | None = engine.name
+        self.enforces_memory = "memory" in engine.controls
+        self.virtual_machine = None if engine.is_here else (engine.info["NCPU"], engine.info["MemTotal"])
         self.platform = conda_platform(engine.info["OSType"], engine.info["Architecture"])
         self._images = Images(engine, self.platform)
         same_platform = self.platform == conda_platform(platform.system(), platform.machine())
@@ -44,25 +47,40 @@ class DockerRuntime:
 
     @property
     def description(self) -> str:
-        return f"Docker {self.engine.info.get('ServerVersion')} on {self.engine.info.get('Driver')}"
+        return (
+            f"{self.engine.title} {self.engine.info.get('ServerVersion')} on {self.engine.info.get('Driver')}"
+        )
 
     @property
     def folder(self) -> Path | None:
         root = self.engine.info.get("DockerRootDir", "")
         return Path(root) if os.path.isdir(root) else None
 
+    @property
+    def notices(self) -> tuple[str, ...]:
+        if {"cpu", "memory"} <= self.engine.controls:
+            return ()
+        return (
+            f"{self.engine.title} lacks control groups here, so `limits.cpus` may be refused, and"
+            " `limits.memory` only checked at each sample.",
+        )
+
     def admit(self, environment: Environment) -> None:
-        limits, info = environment.limits, self.engine.info
-        hardware.admit(limits, info["NCPU"])
-        asked = {"CpuCfsQuota": limits.cpus, "CPUSet": limits.cores, "MemoryLimit": limits.memory}
-        if any(
-            value and (info.get(key) is False or info.get("CgroupDriver") == "none")
-            for key, value in asked.items()
-        ):
-            raise CannotRunHere("This Docker engine cannot apply its limits: it lacks the control groups.")
+        limits, engine = environment.limits, self.engine
+        hardware.admit(limits, len(_cores(engine)))
+        if limits.cpus and "cpu" not in engine.controls:
+            raise CannotRunHere(
+                f"This {engine.title} engine cannot apply `limits.cpus`: it lacks the control group."
+            )
+        version = [int(part) for part in re.findall(r"\d+", engine.info["ServerVersion"])]
+        if limits.gpus and engine.is_podman and version < _PODMAN_WITH_GPUS:
+            raise CannotRunHere(
+                f"Podman {engine.info['ServerVersion']} would start it without its GPUs.",
+                "Use Podman 5.4 or later, or `--runtime apptainer` or `local`.",
+            )
         if limits.memory and limits.memory < _LEAST_MEMORY:
             raise CannotRunHere(
-                "Docker applies no memory limit under 6m.", "Give a unit, as in `memory: 4g`."
+                f"{engine.title} applies no memory limit under 6m.", "Give a unit, as in `memory: 4g`."
             )
 
     def is_built(self, lock: Lock, environment: Environment) -> bool:
@@ -88,12 +106,13 @@ class DockerRuntime:
     def open(self, existing: Existing) -> Sequence[Place]:
         is_recipe = existing.kind == "dockerfile"
         image = self.engine.image(
-            dockerfiles.build(self.engine, Path(existing.name)) if is_recipe else existing.name
+            dockerfiles.build(self.engine, self.name, Path(existing.name)) if is_recipe else existing.name
         )
         if image is None:
             raise BadInput(
-                f"This Docker engine has no image {existing.name}.",
-                f"Check the tag with `docker images`, or fetch it with `docker pull {existing.name}`.",
+                f"This {self.engine.title} engine has no image {existing.name}.",
+                f"Check the tag with `{self.name} images`,"
+                f" or fetch it with `{self.name} pull {existing.name}`.",
             )
         variables = dict(text.partition("=")[::2] for text in (image.get("Config") or {}).get("Env") or ())
         return [Place(image["Id"], python, image["Id"], False, variables) for python in ("python3", "python")]
@@ -103,35 +122,31 @@ class DockerRuntime:
         return workshop()
 
     def paths(self, scratch: Path, source: Path) -> Paths:
-        return Paths(
-            guest=GUEST_PARENT,
-            adapter=f"{GUEST_PARENT}/adapter",
-            source=f"{GUEST_PARENT}/source",
-            work="/tmp/work",
-            out=f"{GUEST_PARENT}/out",
-            profiler=f"{GUEST_PARENT}/py-spy" if self._profiler else None,
-        )
+        return Paths.in_container(bool(self._profiler))
 
     def confining(self, environment: Environment) -> Mapping[str, str]:
-        """A container sees only the GPUs that it is given."""
-        return {}
+        """A container sees only the GPUs that it is given, except on WSL, where it gets all or none."""
+        count = environment.limits.gpus
+        return gpus.confining(count, environment.env) if count else {}
 
     @contextmanager
     def start(
         self, place: Place, environment: Environment, scratch: Path, source: Path, profile: bool
     ) -> Iterator[Guest]:
         paths = self.paths(scratch, source)
-        readable = {paths.source: str(source), paths.adapter: str(bundled.ADAPTER)}
-        readable |= {target: host for host, target in environment.mounts.items()}
-        if profile and paths.profiler:
-            readable[paths.profiler] = str(self._profiler)
+        engine, limits = self.engine, environment.limits
+        readable = {paths.source: str(source)} | {target: host for host, target in environment.mounts.items()}
         mounts = [Mount(target, host, type="bind", read_only=True) for target, host in readable.items()]
-        mounts += [guest_mount(), Mount(paths.out, str(scratch / "out"), type="bind")]
-        host = _limits(environment.limits, self.engine.info["NCPU"]) | {
+        mounts += [guest_mount(engine), own_mount(engine, paths.adapter, bundled.ADAPTER)]
+        mounts.append(Mount(paths.out, str(scratch / "out"), type="bind"))
+        if profile and paths.profiler and self._profiler:
+            mounts.append(own_mount(engine, paths.profiler, self._profiler))
+        host = _limits(limits, engine) | {
             "network_mode": "default" if environment.network else "none",
             **confinement.capabilities(profile),
         }
         command = [place.python, "-I", "-S", *guest_call(paths.guest, "supervise", paths.out)]
+        command += hardware.kept_to(limits) if engine.is_here else map(str, range(limits.cores or 0))
         for tries_left in reversed(range(_STARTS)):
             covers = confinement.covers(source, paths.source)
             with containers.attached(
@@ -150,8 +165,7 @@ class DockerRuntime:
                     return
 
     def built(self) -> list[str]:
-        tags = (tag for image in self.engine.own_images() for tag in image["RepoTags"] or ())
-        return [tag for tag in tags if tag.startswith(f"{REPOSITORY}:")]
+        return self.engine.own_tags()
 
     def remove(self, name: str) -> bool:
         return name.startswith(f"{REPOSITORY}:") and self.engine.remove(name)
@@ -164,16 +178,21 @@ def _uuids(limits: Limits) -> list[str]:
     return [card.uuid for card in gpus.given(limits.gpus)]
 
 
-def _limits(limits: Limits, cores: int) -> dict[str, Any]:
-    host: dict[str, Any] = {"shm_size": limits.shm or DEFAULT_SHM}
+def _cores(engine: Engine) -> list[int]:
+    return hardware.usable_cores() if engine.is_here else list(range(engine.info["NCPU"]))
+
+
+def _limits(limits: Limits, engine: Engine) -> dict[str, Any]:
+    host: dict[str, Any] = {"shm_size": limits.shm or engine.info["MemTotal"] // 2}
     if limits.cpus:
-        host["nano_cpus"] = round(limits.cpus * 1e9)
-    if limits.cores:
-        usable = [core for core in hardware.usable_cores() if core < cores]
-        chosen = usable[: limits.cores] if len(usable) >= limits.cores else range(limits.cores)
-        host["cpuset_cpus"] = ",".join(map(str, chosen))
-    if limits.memory:
+        host |= {"cpu_period": _PERIOD, "cpu_quota": round(limits.cpus * _PERIOD)}
+    if limits.cores and "cpuset" in engine.controls:
+        host["cpuset_cpus"] = ",".join(map(str, _cores(engine)[: limits.cores]))
+    if limits.memory and "memory" in engine.controls:
         host |= {"mem_limit": limits.memory, "memswap_limit": limits.memory}
-    if limits.gpus:
+    if limits.gpus and engine.is_podman:
+        names = [f"nvidia.com/gpu={name}" for name in (["all"] if gpus.WSL.exists() else _uuids(limits))]
+        host["device_requests"] = [DeviceRequest(driver="cdi", device_ids=names)]
+    elif limits.gpus:
         host["device_requests"] = [DeviceRequest(device_ids=_uuids(limits), capabilities=[["gpu"]])]
     return host
