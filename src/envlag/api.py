@@ -139,20 +139,22 @@ def compare(
     candidate: Location | None = None,
     scenario: Location | None = None,
     *,
+    env: Location | None = None,
     margin: str | float | None = None,
     **flags: Unpack[Measuring],
 ) -> "CompareAnswer":
     """Say whether one environment is slower than another.
 
-    Each side is an environment file, a paste, the folder of a project or a venv, `image:TAG`, `python:PATH`
-    or `dockerfile:PATH`. The other keywords are the flags of `envlag compare`.
+    Each side is an environment file, a paste, the folder of a project or a venv, `image:TAG`, `python:PATH`,
+    `dockerfile:PATH`, `ssh://HOST/PATH` or `git:REV`. The other keywords are the flags of `envlag compare`.
     The result has `.verdict`, `.ratio` (candidate over baseline) and `.interval`.
     """
     from envlag.jobs.compare import stages
     from envlag.jobs.compare.answer import COMPARING, CompareAnswer
     from envlag.jobs.flags import Flags
 
-    given = Flags.of(baseline=baseline, candidate=candidate, scenario=scenario, margin=margin, **flags)
+    sides = {"baseline": baseline, "candidate": candidate, "env": env}
+    given = Flags.of(**sides, scenario=scenario, margin=margin, **flags)
     options, failing = given.options(), given.failing(COMPARING)
     subject = given.subject("baseline", "candidate")
     return CompareAnswer.of(stages.run("compare", subject, options, _watcher.get())).failing_on(failing)
@@ -164,8 +166,10 @@ def why(
     slow: Location | None = None,
     scenario: Location | None = None,
     *,
+    env: Location | None = None,
     min_gap: str | float | None = None,
     newest: bool = False,
+    source: Location | None = None,
     **flags: Unpack[Measuring],
 ) -> "WhyAnswer":
     """Find the difference that makes one environment slower, and say what to change.
@@ -177,7 +181,8 @@ def why(
     from envlag.jobs.why import stages
     from envlag.jobs.why.answer import WhyAnswer
 
-    given = Flags.of(fast=fast, slow=slow, scenario=scenario, min_gap=min_gap, newest=newest, **flags)
+    sides = {"fast": fast, "slow": slow, "env": env}
+    given = Flags.of(**sides, scenario=scenario, min_gap=min_gap, newest=newest, source=source, **flags)
     options, failing, subject = given.options(), given.failing(), given.subject("fast", "slow")
     return WhyAnswer.of(stages.why(subject, options, _watcher.get())).failing_on(failing)
 

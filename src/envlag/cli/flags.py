@@ -20,15 +20,17 @@ Repeated = Sequence[str]
 TASKS: list[Task[Any]] = []
 
 ENV = "an environment file, a paste, a project, a venv, image:TAG, python:PATH or dockerfile:PATH"
+_SIDE = f"git:REV, ssh://HOST/PATH/TO/python, {ENV}"
+FOR_COMMITS = "One environment for the git:REV sides, in place of each commit's own."
 PICKING = ("trust_paste", "extra", "group", "cpu_builds")
 COMPARING = "Exit with 4 on: slower, maybe_slower (undecided, up to 1.5x or more), faster, inconclusive."
 SCENARIOS = "In place of the matrix's scenarios: a .py file, a notebook, a folder or a name. May be repeated."
 
 HELP = {
     "args": "The script's arguments, split as a shell would.",
-    "baseline": f"What to compare with: {ENV}.",
+    "baseline": f"What to compare with: {_SIDE}.",
     "budget": "Time to spend on trials, such as 90s or 1h. Default: 10m, or a matrix's own.",
-    "candidate": f"What may be slower: {ENV}.",
+    "candidate": f"What may be slower: {_SIDE}.",
     "cluster": "Measure on the hosts of a running Ray cluster: its head's HOST:PORT, or auto.",
     "command": 'In place of --scenario: a command on the side\'s PATH, such as "pytest -q tests".',
     "cost": "A regular expression for a number in the output, lower being better.",
@@ -40,7 +42,7 @@ HELP = {
     "env": f"One environment in place of a matrix: {ENV}.",
     "extra": "Also install this extra of a project. May be repeated.",
     "fail_on": "Exit with 4 on this verdict: slower, faster, inconclusive, or several with commas.",
-    "fast": f"The side that is fast: {ENV}.",
+    "fast": f"The side that is fast: {_SIDE}.",
     "for_": "End the script after this long. Needs --cost, --rate or --metric memory.",
     "group": "Also install this dependency group of a project. May be repeated.",
     "json": "Print one JSON object, and everything else to standard error.",
@@ -62,7 +64,8 @@ HELP = {
     "same_work": "The sides do the same work, however they end and whatever they print.",
     "save": "Keep the locks beside the matrix file, where later runs find them first.",
     "scenario": "A .py file, a notebook, a scenario folder or a bundled name.",
-    "slow": f"The side that is slow: {ENV}.",
+    "slow": f"The side that is slow: {_SIDE}.",
+    "source": "A clone of a package's source. Where that package is a cause, go on to its first slow commit.",
     "trust_paste": "Use a paste's indexes, channels and addresses, and build its source on the host.",
     "until": "A regular expression. End the script at a line that matches.",
 }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from invoke.collection import Collection
 
 from envlag import api
-from envlag.cli.flags import COMPARING, ENV, PICKING, SCENARIOS, TASKS, Repeated, task, task_of
+from envlag.cli.flags import COMPARING, ENV, FOR_COMMITS, PICKING, SCENARIOS, TASKS, Repeated, task, task_of
 from envlag.model.errors import BadInput
 
 if TYPE_CHECKING:
@@ -22,9 +22,12 @@ def collection() -> Collection:
 
 task_of(api.run, "--matrix blas --only netlib", scenario=SCENARIOS, fail_on=COMPARING)
 task_of(
-    api.compare, "--baseline laptop.yaml --candidate image:trainer --scenario train.py", fail_on=COMPARING
+    api.compare,
+    "--baseline laptop.yaml --candidate image:trainer --scenario train.py",
+    env=FOR_COMMITS,
+    fail_on=COMPARING,
 )
-task_of(api.why, "--fast laptop.yaml --slow image:trainer --scenario train.py")
+task_of(api.why, "--fast laptop.yaml --slow image:trainer --scenario train.py", env=FOR_COMMITS)
 task_of(
     api.advise,
     '--env laptop.yaml --scenario train.py --args "--workers {n}" --vary n=1,2,4',
@@ -38,14 +41,14 @@ task_of(
 task_of(api.show, "--env issue.md", env=f"What to explain: {ENV}.")
 task_of(
     api.doctor,
-    env="python:PATH, image:TAG, an environment file or a pasted one. Default: the python on PATH.",
+    env="python:PATH, image:TAG, ssh://HOST/PATH, an environment file, a paste. Default: the python on PATH.",
     build="Build a file's environment and examine that. Without it, only the file's text is read.",
 )
 
 
 @task(
     out="The environment file to write.",
-    env="What to record: python:PATH or image:TAG. Default: the python on PATH.",
+    env="What to record: python:PATH, image:TAG or ssh://HOST/PATH. Default: the python on PATH.",
     script="Instead, write one file that makes a capture where envlag is not installed.",
 )
 def capture(screen: "Terminal", out: str = "", env: str = "", script: str = "") -> "Answer":

@@ -79,6 +79,11 @@ class EnvironmentReader:
         if not isinstance(node.value, str) or node.is_null:
             entries = without_format(node.mapping('environment: {python: "3.11"}'))
             return self.keys(node.holding(entries)), None
+        if node.value.startswith("git:"):
+            raise node.error(
+                f"{node.value} is a commit, which only `compare` and `why` take as a side",
+                "Give the project's folder, or an environment file.",
+            )
         if names_existing(node.value):
             return self.keys(node.holding({"existing": replace(node, key="existing")})), None
         if node.value.strip() and os.path.isdir(folder := node.path(node.text())):

@@ -68,6 +68,7 @@ class HostKeys(FileKeys):
     blas: Text | None = None
     blas_kernel: Text | None = None
     python_build: Text | None = None
+    preloaded: Many[Text] = ()
     left_out: Many[Text] = ()
 
 
@@ -92,6 +93,7 @@ class EnvironmentFile(FileKeys):
     limits: LimitKeys | None = None
     params: Params = {}
     base: Annotated[str, from_text(locations.image)] | None = None
+    apt: Annotated[tuple[str, ...], from_node(requirements.read_apt)] | None = None
     channels: Annotated[tuple[str, ...] | None, from_node(requirements.read_channels)] = None
     indexes: Annotated[tuple[str, ...], from_node(requirements.read_indexes)] | None = None
     mounts: Annotated[dict[str, str], from_node(locations.read_mounts)] | None = None

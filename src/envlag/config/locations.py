@@ -5,6 +5,7 @@ import posixpath
 import re
 import shutil
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from envlag.config.keys import WrongValue, read_value
 from envlag.model.environment import Existing
@@ -14,10 +15,11 @@ _IMAGE = re.compile(
     r"(?:[A-Za-z0-9.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]{0,127})?(?:@\w+:[0-9a-f]{32,})?",
     re.ASCII,
 )
+_FAR = re.compile(r"ssh://(\w[\w.%@+-]*@)?(\w[\w.-]*|\[[\da-fA-F:]+\])(:(?P<port>\d{1,5}))?(/[^?#\n]*)?")
 
 
 def names_existing(text: str) -> bool:
-    return text.startswith(("image:", "python:", "dockerfile:"))
+    return text.startswith(("image:", "python:", "dockerfile:", "ssh:"))
 
 
 def is_prefix(folder: Path) -> bool:
@@ -61,12 +63,23 @@ def read_existing(node: YamlNode) -> Existing:
         return Existing(kind="image", name=str(node.path(name.strip())))
     if kind == "image":
         return Existing(kind="image", name=read_value(image, node.part(name)))
+    if kind == "ssh":
+        return Existing(kind="ssh", name=read_value(_far, node.part(text)).removeprefix("ssh:"))
     if kind == "dockerfile":
         path = node.path(name.strip())
         if not os.path.isfile(file := path / "Dockerfile" if os.path.isdir(path) else path):
             raise node.error(f"there is no file {file}", "Name a Dockerfile, or a folder that holds one.")
         return Existing(kind="dockerfile", name=str(path))
     return Existing(kind="python", name=str(_interpreter(node, name.strip())))
+
+
+def _far(text: str) -> str:
+    if not (address := _FAR.fullmatch(text)) or not 0 < int(address["port"] or 22) < 65536:
+        raise WrongValue(
+            "not the address of an interpreter on another host",
+            "Write ssh://[USER@]HOST[:PORT]/PATH/TO/python, with no password. /~/ is the home folder.",
+        )
+    return text
 
 
 def _interpreter(node: YamlNode, name: str) -> Path:
@@ -100,6 +113,8 @@ def existing_name(text: str) -> str:
     kind, _, name = text.partition(":")
     if kind == "image":
         return Path(name.strip()).stem if name.strip().endswith(".sif") else name.strip()
+    if kind == "ssh":
+        return urlsplit(text).hostname or kind if _FAR.fullmatch(text) else kind
     path = Path(os.path.abspath(os.path.expanduser(name.strip())))
     if kind == "dockerfile":
         return (path.parent.name if path.name == "Dockerfile" else path.name) or kind

@@ -53,6 +53,19 @@ def read_project(
     return settings, paste
 
 
+def is_project(folder: Path) -> bool:
+    if any((folder / name).is_file() for name in (*_LOCKS, *_LISTS, "setup.py")):
+        return True
+    # Many a pyproject.toml only holds the settings of tools.
+    with suppress(OSError):
+        return bool(
+            re.search(
+                rb"(?m)^\[(project|build-system|tool\.poetry)", (folder / "pyproject.toml").read_bytes()
+            )
+        )
+    return False
+
+
 class _Project:
     def __init__(self, node: YamlNode) -> None:
         self.node, self.folder = node, node.path(node.text())
@@ -64,8 +77,8 @@ class _Project:
     def dependencies(self, extras: Sequence[str], groups: Sequence[str]) -> Paste:
         first, *others = [name for name in (*_LOCKS, *_LISTS) if (self.folder / name).is_file()] or [""]
         warnings = [f"Its packages are those of {first}, and {name} is not read." for name in others]
-        if lock := self._first(*_LOCKS):
-            paste = _read(lock, extras, groups) or _NOTHING
+        if first in _LOCKS:
+            paste = _read(self._first(first), extras, groups) or _NOTHING
             if unmet := self._unmet(paste):
                 warnings.append(
                     f"{first} is out of date: it does not meet pyproject.toml's {', '.join(unmet)}."

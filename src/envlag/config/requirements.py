@@ -197,6 +197,21 @@ def _match_spec(node: YamlNode, text: str) -> PackageItem:
     return PackageItem(text, name, text.lower().replace(" ", ""), node, spec.build)
 
 
+def read_apt(node: YamlNode) -> tuple[str, ...]:
+    """As on `apt install`'s own line, several may stand in one item."""
+    found: dict[str, str] = {}
+    for item in _lines(node):
+        for word in item.text().replace(",", " ").split():
+            if not re.fullmatch(
+                r"[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=\d[\w.+~:-]*)?", word, re.ASCII
+            ):
+                raise item.error(
+                    f"{shown(word)} is not a Debian package", "Write NAME or NAME=VERSION, like libgomp1."
+                )
+            found[word.partition("=")[0]] = word
+    return tuple(sorted(found.values()))
+
+
 def read_channels(node: YamlNode) -> tuple[str, ...] | None:
     for item in (items := _lines(node)):
         if not re.fullmatch(r"[\w/][^\s,]*", item.text()):

@@ -94,8 +94,18 @@ def _check_agreement(final: dict[str, KeySetting]) -> None:
         if key in final and final[key].value:
             raise final[key].node.key_error(
                 f"`{key}` cannot go with `existing`: nothing is installed in {final['existing'].value}",
-                "Remove one of them. `existing` goes with env, limits, params, mounts and network.",
+                "Remove one of them. `existing` goes with apt, env, limits, params, mounts and network.",
             )
+    existing = final["existing"].value if "existing" in final else None
+    if (
+        "apt" in final
+        and final["apt"].value
+        and not ("base" in final or (existing and existing.kind in ("image", "dockerfile")))
+    ):
+        raise final["apt"].node.key_error(
+            "`apt` needs an image that has apt",
+            "Add the like of `base: debian:12`, or `existing: image:TAG`.",
+        )
     conda: tuple[PackageItem, ...] = final["conda"].value if "conda" in final else ()
     for wanted in conda:
         picks_blas = wanted.package in _BLAS_SWITCHES and wanted.build not in (None, "*")

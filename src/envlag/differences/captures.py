@@ -20,6 +20,7 @@ _LABELS = {
     "driver": "driver",
     "blas_kernel": "BLAS kernel",
     "python_build": "Python build",
+    "preloaded": "preloaded",
     "system": "system",
     "kernel": "kernel",
 }
@@ -68,9 +69,11 @@ def _spelled(host: CapturedHost, key: str) -> str:
     if key == "emulated":
         return "yes" if value else "no"
     if not value:
-        return {"gpus": "none", "driver": "none", "python_build": "release"}.get(key, "unknown")
+        return {"gpus": "none", "driver": "none", "preloaded": "none", "python_build": "release"}.get(
+            key, "unknown"
+        )
     if key == "gpus":
         return ", ".join(f"{value.count(name)} x {name}" for name in dict.fromkeys(value))
-    if key == "features":
+    if key in ("features", "preloaded"):
         return " ".join(value)
     return format_size(value) if key in ("memory", "shm") else str(value)

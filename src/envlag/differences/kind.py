@@ -18,6 +18,8 @@ class Change:
     difference: Difference
     slots: frozenset[str] = frozenset()
     """The packages that it stands for."""
+    undo: tuple["Undo", ...] | None = None
+    """Where it was found in the two sides' files, and no environment file says it."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,9 @@ class Kind(ABC):
 
     def label(self, name: str) -> str:
         return name
+
+    def spelled(self, value: str | None) -> str:
+        return self.absent if value is None else value or '""'
 
     def setting(self, name: str, value: str | None) -> str:
         """One side of it, to follow "with": `numpy 2.1.0`, `OMP_NUM_THREADS=1` or `no numba`."""

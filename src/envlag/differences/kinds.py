@@ -1,17 +1,21 @@
 """The table of the kinds of difference. A new kind is one class, and its place in this table."""
 
 from envlag.differences.kind import Change, Kind
+from envlag.differences.origins import Commit, Host
 from envlag.differences.packages import Blas, Cuda, OnePackage, Python
-from envlag.differences.settings import Base, Limit, Mount, Network, Parameter, Variable
+from envlag.differences.settings import Base, Limit, Mount, Network, Parameter, System, Variable
 from envlag.differences.slots import Locked
 from envlag.model.difference import Difference
 
 _KINDS: tuple[Kind, ...] = (
+    Commit(),
+    Host(),
     Python(),
     Blas(),
     Cuda(),
     OnePackage(),
     Base(),
+    System(),
     Variable(),
     Limit(),
     Mount(),
@@ -50,8 +54,8 @@ def kind_of(difference: Difference) -> Kind:
 
 def describe(difference: Difference) -> str:
     """`numpy 1.26.4 -> 2.1.0`."""
-    kind, sides = kind_of(difference), (difference.before, difference.after)
-    before, after = (kind.absent if side is None else side or '""' for side in sides)
+    kind = kind_of(difference)
+    before, after = map(kind.spelled, (difference.before, difference.after))
     return f"{kind.label(difference.name)} {before} -> {after}"
 
 

@@ -119,8 +119,10 @@ class Mixes:
 
     def _environment(self, taken: Collection[str]) -> Environment:
         fast = self.fast.environment
-        mix = self.sources.but(**{key: getattr(fast, key) for key in (*SETTINGS, "base", "existing")})
-        for change in (change for key, change in self.changes.items() if key in taken):
+        mix = self.sources.but(**{key: getattr(fast, key) for key in (*SETTINGS, "base", "existing", "apt")})
+        for change in (
+            change for key, change in self.changes.items() if key in taken and change.undo is None
+        ):
             mix = change.kind.apply(change, mix, self.slow.environment)
         return mix
 

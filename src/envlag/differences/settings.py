@@ -16,7 +16,7 @@ _Value = TypeVar("_Value")
 _DOCKER_FLAGS = {"cpus": "--cpus", "memory": "--memory", "shm": "--shm-size", "gpus": "--gpus"}
 
 
-class _Setting(Kind):
+class Setting(Kind):
     """Named values, each of which is a difference of its own."""
 
     @abstractmethod
@@ -53,7 +53,7 @@ class _Setting(Kind):
         )
 
 
-class Base(_Setting):
+class Base(Setting):
     """An existing environment brings a system of its own, with whatever no package list shows."""
 
     name, prior = "base", 1.0
@@ -66,7 +66,7 @@ class Base(_Setting):
         return value
 
     def apply(self, change: Change, mix: Environment, slow: Environment) -> Environment:
-        return mix.but(base=slow.base, existing=slow.existing)
+        return mix.but(base=slow.base, existing=slow.existing, apt=slow.apt)
 
     def setting(self, name: str, value: str | None) -> str:
         return f"base {value}" if value else "no base"
@@ -75,7 +75,35 @@ class Base(_Setting):
         return comment(f"start from {fast or f'another base than {slow}'}")
 
 
-class Variable(_Setting):
+class System(Setting):
+    """A package of the operating system, under `apt`. Those that two bases hold are found by `stacks`."""
+
+    name, prior, absent = "system", 1.0, "absent"
+
+    def values(self, environment: Environment) -> Mapping[str, str]:
+        return {
+            name: version or "installed"
+            for name, _, version in (each.partition("=") for each in environment.apt)
+        }
+
+    def list(self, before: Locked, after: Locked, claimed: frozenset[str]) -> Iterator[Change]:
+        if Base().values(before.environment) == Base().values(after.environment):
+            yield from super().list(before, after, claimed)
+
+    def apply(self, change: Change, mix: Environment, slow: Environment) -> Environment:
+        ours, theirs = ({each.partition("=")[0]: each for each in side.apt} for side in (mix, slow))
+        return mix.but(apt=sorted(_taking(change.difference.name, ours, theirs).values()))
+
+    def setting(self, name: str, value: str | None) -> str:
+        return f"no {name}" if value is None else name if value == "installed" else f"{name} {value}"
+
+    def commands(self, change: Change, fix: Fix) -> Iterator[Undo]:
+        name = change.difference.name
+        wanted = next((each for each in fix.fast.environment.apt if each.partition("=")[0] == name), None)
+        yield Undo("sudo apt install", wanted) if wanted else Undo("sudo apt remove", name)
+
+
+class Variable(Setting):
     name, prior = "env", 0.3
 
     def values(self, environment: Environment) -> Mapping[str, str]:
@@ -88,7 +116,7 @@ class Variable(_Setting):
         return f"unset {quoted(name)}" if fast is None else f"export {quoted(name)}={quoted(fast)}"
 
 
-class Limit(_Setting):
+class Limit(Setting):
     name, prior = "limit", 0.6
 
     def values(self, environment: Environment) -> Mapping[str, str]:
@@ -112,7 +140,7 @@ class Limit(_Setting):
         return f"docker run {flag} {fast if name in _DOCKER_FLAGS else f'0-{int(fast) - 1}'} ..."
 
 
-class Mount(_Setting):
+class Mount(Setting):
     """It decides what a trial may use, so it is stored as a limit. So is the network."""
 
     name, prior = "limit", 0.6
@@ -128,7 +156,7 @@ class Mount(_Setting):
         return mix.but(mounts=dict(_taking(change.difference.name, ours, theirs).values()))
 
 
-class Network(_Setting):
+class Network(Setting):
     name, prior = "limit", 0.6
 
     def values(self, environment: Environment) -> Mapping[str, str]:
@@ -138,7 +166,7 @@ class Network(_Setting):
         return mix.but(network=slow.network)
 
 
-class Parameter(_Setting):
+class Parameter(Setting):
     name, prior = "param", 2.0
 
     def values(self, environment: Environment) -> Mapping[str, str]:

@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 from packaging.utils import canonicalize_name
 
 from envlag.locking.specs import spec_name
 from envlag.model.environment import CONDA_BLAS, Environment
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
+from envlag.model.matrix import Cell
 
 PYTHON = frozenset({"conda:python", "conda:python_abi", "conda:cpython", "conda:python-gil"})
 _BLAS = re.compile(
@@ -23,6 +25,12 @@ class Locked:
 
     environment: Environment
     lock: Lock
+    commit: str | None = None
+    """That of its code, if the code is not the working tree's."""
+
+    @classmethod
+    def of(cls, cell: Cell, lock: Lock) -> Self:
+        return cls(cell.environment, lock, cell.revision.commit if cell.revision else None)
 
     @cached_property
     def slots(self) -> dict[str, Package]:

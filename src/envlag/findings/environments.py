@@ -186,11 +186,20 @@ def slow_python(facts: Facts) -> Finding | None:
     kinds = {
         "debug": ("debug-python", "Python is a debug build, which checks itself at every step."),
         "unoptimised": ("unoptimised-python", "Python was compiled without optimisation (-O0 or -Og)."),
+        "no-pgo": (
+            "python-without-pgo",
+            "Python was built without `--enable-optimizations` (PGO), as pyenv does by default. Plain Python"
+            " code is then often 20% slower or more.",
+        ),
     }
     if facts.host.python_build not in kinds:
         return None
     name, summary = kinds[facts.host.python_build]
-    return Finding(id=name, summary=summary, fix="conda create -n release -c conda-forge python")
+    fix = "conda create -n release -c conda-forge python"
+    if facts.host.python_build == "no-pgo":
+        fix = 'PYTHON_CONFIGURE_OPTS="--enable-optimizations --with-lto" pyenv install --force VERSION'
+        fix += "  # or take uv's, conda's or the system's Python"
+    return Finding(id=name, summary=summary, fix=fix)
 
 
 def pure_protobuf(facts: Facts) -> Finding | None:

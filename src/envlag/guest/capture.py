@@ -14,6 +14,12 @@ _SMALL_SHM = 2 * 1024**3
 _BLAS_WORDS = ("pip", "openblas", "mkl", "blis", "netlib", "none")
 _BLAS_SWITCHES = ("blas", "libblas", "libcblas", "liblapack", "liblapacke")
 _SAID_BY_KEYS = ("python", "cpython", "libpython", "python-gil", "python_abi", "cuda-version")
+_ALLOCATORS = {
+    "libtcmalloc.so.4": "gperftools",
+    "libtcmalloc_minimal.so.4": "gperftools",
+    "libjemalloc.so.2": "jemalloc",
+}
+"""The libraries that are most often preloaded -> conda-forge's package. Its Python finds them by name."""
 _NOT_ON_LINUX = re.compile(
     r"pywin32.*|pypiwin32|pywinpty|win[-_].*|wincertstore|windows-curses|appnope|pyobjc.*|python\.app"
     r"|tensorflow-(macos|metal|intel)"
@@ -44,6 +50,15 @@ def document(facts: dict[str, Any]) -> str:
     cuda = next((p["version"] for p in survey["conda"] if p["name"] == "cuda-version"), None)
     if survey["cuda"] and any(package["name"] == "pytorch" for package in survey["conda"]):
         cuda = cuda or survey["cuda"]
+    variables = dict(facts["variables"])
+    for file in facts["host"]["preloaded"]:
+        if file in _ALLOCATORS:
+            conda += (
+                [] if any(spec.split("=")[0] == _ALLOCATORS[file] for spec in conda) else [_ALLOCATORS[file]]
+            )
+            variables["LD_PRELOAD"] = f"{variables.get('LD_PRELOAD', '')} {file}".strip()
+        else:
+            left_out.append(f"the preloaded library {file}")
     fields = {
         "format": 1,
         "python": re.sub(r"[^\d.].*", "", survey["python"]),
@@ -51,7 +66,7 @@ def document(facts: dict[str, Any]) -> str:
         "cuda": cuda,
         "conda": conda,
         "pip": pip,
-        "env": facts["variables"],
+        "env": variables,
         "limits": _limits(facts),
         "host": dict(
             facts["host"],

@@ -129,7 +129,11 @@ def _link_target(link: str, source: str) -> str:
 
 
 def _is_opened(entry: os.DirEntry[str]) -> bool:
-    """A folder, but no repository's history, environment or stored run."""
-    if not entry.is_dir(follow_symlinks=False) or entry.name in (*_NOT_THE_SCRIPTS, "__pycache__"):
+    return entry.is_dir(follow_symlinks=False) and is_own_folder(entry.path)
+
+
+def is_own_folder(path: str) -> bool:
+    """It is no repository's history, environment or stored run."""
+    if os.path.basename(path) in (*_NOT_THE_SCRIPTS, "__pycache__"):
         return False
-    return not any(os.path.exists(f"{entry.path}/{mark}") for mark in _MARKS)
+    return not any(os.path.exists(f"{path}/{mark}") for mark in _MARKS)

@@ -14,6 +14,7 @@ import time
 from typing import Any, Iterator, Mapping
 
 from . import libraries, limits, machine, survey
+from .text import read
 
 _PATIENCE = 7.0  # seconds, which leaves `doctor` within ten
 _AFFECTS_SPEED = re.compile(
@@ -65,7 +66,7 @@ def gather() -> dict[str, Any]:
     kept, withheld = shareable(os.environ)
     found: dict[str, Any] = {
         "survey": contents,
-        "host": dict(machine.describe(), python_build=_python_build()),
+        "host": dict(machine.describe(), python_build=python_build(), preloaded=preloaded()),
         "limits": limits.seen(),
         "variables": kept,
         "withheld": withheld,
@@ -130,16 +131,20 @@ def _wait(pid: int, deadline: float) -> str:
         time.sleep(0.01)
 
 
-def _python_build() -> str | None:
+def python_build() -> str | None:
     flags = sysconfig.get_config_var("PY_CORE_CFLAGS") or sysconfig.get_config_var("CFLAGS") or ""
-    return build_kind(hasattr(sys, "gettotalrefcount"), flags)
+    return build_kind(hasattr(sys, "gettotalrefcount"), flags, sysconfig.get_config_var("CONFIG_ARGS"))
 
 
-def build_kind(counts_references: bool, flags: str) -> str | None:
+def build_kind(counts_references: bool, flags: str, configured: str | None = None) -> str | None:
     if counts_references:
         return "debug"
     last = re.findall(r"(?:^|\s)-O(\w*)", flags)[-1:]  # the compiler obeys the last
-    return "unoptimised" if last in (["0"], ["g"]) else None
+    if last in (["0"], ["g"]):
+        return "unoptimised"
+    # Debian and Apple train their builds by recipes of their own, which leave no trace here.
+    signs = r"--enable-optimizations(?!=no)|-fprofile-(instr-)?use|--prefix=/usr/?'|--enable-framework"
+    return None if configured is None or re.search(signs, f"{configured} {flags}") else "no-pgo"
 
 
 def _uncompiled(installed: dict[str, Any]) -> list[str]:
@@ -173,4 +178,10 @@ def shareable(variables: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
             kept[name] = value
         elif not re.search(r"_(\w*DIR|HOME|PATH|ROOT|FILE)$", name):
             withheld.append(name)
-    return kept, withheld + ["LD_PRELOAD"] * bool(variables.get("LD_PRELOAD"))
+    return kept, withheld
+
+
+def preloaded() -> list[str]:
+    """The libraries' file names, since their folders may name a user."""
+    listed = os.environ.get("LD_PRELOAD", "") + " " + re.sub("#.*", "", read("/etc/ld.so.preload"))
+    return [os.path.basename(path) for path in re.findall(r"[^\s:]+", listed)]

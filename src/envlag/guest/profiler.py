@@ -36,7 +36,9 @@ class Profiler:
                 own = process.cpu
             else:
                 maps = read(f"/proc/{process.pid}/maps").splitlines()
-                self.libraries.update(line.split(None, 5)[-1] for line in maps if ".so" in line)
+                self.libraries.update(
+                    line.split(None, 5)[-1] for line in maps if " r-xp " in line and " /" in line
+                )
         if own and self._spent + own >= _STAGES[self._stage][1] * self._allowance:
             self.detach()
             self._spent += own

@@ -53,6 +53,11 @@ def _variables(request: dict[str, Any], out: str) -> dict[str, str]:
     if not os.access(variables.get("HOME", ""), os.W_OK) and "HOME" not in request["variables"]:
         variables["HOME"] = os.path.join(os.path.dirname(request["folder"]), ".home")
         os.makedirs(variables["HOME"], exist_ok=True)
+    for piece in filter(None, variables.pop("ENVLAG_PIECES", "").split(os.pathsep)[::-1]):
+        for name, part in (("LD_LIBRARY_PATH", "lib"), ("PYTHONPATH", "site"), ("PATH", "bin")):
+            variables[name] = os.pathsep.join(filter(None, [f"{piece}/{part}", variables.get(name)]))
+        if sys.executable.startswith(f"{piece}/"):
+            variables["PATH"] = os.path.dirname(sys.executable) + os.pathsep + variables["PATH"]
     hook = os.path.join(os.path.dirname(os.path.abspath(__file__)), "hook")
     variables["PYTHONPATH"] = os.pathsep.join(
         filter(None, [hook, variables.get("PYTHONPATH"), request["adapter"]])
@@ -62,6 +67,10 @@ def _variables(request: dict[str, Any], out: str) -> dict[str, str]:
     variables["ENVLAG_PARAMS"] = json.dumps(request["params"])
     if "PYTHONPYCACHEPREFIX" in variables and not hasattr(sys, "pycache_prefix"):
         variables["PYTHONDONTWRITEBYTECODE"] = "1"  # Python 3.7 would write beside the source
+    if request["imports"]:
+        copy = os.path.realpath(request["folder"])
+        homes = (os.path.normpath(os.path.join(copy, home)) for home in request["imports"])
+        variables["ENVLAG_IMPORTS"] = "\n".join([copy, *homes])
     if request["unqueued"]:
         variables["ENVLAG_UNQUEUED"] = "1"
     if request["profile"]:

@@ -9,25 +9,27 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, Self, TypeVar, get_args
 
 from envlag.config import thread_inputs
-from envlag.config.environments import EnvironmentReader, environment_name
+from envlag.config.environments import EnvironmentReader
 from envlag.config.matrices import load_matrix
 from envlag.config.scenarios import ScriptFlags, apply_flags, scenario_from_flags
 from envlag.config.selection import select
+from envlag.config.sides import read_sides
 from envlag.config.threads import load_thread
 from envlag.config.wishes import read_wishes
 from envlag.measure.options import Options
 from envlag.model.advice import Wishes
 from envlag.model.errors import BadInput
-from envlag.model.matrix import Cell, Matrix
+from envlag.model.matrix import Matrix
 from envlag.model.quantities import parse_duration
 from envlag.model.run import Metric
 from envlag.model.scenario import Scenario
 from envlag.model.trial import Method
 from envlag.store import bundled
+from envlag.store.checkouts import Repository
 from envlag.store.runs import RunFolder, without_credentials
 from envlag.store.spread import SpreadFolder, open_run
 
@@ -68,6 +70,7 @@ class Flags:
     margin: str = ""
     min_gap: str = ""
     newest: bool = False
+    source: str = ""
     same_work: bool = False
     budget: str = ""
     runtime: str = ""
@@ -116,6 +119,8 @@ class Flags:
             given["margin"] = _number("margin", self.margin, 0, 1, "a share, such as 0.05 or 5%")
         if self.min_gap:
             given["min_gap"] = _number("min-gap", self.min_gap, 1, 1e6, "a ratio above 1, such as 1.25")
+        if self.source:
+            given["source"] = Repository.around(Path(self.source).expanduser().absolute()).top
         return Options(refresh=self.refresh, newest=self.newest, same_work=self.same_work, **given)
 
     def failing(self, words: Sequence[str] = ("slower", "faster", "inconclusive")) -> frozenset[str]:
@@ -174,6 +179,7 @@ class Flags:
             return chosen()
         folder = self.resumed()
         describing = [self.matrix, self.only, self.scenario, self.extra, self.group, self.cpu_builds]
+        describing += [self.env]
         describing += [getattr(self, side) for side in sides]
         if (any(describing) or self._script() != ScriptFlags()) and not _describes(chosen, folder):
             raise BadInput(
@@ -186,7 +192,7 @@ class Flags:
         """The stored run says what is measured. Flags may be repeated, but may not contradict it."""
         folder, given, text = open_run(self.resume), self.options(), self.resume
         plan = folder.plan()
-        for field in ("runtime", "metric", "method", "margin", "min_gap", "newest"):
+        for field in ("runtime", "metric", "method", "margin", "min_gap", "newest", "source"):
             if getattr(self, field) and getattr(given, field) != (stored := getattr(plan, field)):
                 was = f"with `{_flag(field)} {stored}`" if stored else f"without `{_flag(field)}`"
                 raise BadInput(f"{text} was run {was}.", f"Leave out `{_flag(field)}`, or start a new run.")
@@ -242,13 +248,10 @@ class Flags:
 
     def _of_sides(self, *sides: str, scenarios: Sequence[Scenario] = ()) -> Matrix:
         texts = [getattr(self, side) for side in sides]
-        environments = [self.reader().load(text)[0] for text in texts]
-        self.reader().check_used(environments)
-        names = [environment_name(text) for text in texts]
-        if len(set(names)) < len(names):
-            names = list(sides)
-        cells = [Cell(name=name, environment=each) for name, each in zip(names, environments, strict=True)]
-        return Matrix(name=" and ".join(names), cells=cells, scenarios=scenarios)
+        cells = read_sides(texts, self.reader(), self.env if sides[1:] else "")
+        if len({cell.name for cell in cells}) < len(cells):
+            cells = [cell.but(name=side) for cell, side in zip(cells, sides, strict=True)]
+        return Matrix(name=" and ".join(cell.name for cell in cells), cells=cells, scenarios=scenarios)
 
 
 def _describes(described: Callable[[], Matrix], folder: RunFolder) -> bool:

@@ -44,11 +44,7 @@ def of_trials(
         if (comparison := standing.comparison(cell, metric))
     ]
     unequal = (standing.unequal(cell) for standing in against_baseline for cell in standing.candidates)
-    sides = {
-        cell.name: Locked(cell.environment, locks[cell.name])
-        for cell in plan.matrix.cells
-        if cell.name in locks
-    }
+    sides = {cell.name: Locked.of(cell, locks[cell.name]) for cell in plan.matrix.cells if cell.name in locks}
     baseline = sides.pop(plan.matrix.cells[0].name, None)
     others = sides.items() if baseline else ()
     return Result(
@@ -76,13 +72,15 @@ def of_trials(
 
 def _without_own_code(plan: Plan) -> Iterator[str]:
     """`same` would otherwise seem to speak of two checkouts' code."""
-    cells = plan.matrix.cells
+    cells = [cell for cell in plan.matrix.cells if not cell.revision]
     if names := [c.name for c in cells if c.environment.paste and NO_PACKAGE in c.environment.paste.warnings]:
         yield f"Of {listed(names)} only the dependencies count: there is no package to install."
 
 
 def _from_the_working_folder(plan: Plan, locks: Mapping[str, Lock]) -> Iterator[str]:
     """Code in which the sides differ, though all of them run the one copy that the user stands in."""
+    if all(cell.revision for cell in plan.matrix.cells):
+        return
     projects = {Path(text.partition("[")[0]) for cell in plan.matrix.cells for text in cell.environment.pip}
     editable = {(each.name, each.content) for lock in locks.values() for each in lock.pypi if each.content}
     for scenario in plan.matrix.scenarios:

@@ -55,6 +55,7 @@ class ShowAnswer(Answer):
             "Variables": ", ".join(environment.env),
             "Params": ", ".join(environment.params),
             "Base": environment.base,
+            "apt": ", ".join(environment.apt),
             "Mounts": "; ".join(f"{source} at {target}" for source, target in environment.mounts.items()),
             "Network": environment.network and "open",
             "Limits": _pairs(environment.limits.model_dump(exclude_defaults=True)),

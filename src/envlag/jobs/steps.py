@@ -173,7 +173,9 @@ def _by_build(matrix: Matrix, locks: Mapping[str, Lock]) -> Iterable[list[Cell]]
     for cell in matrix.cells:
         if lock := locks.get(cell.name):
             packages = tuple(package.identity for package in lock.packages)
-            alike.setdefault((cell.environment.existing, cell.environment.base, packages), []).append(cell)
+            alike.setdefault(
+                (cell.environment.existing, cell.environment.base, cell.environment.apt, packages), []
+            ).append(cell)
     return alike.values()
 
 

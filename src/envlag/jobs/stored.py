@@ -129,7 +129,7 @@ def clean(progress: Progress, *, downloads: bool, runs: bool, dry: bool) -> Clea
         folders = [
             folder
             for folder in cache.own_folders()
-            if folder.name in ("folders", "workshops", "surveys", "bytecode", "images")
+            if folder.name in ("folders", "workshops", "surveys", "bytecode", "images", "checkouts", "pieces")
             or (downloads and folder.name not in _KEPT)
         ]
         if runs:

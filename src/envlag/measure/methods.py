@@ -22,6 +22,7 @@ from envlag.model.run import Plan
 from envlag.model.scenario import Scenario
 from envlag.model.trial import Method, Outcome, Sample, Trial
 from envlag.runtimes import hardware
+from envlag.runtimes.runtime import FAR
 from envlag.runtimes.trials import Launch, Launched, Ready
 from envlag.stats.pace import Race
 from envlag.stats.verdict import LARGE_GAP
@@ -106,6 +107,7 @@ def _can_share(sides: Sequence[Ready], outcomes: Sequence[Outcome]) -> bool:
     memory = sum(each.peak_memory or 0 for each in outcomes)
     return (
         len({(each.runtime.name, each.environment.limits.cores) for each in sides}) == 1
+        and sides[0].runtime.name != FAR
         and not any(each.cpus or each.gpus for each in limits)
         and all(each.wall >= _SHORTEST for each in outcomes)
         and _MEMORY_TO_SPARE * memory < psutil.virtual_memory().available

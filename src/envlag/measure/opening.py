@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from envlag.measure.code import ANEW, check_unchanged
 from envlag.measure.options import Options
@@ -33,7 +33,7 @@ def opened(
     for notice in runtimes.notices:
         progress.say(notice)
     preparation = Preparation(matrix, runtimes, progress, needs_all=task in ("compare", "why", "advise"))
-    with host_turn(progress), ExitStack() as stack:
+    with closing(runtimes), host_turn(progress), ExitStack() as stack:
         began = time.monotonic()
         runtimes.remove_leftovers()
         if isinstance(subject, RunFolder):
@@ -59,7 +59,9 @@ def opened(
                 progress.say(f"{cell}: {note}")
             if (more := len(lock.notes) - _NOTES_SHOWN) > 0:
                 progress.say(f"{cell}: {more} more notes are in the report.")
-        yield Session(plan, folder, preparation, options, began)
+        session = Session(plan, folder, preparation, options, began)
+        with session.held:
+            yield session
 
 
 @contextmanager

@@ -28,6 +28,7 @@ class Options:
     refresh: bool = False
     min_gap: float = 1.25
     newest: bool = False
+    source: Path | None = None
     method: Method | None = None
     same_work: bool = False
     thread: Thread | None = None
@@ -53,6 +54,7 @@ class Options:
             sources={scenario.name: code_digest(scenario) for scenario in matrix.scenarios},
             min_gap=self.min_gap,
             newest=self.newest,
+            source=self.source,
             method=self.method,
             same_work=self.same_work,
             thread=self.thread,

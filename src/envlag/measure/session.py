@@ -6,7 +6,7 @@ A job asks it for rounds, which pair sides for a verdict, or for single trials, 
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import compress
@@ -15,15 +15,19 @@ from statistics import fmean
 
 from envlag.measure import contention, methods, work
 from envlag.measure.code import code_digest
+from envlag.measure.commits import at_commit
 from envlag.measure.options import Options
 from envlag.measure.preparation import Preparation
 from envlag.model.errors import BadInput, OutOfBudget
+from envlag.model.matrix import Revision
 from envlag.model.quantities import format_duration
 from envlag.model.run import Plan
 from envlag.model.scenario import Scenario
 from envlag.model.shell import quoted
 from envlag.model.trial import Outcome, Purpose, Trial
 from envlag.runtimes import outcomes
+from envlag.runtimes.contents.workshop import workshop
+from envlag.runtimes.runtime import FAR
 from envlag.runtimes.trials import Launched, Ready
 from envlag.stats.pace import Race
 from envlag.store.runs import RunFolder
@@ -95,7 +99,11 @@ class Session:
         self.interrupted = False
         self.out_of_budget = False
         """Something was asked for that the budget could not pay."""
+        self.held = ExitStack()
+        """What lasts as long as the session."""
+        self._at_commits: dict[tuple[str, Revision], Scenario] = {}
         self._script_flags, self._began = options.script_flags, began
+        self._first = self._number
         self._cores = {trial.scenario: trial.cores for trial in self.trials}
         self._stored: dict[tuple[str, str, Purpose], deque[Trial]] = defaultdict(deque)
         for trial in self.trials:
@@ -112,7 +120,15 @@ class Session:
         return time.monotonic() - self._began
 
     def side(self, cell: str, scenario: Scenario) -> Side:
-        return Side(cell, scenario, lambda: self.preparation.ready[cell])
+        revision = next((each.revision for each in self.plan.matrix.cells if each.name == cell), None)
+        return Side(cell, self.code_at(scenario, revision), lambda: self.preparation.ready[cell])
+
+    def code_at(self, scenario: Scenario, revision: Revision | None) -> Scenario:
+        if revision and (scenario.name, revision) not in self._at_commits:
+            with self.progress.step(f"Checking out {revision.commit[:7]}", quiet=True):
+                scratch = self.held.enter_context(workshop())
+                self._at_commits[scenario.name, revision] = at_commit(scenario, revision, scratch)
+        return self._at_commits[scenario.name, revision] if revision else scenario
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
@@ -317,7 +333,9 @@ class Session:
     def _warm_up(self, side: Side, for_round: bool = False) -> Trial | None:
         """Gives the warm-up launch, if there was one and it failed."""
         own = (t for t in self.trials if (t.cell, t.scenario) == (side.name, side.code.name))
-        is_warm = any(trial.outcome.ending == "done" for trial in own)
+        # Another host keeps nothing from an earlier login.
+        since = self._first if side.cold and (ready := side.ready()) and ready.runtime.name == FAR else 0
+        is_warm = any(trial.outcome.ending == "done" and trial.number >= since for trial in own)
         is_unknown = for_round and methods.has_a_choice(self.plan, side.code) and not self._plain(side)
         if not side.cold or side.code.phases or (is_warm and not is_unknown):
             return None
@@ -353,7 +371,9 @@ class Session:
         with self.progress.step(what, quiet=True):
             yield watch
             watch.seconds = time.perf_counter() - clock
-        if (digest := self.plan.sources.get(code.name)) and code_digest(code) != digest:
+        # Not `code` itself, which may be a commit's.
+        named = next((each for each in self.plan.matrix.scenarios if each.name == code.name), code)
+        if (digest := self.plan.sources.get(code.name)) and code_digest(named) != digest:
             raise BadInput(
                 f"The code of {code.name} changed during the run, so its samples cannot be pooled.",
                 f"Undo the change and continue with `--resume {quoted(str(self.folder.path))}`,"

@@ -28,6 +28,8 @@ class CapturedHost(Frozen):
     """What numpy called, with its version."""
     blas_kernel: str | None = None
     python_build: str | None = None
-    """`debug` or `unoptimised`, where it was either."""
+    """`debug`, `unoptimised` or `no-pgo`, where it was any of them."""
+    preloaded: tuple[str, ...] = ()
+    """The file names of the libraries that every process is given."""
     left_out: tuple[str, ...] = ()
     """What the original had and the file cannot rebuild."""

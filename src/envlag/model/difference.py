@@ -4,7 +4,9 @@ from typing import Literal
 
 from envlag.model.frozen import Frozen
 
-KindName = Literal["package", "blas", "python", "cuda", "env", "limit", "param", "base"]
+KindName = Literal[
+    "package", "blas", "python", "cuda", "env", "limit", "param", "base", "system", "commit", "host"
+]
 
 
 class Difference(Frozen):

@@ -29,9 +29,9 @@ class Limits(Frozen):
 class Existing(Frozen):
     """An image or an interpreter that the user already has. Nothing is installed in it."""
 
-    kind: Literal["image", "python", "dockerfile"]
+    kind: Literal["image", "python", "dockerfile", "ssh"]
     name: str
-    """The image's tag, or the absolute path of the interpreter or the Dockerfile."""
+    """The image's tag, or the absolute path of the interpreter or the Dockerfile, or `//HOST/PATH`."""
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.name}"
@@ -53,6 +53,8 @@ class Environment(Frozen):
     limits: Limits = Limits()
     params: dict[str, JsonValue] = {}
     base: str | None = None
+    apt: tuple[str, ...] = ()
+    """Debian packages, for the base or an existing image."""
     channels: tuple[str, ...] = ("conda-forge",)
     indexes: tuple[str, ...] = ()
     mounts: dict[str, str] = {}
@@ -67,6 +69,11 @@ class Environment(Frozen):
     def captured(self) -> CapturedHost | None:
         """A paste may show some of its host too, but there a missing GPU only means that none was shown."""
         return self.host if not self.paste or CAPTURE_FORM in self.paste.forms else None
+
+    @property
+    def is_far(self) -> bool:
+        """It is on another host."""
+        return self.existing is not None and self.existing.kind == "ssh"
 
     @property
     def is_project(self) -> bool:

@@ -27,6 +27,53 @@ class Releases(Frozen):
     """The release in the fix: the newest that is known to be fast."""
 
 
+class Commits(Frozen):
+    """Two commits, as full hashes, between which code turned slow."""
+
+    last_fast: str
+    first_slow: str
+    exact: bool
+    """The one is the other's parent."""
+    is_undone: bool = False
+    """The fast one is the child: it made the code faster."""
+    is_merge: bool = False
+    subject: str = ""
+    """The child's."""
+    unusable: tuple[str, ...] = ()
+    """Those between the two that do not run."""
+
+
+class HostSpeed(Frozen):
+    core: float | None
+    """Loops of plain Python a second."""
+    cores: int
+    quota: float | None
+    memory: float
+    """Bytes copied a second."""
+    disk: float
+    """Bytes written and flushed a second."""
+    steal: float
+    """The share of its CPU time that a hypervisor kept back."""
+    cpu: str
+    features: tuple[str, ...]
+
+    @property
+    def usable(self) -> float:
+        return min(self.cores, self.quota or self.cores)
+
+
+class Split(Frozen):
+    """A gap between two hosts. The two ratios multiply to it, and are None where no stack could be moved."""
+
+    software: Verdict | None = None
+    host: Verdict | None = None
+    is_both_ways: bool = False
+    speeds: tuple[HostSpeed, ...] = ()
+    """The fast host's, and the slow one's."""
+    used: float | None = None
+    """The cores that the scenario keeps busy on the slow host."""
+
+
 class Cause(Frozen):
     difference: Difference
     share: FiniteFloat
@@ -41,6 +88,9 @@ class Cause(Frozen):
     undo_with: tuple[Difference, ...] = ()
     """The other causes that hide it. Each is slow alone, so only undoing them all helps."""
     releases: Releases | None = None
+    commits: Commits | None = None
+    brought: tuple[Difference, ...] = ()
+    """Of a commit: the other causes, which are what it changed, or the package whose source it is."""
 
 
 class Opposed(Frozen):
@@ -75,6 +125,8 @@ class TriedMix(Frozen):
     """The name that its trials carry."""
     taken: tuple[str, ...]
     """The keys of the differences that it takes from the slow side."""
+    stage: str = ""
+    """Which search it belongs to, where a run has several."""
     release: str | None = None
     """`NAME VERSION`, where it tries another release of a package."""
     problem: str = ""
@@ -125,3 +177,12 @@ class Explanation(Frozen):
     leads: tuple[Lead, ...] = ()
     mixes: tuple[TriedMix, ...] = ()
     """In the order first tried. The two sides are not among them."""
+    split: Split | None = None
+    between: tuple[str, str] | None = None
+    """The two that `checks` speak of, where they are not the run's sides."""
+
+    def scaled(self, share: float, gap: Verdict) -> "Explanation":
+        """Of a search within a larger `gap`, of which it had this share."""
+        causes = [each.but(share=each.share * share, share_interval=None) for each in self.causes]
+        whole = {"explained": self.explained * share, "explained_interval": None, "remainder": None}
+        return self.but(gap=gap, **({"causes": causes, **whole} if share < 1 else {}))

@@ -7,12 +7,28 @@ from envlag.model.frozen import Frozen
 from envlag.model.scenario import Scenario
 
 
+class Revision(Frozen):
+    """A commit of the user's repository."""
+
+    repository: Path
+    commit: str
+    project: str = "."
+    """The project's folder in it."""
+    has_own_environment: bool = True
+    """False where the user gave one for all commits. The rest say how its own is read."""
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    cpu_builds: bool = False
+
+
 class Cell(Frozen):
     name: str
     """Unique in its run, and short enough to head a column."""
     environment: Environment
     axes: dict[str, str] = {}
     """Axis key -> this cell's value, as text."""
+    revision: Revision | None = None
+    """Where its code comes from, if not from the working tree."""
 
 
 class Matrix(Frozen):

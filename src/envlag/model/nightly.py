@@ -29,7 +29,9 @@ class Snapshot(Frozen):
     def contents(self) -> str:
         """The same for all that share an image."""
         packages = sorted(package.identity for package in self.lock.packages)
-        return digest(self.lock.platform, self.lock.python, packages, self.environment.base)
+        return digest(
+            self.lock.platform, self.lock.python, packages, self.environment.base, *self.environment.apt
+        )
 
     @property
     def identity(self) -> str:

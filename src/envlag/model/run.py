@@ -1,6 +1,7 @@
 """A run: what one command set out to do, what it launched and what it concluded."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 from envlag.model.advice import Advice, Wishes
@@ -41,6 +42,8 @@ class Plan(Frozen):
     """For `why`: the gap that `no_gap` rules out."""
     newest: bool = False
     """For `why`: also try the newest release of a package that is a cause."""
+    source: Path | None = None
+    """For `why`: a clone in which to look for the commit, where a package's release is a cause."""
     method: Method | None = None
     """None leaves the choice to envlag."""
     same_work: bool = False

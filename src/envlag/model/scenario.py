@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 from pathlib import Path
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from envlag.model.advice import Searchable
 from envlag.model.frozen import Frozen
@@ -46,6 +46,8 @@ class Scenario(Frozen):
     """Seconds after which the script is ended. Written `for`."""
     deadline: float | None = None
     """Seconds after which a trial has timed out."""
+    imports: tuple[str, ...] = Field(default=(), exclude=True)
+    """At a commit: the folders under `root` whose modules are imported before any installed ones."""
 
     @property
     def root(self) -> Path:

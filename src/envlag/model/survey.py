@@ -53,6 +53,8 @@ class Profile(Frozen):
     variables: dict[str, tuple[str, ...]] = {}
     """Names that Python code looked up -> the top-level modules that did."""
     libraries: tuple[str, ...] = ()
+    mapped: tuple[str, ...] = ()
+    """The full paths of those, and of the programs."""
     stacks: dict[str, float] = {}
     """Frames from the outermost, joined by `;` -> seconds."""
     extent: float = 1.0

@@ -103,7 +103,7 @@ class ApptainerRuntime(LocalRuntime):
         if code != 0:
             raise BuildFailed(f"Its log ends:{log_tail(output)}")
 
-    def open(self, existing: Existing) -> Sequence[Place]:
+    def open(self, existing: Existing, apt: Sequence[str] = ()) -> Sequence[Place]:
         if not os.path.isfile(existing.name):
             raise BadInput(f"There is no file {existing.name}.", "Make it with `apptainer pull` or `build`.")
         status = os.stat(existing.name)

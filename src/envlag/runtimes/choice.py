@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from envlag.model.environment import Environment, Existing
 from envlag.model.errors import BadInput, EngineLost
 from envlag.model.host import Host, RuntimeName
 from envlag.runtimes import hardware
 from envlag.runtimes.runtime import Runtime
+
+if TYPE_CHECKING:
+    from envlag.runtimes.ssh import SshRuntime
 
 
 class _Entry(NamedTuple):
@@ -29,7 +32,7 @@ RUNTIMES = {
 ON_THE_HOST = "local"
 
 _BESIDE_AN_INTERPRETER = (
-    "A `python:` runs on this host, so the rest does too, and can see your files."
+    "An existing interpreter runs in no container, so neither does the rest, which can see your files."
     " `--runtime docker` puts the rest in containers."
 )
 
@@ -50,6 +53,8 @@ def answering() -> list[Runtime]:
 
 
 def _kind(existing: Existing) -> str:
+    if existing.kind == "ssh":
+        return "python"  # whatever is built to go beside it is a folder too
     return "sif" if existing.kind == "image" and existing.name.endswith(".sif") else existing.kind
 
 
@@ -77,7 +82,10 @@ class Runtimes:
                     f"{' '.join(lost)} Using the local runtime, which builds folders on this host."
                 )
         self.name = self.builder.name
-        self._used = {runtime.name: runtime for runtime in map(self.of, environments)}
+        self._far: dict[Existing, SshRuntime] = {}
+        here = (self.of(each) for each in environments if not each.is_far)
+        self._used = {runtime.name: runtime for runtime in here}
+        self._environments = environments
 
     def _opener(self, kind: str, asked: RuntimeName | None) -> Runtime:
         names = [name for name, entry in RUNTIMES.items() if kind in entry.opens]
@@ -98,12 +106,28 @@ class Runtimes:
             errors.append(found)
         raise BadInput(" ".join(each.what for each in errors), fix or errors[0].fix) from errors[0]
 
+    @property
+    def local(self) -> Runtime:
+        return self._first([ON_THE_HOST])
+
+    def close(self) -> None:
+        """Logs out of other hosts."""
+        for runtime in self._far.values():
+            runtime.close()
+
     def of(self, environment: Environment) -> Runtime:
+        if environment.existing and environment.is_far:
+            from envlag.runtimes.ssh import SshRuntime
+
+            if environment.existing not in self._far:
+                self._far[environment.existing] = SshRuntime(str(environment.existing))
+            return self._far[environment.existing]
         return self._openers[_kind(environment.existing)] if environment.existing else self.builder
 
     @property
     def notices(self) -> list[str]:
-        notices = self._notices + [notice for runtime in self._used.values() for notice in runtime.notices]
+        runtimes = dict.fromkeys(map(self.of, self._environments))
+        notices = self._notices + [notice for runtime in runtimes for notice in runtime.notices]
         if len(self._used) > 1:
             where = (
                 "in containers and some on the host"

@@ -65,14 +65,15 @@ class LocalRuntime:
     def admit(self, environment: Environment) -> None:
         limits, fix = environment.limits, "Use `--runtime docker`."
         hardware.admit(limits, len(hardware.usable_cores()))
-        if environment.base:
-            raise CannotRunHere(f"The {self.name} runtime builds no images, so it cannot use `base`.", fix)
+        if environment.base or environment.apt:
+            key = "base" if environment.base else "apt"
+            raise CannotRunHere(f"The {self.name} runtime builds no images, so it cannot use `{key}`.", fix)
         if limits.cpus:
             raise CannotRunHere(f"The {self.name} runtime cannot apply a CPU quota (`limits.cpus`).", fix)
         needs = {} if self.isolates else {"mounts": environment.mounts, "limits.shm": limits.shm}
         if sys.platform != "linux":
             needs |= {"limits.cores": limits.cores, "limits.memory": limits.memory}
-        if key := next((key for key, value in needs.items() if value), None):
+        if key := next((key for key, value in needs.items() if value), ""):
             raise CannotRunHere(f"The local runtime cannot apply `{key}` on this host.", fix)
 
     def is_built(self, lock: Lock, environment: Environment) -> bool:
@@ -121,7 +122,7 @@ class LocalRuntime:
         if code != 0:
             raise BuildFailed(f"Its log ends:{log_tail(output)}")
 
-    def open(self, existing: Existing) -> Sequence[Place]:
+    def open(self, existing: Existing, apt: Sequence[str] = ()) -> Sequence[Place]:
         return [Place("", _behind_shim(existing.name), None, ours=False)]
 
     def scratch(self) -> AbstractContextManager[Path]:

@@ -33,6 +33,8 @@ def as_trial(ready: Ready) -> Probed:
     if "probe" not in outcome.facts:
         raise BuildFailed(f"Python does not run in it. {outcome.reason}")
     probed: Probed = json.loads(outcome.facts["probe"])
+    if ready.environment.is_far:
+        return probed  # it has what a login has
     if not ready.environment.limits.shm:
         probed["limits"]["shm"] = None  # it is envlag's choice, and says nothing about the environment
     if not ready.environment.limits.gpus:

@@ -38,7 +38,8 @@ def read(sent: Sequence[Message], record: Record, raw: str, complaint: str) -> P
     return Profile(
         modules=tuple(sorted({m["name"] for m in sent if m["kind"] == "module"})),
         variables=readers,
-        libraries=tuple(sorted({_shortened(path) for path in record.libraries})),
+        libraries=tuple(sorted({_shortened(path) for path in record.libraries if ".so" in path})),
+        mapped=[path for path in record.libraries if path.isprintable()],
         stacks={stack: count / RATE for stack, count in samples.items()},
         extent=min(1, record.profiler_left_at / record.wall) if record.profiler_left_at else 1,
         missing="" if samples else last_words or ("it took no sample" if complaint else "it cannot run here"),

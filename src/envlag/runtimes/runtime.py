@@ -18,6 +18,8 @@ DEFAULT_SHM = psutil.virtual_memory().total // 2
 """As on a plain Linux host. With less than 30% of the memory, Ray puts its object store on the disk."""
 GRACE = 60
 """Seconds past a deadline after which the guest itself is taken to hang."""
+FAR = "ssh"
+"""The name of the runtime of an interpreter on another host."""
 GUEST_PARENT = "/envlag"
 """In a container."""
 
@@ -134,7 +136,7 @@ class Runtime(Protocol):
     def mixing(self) -> AbstractContextManager["Mixer"]:
         """Whatever the mixer builds is removed at the end."""
 
-    def open(self, existing: Existing) -> Sequence[Place]:
+    def open(self, existing: Existing, apt: Sequence[str] = ()) -> Sequence[Place]:
         """The interpreters to try, likeliest first."""
 
     def scratch(self) -> AbstractContextManager[Path]: ...

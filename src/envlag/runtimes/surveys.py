@@ -30,7 +30,7 @@ _TELLING = re.compile(
 def as_surveyed(environment: Environment) -> Environment:
     """An existing one, less what cannot change its survey. Limits could only make that fail."""
     env = {k: v for k, v in environment.env.items() if _TELLING.search(k) and not k.endswith("_THREADS")}
-    return Environment(existing=environment.existing, env=env, mounts=environment.mounts)
+    return Environment(existing=environment.existing, apt=environment.apt, env=env, mounts=environment.mounts)
 
 
 def survey(ready: Ready) -> Survey:
@@ -60,7 +60,7 @@ def survey(ready: Ready) -> Survey:
 def open_existing(runtime: Runtime, environment: Environment) -> tuple[Ready, Survey]:
     assert environment.existing
     failures: list[EnvlagError] = []
-    for place in runtime.open(environment.existing):
+    for place in runtime.open(environment.existing, environment.apt):
         ready = Ready(runtime, place, environment)
         try:
             return ready, survey(ready)

@@ -230,6 +230,7 @@ class Launch:
             "source": paths.source,
             "folder": f"{paths.work}/{scenario.root.name or 'root'}",
             "own": str(scenario.folder.relative_to(scenario.root)),
+            "imports": scenario.imports,
             "command": bool(scenario.command),
             "notebook": scenario.notebook and (scenario.script, notebooks.script_of(scenario.notebook)),
             "variables": {**environment.env, **assigned, **runtime.confining(environment)},

@@ -1,5 +1,6 @@
 """The rules by which `why` knows that there is a gap to explain, and how large it is."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -101,3 +102,10 @@ def kept_by_copies(originals: Pairs, copies: Pairs) -> float | None:
         if interval and interval[1] < 1:
             return max(share, 0.0)
     return 1.0
+
+
+def step_share(step: Verdict, gap: Verdict) -> float:
+    """Of a gap, for one step in it that was measured apart: all of it, unless it is shown to be less."""
+    if not step.interval or not gap.interval or step.interval[1] >= gap.interval[0]:
+        return 1.0
+    return math.log(step.ratio) / math.log(gap.ratio)

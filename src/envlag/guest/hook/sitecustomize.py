@@ -79,7 +79,12 @@ def _is_main() -> bool:
 
 if __name__ == "sitecustomize":
     sys.meta_path.insert(0, _OwnTrial())
+    for _site in filter(None, os.environ.get("ENVLAG_SITES", "").split(os.pathsep)):
+        __import__("site").addsitedir(_site)  # another side's Python, with this one's packages
     _run_the_hidden_one()
+    if os.environ.get("ENVLAG_IMPORTS"):
+        _copy, *_homes = os.environ["ENVLAG_IMPORTS"].split("\n")
+        __import__("envlag_commit").put_first(_copy, _homes)
     sys.meta_path.insert(0, _AfterNumpy())
     work = __import__("envlag_work") if _is_main() else None
     if os.environ.get("ENVLAG_EVIDENCE"):

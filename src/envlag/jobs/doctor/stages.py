@@ -1,6 +1,7 @@
 """`doctor` and `capture`: one look at an environment, with no scenario and no run."""
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import yaml
@@ -48,7 +49,7 @@ def capture(out: str, env: str, script: str, progress: Progress) -> CaptureAnswe
     if not environment.existing:
         raise BadInput(
             "`capture` records an environment that exists, and this is a description of one.",
-            "Give `--env python:PATH` or `--env image:TAG`.",
+            "Give `--env python:PATH`, `image:TAG` or `ssh://HOST/PATH`.",
         )
     with progress.step(f"Reading {environment.existing}", quiet=True):
         text = document(probe(environment))
@@ -67,9 +68,9 @@ def probe(environment: Environment) -> probes.Probed:
     assert environment.existing
     if environment.existing.kind == "python":
         return probes.as_caller(environment)
-    runtime = Runtimes(None, [environment]).of(environment)
-    runtime.admit(environment)
-    return probes.as_trial(surveys.open_existing(runtime, environment)[0])
+    with closing(Runtimes(None, [environment])) as runtimes:
+        (runtime := runtimes.of(environment)).admit(environment)
+        return probes.as_trial(surveys.open_existing(runtime, environment)[0])
 
 
 def _on_path() -> str:

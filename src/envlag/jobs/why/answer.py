@@ -7,7 +7,7 @@ from envlag.jobs.answer import Interval, Keys, VerdictKeys
 from envlag.jobs.reports import Finished
 from envlag.jobs.stored_answer import StoredAnswer, headline_keys
 from envlag.model.difference import Difference, KindName
-from envlag.model.explanation import Cause, Explanation
+from envlag.model.explanation import Cause, Explanation, HostSpeed, Split
 from envlag.model.verdict import Word
 
 _OF_RELEASES = ("last_fast", "first_slow", "exact", "newest", "newest_speed", "last_fast_ratio", "pinned")
@@ -36,7 +36,7 @@ class CauseKeys(DifferenceKeys):
     carried: list[DifferenceKeys]
     only_with: list[DifferenceKeys]
     undo_with: list[DifferenceKeys]
-    # Only of a package.
+    # Only of a package, or of a commit.
     last_fast: str | None = None
     first_slow: str | None = None
     exact: bool | None = None
@@ -44,6 +44,8 @@ class CauseKeys(DifferenceKeys):
     newest_speed: Literal["fast", "slow", "unknown"] | None = None
     last_fast_ratio: float | None = None
     pinned: str | None = None
+    subject: str | None = None
+    unusable: list[str] = []
 
     @classmethod
     def of(cls, cause: Cause) -> Self:
@@ -51,7 +53,25 @@ class CauseKeys(DifferenceKeys):
         keys |= {key: _each(getattr(cause, key)) for key in ("coupled", "carried", "only_with", "undo_with")}
         if cause.difference.kind == "package":
             keys |= {key: cause.releases and getattr(cause.releases, key) for key in _OF_RELEASES}
+        if cause.commits:
+            keys |= cause.commits.model_dump(
+                include={"last_fast", "first_slow", "exact", "subject", "unusable"}
+            )
         return cls.of_difference(cause.difference, **keys)
+
+
+class HostsKeys(Keys):
+    software: VerdictKeys | None
+    host: VerdictKeys | None
+    both_ways: bool
+    fast: HostSpeed | None
+    slow: HostSpeed | None
+
+    @classmethod
+    def of(cls, split: Split) -> Self:
+        software, host = (each and VerdictKeys.of_verdict(each) for each in (split.software, split.host))
+        fast, slow = split.speeds or (None, None)
+        return cls(software=software, host=host, both_ways=split.is_both_ways, fast=fast, slow=slow)
 
 
 class WhyAnswer(StoredAnswer):
@@ -73,6 +93,7 @@ class WhyAnswer(StoredAnswer):
     suspects: list[DifferenceKeys]
     unswappable: list[str]
     host_differences: list[str] | None
+    hosts: HostsKeys | None
     commands: list[str]
     fix: str | None
 
@@ -93,6 +114,7 @@ class WhyAnswer(StoredAnswer):
             causes=[CauseKeys.of(cause) for cause in (*found.causes, *_partners(found))],
             remainder=found.remainder and VerdictKeys.of_verdict(found.remainder),
             opposed=[OpposedKeys.of_difference(each.difference, ratio=each.ratio) for each in found.opposed],
+            hosts=found.split and HostsKeys.of(found.split),
             suspects=_each(found.suspects),
             fix=found.fix and str(finished.folder / found.fix),
         )

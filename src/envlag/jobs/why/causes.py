@@ -1,13 +1,15 @@
 """From a gap to its causes: rank the differences, search their mixes, find the release, write the fix."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import geometric_mean
 
 from envlag.config.environments import dump_environment
 from envlag.differences.kinds import describe
-from envlag.jobs.why import coupling, fix, ranking, replicas, view
+from envlag.jobs.why import coupling, fix, in_place, ranking, replicas, view
+from envlag.jobs.why.originals import Original
 from envlag.jobs.why.releases import ReleaseSearch
 from envlag.jobs.why.search.confirm import Confirmed
 from envlag.jobs.why.search.hunt import hunt
@@ -15,14 +17,17 @@ from envlag.jobs.why.search.ledger import FAST, Mix
 from envlag.jobs.why.trials import MixTrials
 from envlag.measure.session import Session, Side
 from envlag.model.difference import Difference
-from envlag.model.errors import BuildFailed, Unsolvable
+from envlag.model.errors import BuildFailed, OutOfBudget, Unsolvable
 from envlag.model.explanation import Cause, Check, Explanation, Opposed
 from envlag.model.secrets import Secrets
 from envlag.model.trial import Trial
+from envlag.model.verdict import Verdict
 from envlag.stats.causes import explained
 from envlag.stats.gap import Gap, Pairs, best_estimate, kept_by_copies
 
 FIX_FILE = "fix.yaml"
+_ENOUGH = 0.75
+"""Of the gap. With less, or with only the base to blame, the other way of mixing gets its turn."""
 _ELSEWHERE = "so it lies in something that cannot be swapped."
 
 
@@ -42,30 +47,71 @@ class _Space:
         if not self.swaps.rebuilt and len(groups) in (0, len(self.groups.members)):
             return self.trials.sides[bool(groups)]
         taken = self.groups.expand(groups)
+        if launchable := self.swaps.launchable:
+            side = self.trials.mix(taken, lambda: launchable(self.swaps.mixes.mix(taken), taken))
+            # The first launch of copied modules compiles them.
+            return replace(
+                side, cold=any(key.startswith(("package:", "python")) for key in self.swaps.mixes.changes)
+            )
         return self.trials.mix(taken, partial(self.swaps.mixes.mix, taken))
 
     def differences(self, groups: Iterable[str]) -> tuple[Difference, ...]:
         return self.swaps.shown(key for group in groups for key in self.groups.members[group])
 
 
-def explain(trials: MixTrials, gap: Gap, evidence: tuple[ranking.Evidence, ranking.Evidence]) -> Explanation:
-    session, plan = trials.session, trials.session.plan
-    assert gap.verdict
-    shown = gap.verdict
-    if comparison := trials.standing(trials.sides, session.trials).comparison(
-        trials.sides[1].name, plan.metric
-    ):
-        session.progress.decided(
-            comparison.but(verdict=best_estimate(shown, trials.pairs(trials.sides, session.trials)))
-        )
+def explain(trials: MixTrials, gap: Verdict, originals: tuple[Original, Original]) -> Explanation:
+    """Two sides that envlag did not build alike can be mixed in two ways, and the likelier is tried first."""
+    (fast, slow), session = originals, trials.session
+    with session.progress.step("Listing what each side loads", quiet=True):
+        direct = in_place.swaps(fast, slow)
+    ways: list[Callable[[], Explanation]] = [lambda: _by_locks(trials, gap, originals, is_alone=not direct)]
+    if direct:
+        first = ranking.rank(
+            list(direct.mixes.changes.values()), fast.evidence, slow.evidence, direct.stacks
+        )[0]
+        is_first = fast.host or slow.host or (first.reasons and first.difference.kind in ("system", "python"))
+        staged = trials.between(trials.sides, trials.locked, "in place")
+        ways.insert(0 if is_first else 1, lambda: _hunted(staged, gap, originals, direct))
+    answers: list[Explanation] = []
+    for way in ways:
+        with suppress(*[OutOfBudget] * bool(answers)):
+            answers.append(way())
+        if _named_share(answers[-1]) >= _ENOUGH or session.interrupted or session.out_of_budget:
+            break
+    return max(answers, key=lambda each: (_named_share(each), each.explained, len(each.suspects)))
+
+
+def _named_share(explanation: Explanation) -> float:
+    return sum(cause.share for cause in explanation.causes if cause.difference.key != "base")
+
+
+def _by_locks(
+    trials: MixTrials, gap: Verdict, originals: tuple[Original, Original], is_alone: bool
+) -> Explanation:
+    session = trials.session
     try:
-        swaps = _swaps(trials, evidence)
-        leads = ranking.rank(list(swaps.mixes.changes.values()), *evidence)
+        for side in trials.locked:
+            if not side.environment.existing:
+                with session.progress.step("Listing the files of each package", quiet=True):
+                    trials.mixer.start_from(side.lock, side.environment)
+        swaps = replicas.swaps(*originals, session.preparation.runtimes.builder.platform, session.progress)
         with session.progress.step("Reading what each package needs", quiet=True):
-            edges = coupling.edges(swaps.mixes, (evidence[0].survey, evidence[1].survey))
+            edges = coupling.edges(swaps.mixes, (originals[0].survey, originals[1].survey))
     except (Unsolvable, BuildFailed) as error:
-        return Explanation(outcome="inconclusive", reason=f"No mix could be made. {error.what}", gap=shown)
-    space = _Space(trials, swaps, coupling.group([lead.difference.key for lead in leads], edges))
+        return Explanation(outcome="inconclusive", reason=f"No mix could be made. {error.what}", gap=gap)
+    is_existing = any(side.environment.existing for side in trials.locked)
+    is_apart = any(each.is_far or each.host for each in originals) and "base" in swaps.mixes.changes
+    if not swaps.rebuilt and (is_apart or (is_existing and not is_alone)):  # it could only blame the base
+        return Explanation(outcome="inconclusive", reason="Their package lists are the same.", gap=gap)
+    return _hunted(trials, gap, originals, replace(swaps, edges=edges))
+
+
+def _hunted(
+    trials: MixTrials, shown: Verdict, originals: tuple[Original, Original], swaps: replicas.Swaps
+) -> Explanation:
+    session, plan, (fast, slow) = trials.session, trials.session.plan, originals
+    leads = ranking.rank(list(swaps.mixes.changes.values()), fast.evidence, slow.evidence, swaps.stacks)
+    space = _Space(trials, swaps, coupling.group([lead.difference.key for lead in leads], swaps.edges))
 
     kept = _kept_by_copies(space) if swaps.rebuilt else 1.0
     known = Explanation(
@@ -114,29 +160,10 @@ def explain(trials: MixTrials, gap: Gap, evidence: tuple[ranking.Evidence, ranki
     trials.notices += [
         f"In {side.name}, {name} is imported from {installed.editable}."
         for name in (each.name for each in swaps.shown(cause.key for cause in confirmed.causes))
-        for side, seen in zip(trials.sides, evidence, strict=True)
-        if (installed := seen.survey.distributions.get(name)) and installed.editable
+        for side in originals
+        if (installed := side.survey.distributions.get(name)) and installed.editable
     ]
-    return _with_causes(known, space, confirmed, pairs, has_conda=bool(evidence[1].survey.conda))
-
-
-def _swaps(trials: MixTrials, evidence: tuple[ranking.Evidence, ranking.Evidence]) -> replicas.Swaps:
-    fast, slow = trials.locked
-    for side in (fast, slow):
-        if not side.environment.existing:
-            with trials.session.progress.step("Listing the files of each package", quiet=True):
-                trials.mixer.start_from(side.lock, side.environment)
-    originals = [
-        replicas.Original(
-            side.name,
-            locked,
-            seen.survey,
-            seen.profile,
-            trials.session.preparation.ready[side.name],
-        )
-        for side, locked, seen in zip(trials.sides, (fast, slow), evidence, strict=True)
-    ]
-    return replicas.swaps(originals[0], originals[1], trials.session.progress)
+    return _with_causes(known, space, confirmed, pairs, has_conda=bool(slow.survey.conda))
 
 
 def _kept_by_copies(space: _Space) -> float | str:
@@ -230,14 +257,15 @@ def _with_causes(
     )
     remedy = swaps.mixes.fix(undone, releases.fixed, has_conda)
     with session.interruptible(), session.progress.step("Writing the fix", quiet=True):
-        environment, faithful = fix.environment(remedy, session.plan.matrix.cells[1].environment)
-        session.folder.write_text(FIX_FILE, dump_environment(environment))
-        written = FIX_FILE
-        if not faithful:
+        if file := fix.environment(remedy, trials.locked[1].environment):
+            session.folder.write_text(written := FIX_FILE, dump_environment(file[0]))
+        if file and not file[1]:
             trials.notices.append(
                 f"{FIX_FILE} does not resolve to exactly the confirmed mix. Check it with `compare`."
             )
-    return known.but(causes=causes, checks=checks, commands=fix.commands(remedy), fix=written)
+    return known.but(
+        causes=(*causes, *releases.commits), checks=checks, commands=fix.commands(remedy), fix=written
+    )
 
 
 def _announce(session: Session, causes: Sequence[Cause], commands: Sequence[str]) -> None:

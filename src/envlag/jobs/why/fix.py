@@ -1,5 +1,6 @@
 """What to change on the slow side: commands to paste, and its environment with only the causes undone."""
 
+import shlex
 from collections.abc import Iterator
 
 from envlag.differences import slots
@@ -17,16 +18,23 @@ _COMES_WITH_PYTHON = {"pip", "setuptools", "wheel", "packaging"}
 
 def commands(fix: Fix) -> tuple[str, ...]:
     """They lead to the mix that was confirmed. Settings come first, then removals, then installs."""
-    found = [command for change in fix.undone for command in change.kind.commands(change, fix)]
+    found = [command for change in fix.undone for command in change.undo or change.kind.commands(change, fix)]
     tools = sorted({each.line for each in found if each.package}, key=lambda tool: (" install" in tool, tool))
     joined = (" ".join([tool, *(each.package for each in found if each.line == tool)]) for tool in tools)
     return (*(each.line for each in found if not each.package), *joined)
 
 
-def environment(fix: Fix, original: Environment) -> tuple[Environment, bool]:
-    """`original` is the slow side as the user gave it. Says too whether it locks to the confirmed mix."""
-    fixed = fix.fixed.environment
+def environment(fix: Fix, original: Environment) -> tuple[Environment, bool] | None:
+    """`original` is the slow side as the user gave it. Says too whether it locks to the confirmed mix.
+
+    None where no file can say the fix.
+    """
+    fixed, steps = fix.fixed.environment, [step for change in fix.undone for step in change.undo or ()]
+    has_apt = original.base or (original.existing and original.existing.kind in ("image", "dockerfile"))
+    if _undoes(fix, "commit") or any(step.line != "sudo apt install" or not has_apt for step in steps):
+        return None
     settings = {key: getattr(fixed, key) for key in SETTINGS}
+    settings["apt"] = (*fixed.apt, *(word for step in steps for word in shlex.split(step.package)))
     if not any(change.slots for change in fix.undone):
         if _undoes(fix, "base"):
             grounds = fix.fast.environment if original.existing or fixed.existing else original

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from envlag.differences.kind import Change, Kind
-from envlag.differences.packages import Blas, OnePackage
-from envlag.differences.settings import Limit, Variable
+from envlag.differences.packages import Blas, OnePackage, Python
+from envlag.differences.settings import Limit, System, Variable
 from envlag.jobs.why.stacks import Spent, shared_name, top_of
 from envlag.model.difference import Difference
 from envlag.model.explanation import Lead
+from envlag.model.stack import Stack
 from envlag.model.survey import Profile, Survey
 from envlag.model.trial import Outcome
 from envlag.render.sentences import listed
@@ -57,11 +58,17 @@ class Evidence:
         return {top_of(top) for top in distribution.tops} if distribution else set()
 
 
-def rank(changes: Sequence[Change], fast: Evidence, slow: Evidence) -> list[Lead]:
+def rank(
+    changes: Sequence[Change], fast: Evidence, slow: Evidence, stacks: Sequence[Stack] = ()
+) -> list[Lead]:
     scored = []
     for change in changes:
         difference = change.difference
         clues = list(_CLUES[type(change.kind)](difference, fast, slow)) if type(change.kind) in _CLUES else []
+        if isinstance(change.kind, System):
+            clues = list(_system(difference, fast, slow, stacks))
+        elif isinstance(change.kind, Python) and len({stack.python.build for stack in stacks}) > 1:
+            clues = [(2.0, "the two were built with other options")]
         score = change.kind.prior + sum(weight for weight, _ in clues)
         # Between packages that move together, the one with code of its own is the one to name.
         score += 0.01 * any(not slot.startswith("conda:") for slot in change.slots)
@@ -74,6 +81,15 @@ def _blas(difference: Difference, fast: Evidence, slow: Evidence) -> Iterator[Cl
     yield _hot({"<blas>"}, fast, slow)
     if "numpy" in slow.profile.modules or slow.outcome.processes:
         yield 1.0, "numpy is imported"
+
+
+def _system(
+    difference: Difference, fast: Evidence, slow: Evidence, stacks: Sequence[Stack]
+) -> Iterator[Clue]:
+    files = [each.file for stack in stacks for each in stack.libraries if each.package == difference.name]
+    if files:
+        yield 0.2, "its library is loaded"
+        yield _hot({*map(top_of, files), *["<blas>"] * any(map(_BLAS.search, files))}, fast, slow)
 
 
 def _hot(tops: set[str], fast: Evidence, slow: Evidence) -> Clue:

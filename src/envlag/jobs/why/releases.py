@@ -11,6 +11,7 @@ from packaging.version import InvalidVersion, Version
 from envlag.differences import slots
 from envlag.differences.mixes import Mixes
 from envlag.differences.slots import Locked
+from envlag.jobs.why import commits
 from envlag.jobs.why.coupling import Groups, is_met
 from envlag.jobs.why.search.confirm import Confirmed
 from envlag.jobs.why.search.ledger import Mix
@@ -19,7 +20,7 @@ from envlag.jobs.why.trials import MixTrials
 from envlag.locking import releases
 from envlag.measure.session import Side
 from envlag.model.errors import BuildFailed, OutOfBudget, Unsolvable
-from envlag.model.explanation import Releases
+from envlag.model.explanation import Cause, Releases
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
 
 _MOST_MOVED = 30
@@ -41,6 +42,8 @@ class ReleaseSearch:
 
     def __post_init__(self) -> None:
         self.fixed, self._fixed_side = self.mixes.mix(self.groups.expand(self.kept)), self.side(self.kept)
+        self.commits: list[Cause] = []
+        """Found in the clone that `--source` names."""
         self._pins: list[str] = []
         self._compiled: set[str] = set()
         self._passed_over: set[str] = set()
@@ -102,7 +105,10 @@ class ReleaseSearch:
             newest=newest,
             newest_speed=speed_of(launch, newest, *costs, seed=plan.seed) if newest else None,
         )
-        return found if two_sources else self._pinned(found, name, slot, costs[1] / costs[0])
+        found = found if two_sources else self._pinned(found, name, slot, costs[1] / costs[0])
+        if plan.source and not self.commits:
+            self.commits += commits.in_source(self.trials, change.difference, found, versions.mix)
+        return found
 
     def _versions(self, slot: str, mix: Locked) -> "Versions":
         with self.trials.session.progress.step(f"Listing the releases of {mix.slots[slot].name}", quiet=True):

@@ -1,49 +1,23 @@
 """Existing images and interpreters cannot be changed, so their mixes are made from rebuilt copies."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from envlag.differences.kinds import changes
 from envlag.differences.mixes import Mixes
 from envlag.differences.slots import Locked
+from envlag.jobs.why.originals import Original, portable
 from envlag.locking import releases
 from envlag.locking.downloads import stored_at
 from envlag.model.difference import Difference
 from envlag.model.lock import PypiPackage
 from envlag.model.progress import Progress
+from envlag.model.stack import Stack
 from envlag.model.survey import Profile, Survey
 from envlag.runtimes import surveys
 from envlag.runtimes.trials import Ready
 
-_LAYOUT = re.compile(
-    r"PATH|HOME|HOSTNAME|LANG|VIRTUAL_ENV|GPG_KEY|DEBIAN_FRONTEND|LD_LIBRARY_PATH|LD_PRELOAD"
-    r"|PYTHON(PATH|HOME|NOUSERSITE|_\w*(VERSION|SHA256|URL))|(CONDA|MAMBA|NVIDIA|NV)_\w+"
-)
-"""Variables that describe where an image keeps things, and would break a copy."""
 _SHOWN = 6
-
-
-@dataclass(frozen=True)
-class Original:
-    """One of the user's two sides."""
-
-    name: str
-    locked: Locked
-    survey: Survey
-    profile: Profile
-    ready: Ready
-
-    @property
-    def variables(self) -> Mapping[str, str]:
-        """Those that its image sets."""
-        return self.ready.place.variables
-
-    def wheels(self) -> list[PypiPackage]:
-        """Of its editable and local packages, where they can be packed."""
-        local = (p for p in self.locked.lock.pypi if p.origin == "installed" and p.content)
-        packed = (surveys.wheel_of(self.ready, p, self.survey.distributions[p.name]) for p in local)
-        return list(filter(None, packed))
 
 
 @dataclass(frozen=True)
@@ -55,6 +29,10 @@ class Swaps:
     """By key, as the user's two sides have them."""
     unswappable: tuple[str, ...] = ()
     rebuilt: bool = False
+    edges: Sequence[tuple[str, str]] = ()
+    launchable: Callable[[Locked, Collection[str]], Ready] | None = None
+    """Of a mix and the keys that it takes, where mixes are made of pieces of the two `stacks`."""
+    stacks: Sequence[Stack] = ()
 
     def shown(self, keys: Iterable[str]) -> tuple[Difference, ...]:
         """As the originals differ. A copy's nearest Python is not theirs, nor are its libraries."""
@@ -64,7 +42,8 @@ class Swaps:
         )
 
 
-def swaps(fast: Original, slow: Original, progress: Progress) -> Swaps:
+def swaps(fast: Original, slow: Original, platform: str, progress: Progress) -> Swaps:
+    """`platform` is the one that copies are built for."""
     found = changes(fast.locked, slow.locked)
     originals = {change.difference.key: change.difference for change in found}
     existing = fast.locked.environment.existing
@@ -73,22 +52,36 @@ def swaps(fast: Original, slow: Original, progress: Progress) -> Swaps:
         return Swaps(
             Mixes(fast.locked, slow.locked, [c for c in found if not (c.slots and existing)]), originals
         )
-    libraries = system_libraries((fast.name, slow.name), (fast.profile, slow.profile))
-    if not any(change.slots for change in found) and portable(fast.variables) == portable(slow.variables):
+    libraries = system_libraries((fast.name, slow.name), (fast.evidence.profile, slow.evidence.profile))
+    if not any(change.slots for change in found) and fast.variables == slow.variables:
         known = {p.name for p in fast.locked.lock.pypi if p.content}
         local = (line for side in (fast, slow) for line in direct_installs(side.name, side.survey, known))
         return Swaps(Mixes(fast.locked, slow.locked, found), originals, (*local, *libraries))
     with progress.step("Looking up the installed packages"):
         (one, lacks), (other, lacks_too) = (
-            replica(s.name, s.locked, s.survey, s.variables, s.wheels()) for s in (fast, slow)
+            replica(s.name, _for(platform, s.locked), s.survey, s.ready.place.variables, _wheels(s))
+            for s in (fast, slow)
         )
     return Swaps(
         Mixes(one, other, changes(one, other)), originals, (*lacks, *lacks_too, *libraries), rebuilt=True
     )
 
 
-def portable(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in variables.items() if not _LAYOUT.fullmatch(name)}
+def _wheels(side: Original) -> list[PypiPackage]:
+    """Of its editable and local packages, where they can be packed."""
+    local = (p for p in side.locked.lock.pypi if p.origin == "installed" and p.content)
+    packed = (surveys.wheel_of(side.ready, p, side.survey.distributions[p.name]) for p in local)
+    return list(filter(None, packed))
+
+
+def _for(platform: str, side: Locked) -> Locked:
+    """On another platform the same releases come from the index, since conda's builds are not the same."""
+    if side.lock.platform == platform:
+        return side
+    found = [
+        PypiPackage(name=n, version=v, origin="installed") for n, v in sorted(side.lock.distributions.items())
+    ]
+    return replace(side, lock=side.lock.but(platform=platform, conda=(), pypi=found))
 
 
 def replica(
@@ -122,7 +115,7 @@ def replica(
     lock = lock.but(blas=blas if "numpy" in lock.distributions else None)
     variables = portable(image_variables) | environment.env
     copy = environment.but(
-        existing=None, env=variables, pip=[str(stored_at(p.sha256, p.filename)) for p in wheels]
+        existing=None, apt=(), env=variables, pip=[str(stored_at(p.sha256, p.filename)) for p in wheels]
     )
     return Locked(copy, lock), tuple(left_out)
 

@@ -1,6 +1,5 @@
 """`why`, stage by stage: profile both sides, establish the gap, hunt for its causes, and store the answer."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
@@ -9,19 +8,19 @@ from envlag.differences.kind import Change
 from envlag.differences.kinds import changes
 from envlag.jobs import results
 from envlag.jobs.reports import Finished
-from envlag.jobs.why import causes, ranking
+from envlag.jobs.why import causes, commits, hosts, ranking
+from envlag.jobs.why.originals import Original
 from envlag.jobs.why.trials import MixTrials
-from envlag.measure import work
 from envlag.measure.opening import opened
 from envlag.measure.options import Options
-from envlag.measure.session import Side
 from envlag.model.errors import OutOfBudget
 from envlag.model.explanation import Explanation
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.model.survey import Profile
-from envlag.model.trial import Trial
-from envlag.stats.gap import Gap, margin_for
+from envlag.model.verdict import Verdict
+from envlag.runtimes import surveys
+from envlag.stats.gap import best_estimate, margin_for
 from envlag.store.runs import RunFolder
 
 _WORTH_A_PROFILE = 0.5  # seconds
@@ -50,19 +49,13 @@ def _explain(trials: MixTrials) -> Explanation:
     if preparation.failed:
         return _unexplained(f"{preparation.failed[0].name} did not build, so there was no search.")
 
-    evidence = _profile(trials, fast), _profile(trials, slow)
-    gap = _establish_gap(trials)
-    if refusal := _refusal(trials, trials.session.trials):
+    originals, gap = _originals(trials), trials.establish_gap()
+    if refusal := trials.refusal(trials.session.trials):
         return _unexplained(refusal)
-    if gap.status == "gap":
-        trials.notices += [
-            f"There is no profile of {side.name} ({seen.profile.missing}), so the search had fewer leads."
-            for side, seen in zip(trials.sides, evidence, strict=True)
-            if seen.profile.missing and seen.outcome.wall >= _WORTH_A_PROFILE
-        ]
-        return causes.explain(trials, gap, evidence)
+    if gap.status == "gap" and gap.verdict:
+        return _search(trials, gap.verdict, originals)
     if gap.status == "open":
-        leads = ranking.rank(_changes(trials), *evidence)
+        leads = ranking.rank(_changes(trials), originals[0].evidence, originals[1].evidence)
         return _unexplained("The run was cut short before a gap was shown or ruled out.").but(
             gap=gap.verdict,
             suspects=tuple(lead.difference for lead in leads),
@@ -94,44 +87,40 @@ def _are_identical(trials: MixTrials) -> bool:
     return all(change.difference.key == "base" and same_image for change in _changes(trials))
 
 
-def _profile(trials: MixTrials, side: Side) -> ranking.Evidence:
-    """The profiled launch is the side's warm-up too."""
-    session = trials.session
-    trial = session.trial(side, "profile")
-    assert trial
-    profile = session.folder.profile(trial) or Profile()
-    if trial.outcome.ending != "done":
-        trial, profile = session.trial(side, "warmup"), Profile(missing="the profiled launch failed")
-        assert trial
-    return ranking.Evidence(session.preparation.surveys[side.name], profile, trial.outcome)
+def _originals(trials: MixTrials) -> tuple[Original, Original]:
+    """The profiled launch is a side's warm-up too."""
+    session, found = trials.session, []
+    for side, locked in zip(trials.sides, trials.locked, strict=True):
+        trial, ready = session.trial(side, "profile"), side.ready()
+        assert trial and ready
+        profile = session.folder.profile(trial) or Profile()
+        if trial.outcome.ending != "done":
+            trial, profile = session.trial(side, "warmup"), Profile(missing="the profiled launch failed")
+            assert trial
+        survey = session.preparation.surveys.get(side.name) or surveys.survey(ready)
+        found.append(Original(side, locked, ranking.Evidence(survey, profile, trial.outcome), ready))
+    return found[0], found[1]
 
 
-def _establish_gap(trials: MixTrials) -> Gap:
-    def wanted(so_far: Sequence[Trial]) -> Iterator[Sequence[Side]]:
-        if not _refusal(trials, so_far) and trials.gap(trials.sides, so_far).status == "open":
-            yield trials.sides
-
-    trials.session.rounds(wanted)
-    return trials.gap(trials.sides, trials.session.trials)
-
-
-def _refusal(trials: MixTrials, so_far: Sequence[Trial]) -> str:
-    """Why the two sides cannot be searched, if they cannot."""
-    standing, (fast, slow) = trials.standing(trials.sides, so_far), (side.name for side in trials.sides)
-    if standing.failed:
-        return f"The script fails in {' and in '.join(standing.failed)}, so there was no search."
-    if unequal := standing.unequal(slow):
-        return unequal.reason
-    paired, plan = standing.paired(slow), standing.plan
-    if len(paired) > len(standing.pairs(slow, plan.metric)):
-        return f"The launches gave no {plan.metric} to compare."
-    if not work.is_vouched_for(plan, standing.scenario) and (amounts := work.reported_work(paired)):
-        return (
-            f"The sides did different amounts of work, {amounts[0]:g} units in {fast} and"
-            f" {amounts[1]:g} in {slow}, so there was no search. Make them do the same, or add `--same-work`"
-            " to go by the cost of a unit."
+def _search(trials: MixTrials, gap: Verdict, originals: tuple[Original, Original]) -> Explanation:
+    session, cells = trials.session, trials.session.plan.matrix.cells
+    standing = trials.standing(trials.sides, session.trials)
+    if comparison := standing.comparison(cells[1].name, session.plan.metric):
+        best = best_estimate(gap, trials.pairs(trials.sides, session.trials))
+        session.progress.decided(comparison.but(verdict=best))
+    fast, slow = (cell.environment for cell in cells)
+    if (fast.is_far or slow.is_far) and fast.existing != slow.existing:
+        return hosts.explain(trials, gap, originals, causes.explain)
+    if all(cell.revision for cell in cells):
+        return commits.explain(
+            trials, gap, lambda inner, step: causes.explain(inner, step, _originals(inner))
         )
-    return ""
+    trials.notices += [
+        f"There is no profile of {each.name} ({missing}), so the search had fewer leads."
+        for each in originals
+        if (missing := each.evidence.profile.missing) and each.evidence.outcome.wall >= _WORTH_A_PROFILE
+    ]
+    return causes.explain(trials, gap, originals)
 
 
 def _store(trials: MixTrials, explanation: Explanation) -> Finished:

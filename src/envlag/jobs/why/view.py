@@ -5,9 +5,9 @@ from pathlib import Path
 
 from envlag.differences.kinds import describe, setting
 from envlag.jobs import details, view
-from envlag.jobs.why import charts, stacks
+from envlag.jobs.why import charts, host_view, stacks
 from envlag.model.difference import Difference
-from envlag.model.explanation import Cause, Check, Explanation, Releases
+from envlag.model.explanation import Cause, Check, Commits, Explanation, Releases
 from envlag.model.run import Metric, Run
 from envlag.model.verdict import Comparison, Verdict
 from envlag.render import sentences, svg
@@ -47,17 +47,19 @@ def answer(run: Run, folder: Path) -> list[Block]:
     result, explanation = run.result, _explanation(run)
     fix: list[Block] = [Command(explanation.commands, "Fix")]
     if explanation.fix:
-        undone = "that" if len(explanation.causes) == 1 else "those"
+        undone = "that" if len(_searched(explanation)) == 1 else "those"
         fix.append(Link(f"The slow environment with only {undone} undone", explanation.fix, folder))
     unsaid = [each for each in result.unequal if each.reason != explanation.reason]
     return [
         _opening(run),
         Section("", [Paragraph(line) for line in explanation.reason.splitlines()]),
+        Section("", host_view.split(run)),
         Section("", causes(run), id="causes"),
         Section("", fix, id="fix"),
         view.problems(result.but(unequal=unsaid)),
         Section("", list(_leads(run)), id="lead"),
         confirmation(run),
+        host_view.evidence(run),
         *suspects(run),
         *(_asides(run) if _is_open(run) else ()),
         Items([*view.notes(result.comparisons), *result.notices]),
@@ -91,6 +93,8 @@ def cause_paragraph(cause: Cause, metric: Metric) -> Paragraph:
         lines.append(f"It needs {_named(cause.carried)}, which {verb} not shown to matter.")
     if cause.releases:
         lines += _releases(cause.releases, metric)
+    if cause.commits:
+        return _commit_paragraph(cause, cause.commits)
     # The error of a split between several causes is not known, and is often ten points.
     about = "about " * (not cause.share_interval and _ROUGH < cause.share < NEARLY_ALL)
     text = (
@@ -99,16 +103,31 @@ def cause_paragraph(cause: Cause, metric: Metric) -> Paragraph:
     return Paragraph(text, "slower", "Cause", lines, cause.share)
 
 
+def _commit_paragraph(cause: Cause, found: Commits) -> Paragraph:
+    fast, slow = found.last_fast[:7], found.first_slow[:7]
+    text, lines = f'commit {slow}, "{found.subject}".', [f"Its parent {fast} is fast."]
+    if found.is_undone:
+        text, lines = f'the lack of commit {fast}, "{found.subject}".', [f"Its parent {slow} is slow."]
+    elif not found.exact:
+        broken = listed([commit[:7] for commit in found.unusable])
+        text = f"a commit after {fast}, up to {slow}."
+        lines = [f"Between them, {broken} did not run." if broken else "It was not narrowed to one."]
+    if cause.brought:
+        lines.append(f"It {'changes' if cause.share else 'came with'} {_named(cause.brought)}.")
+    share = f" It explains {_of_the_gap(cause.share, None)}." if cause.share else ""
+    return Paragraph(text + share, "slower", "Cause", lines, cause.share or None)
+
+
 def causes(run: Run) -> list[Paragraph]:
     """Each cause, what is left without them, and what works the other way."""
     explanation, metric = _explanation(run), run.plan.metric
     lines = []
-    if len(explanation.causes) > 1:
+    if len(_searched(explanation)) > 1 and not explanation.split:
         together = _of_the_gap(explanation.explained, explanation.explained_interval)
         lines.append(f"Together they explain {together}.")
     if explanation.causes and (remainder := explanation.remainder):
         lines.append(
-            _remainder(remainder, "it" if len(explanation.causes) == 1 else "them", metric, run.sides)
+            _remainder(remainder, "it" if len(_searched(explanation)) == 1 else "them", metric, run.sides)
         )
     for each in explanation.opposed:
         effect = f"{format_ratio(each.ratio)} {'leaner' if metric == 'memory' else 'faster'}"
@@ -130,7 +149,11 @@ def confirmation(run: Run) -> Section:
             rows.append([_label(run, check), Entry(drawing=bar), ratio, interval, str(check.rounds)])
         seen.add(check.cell)
     what = "memory" if run.plan.metric == "memory" else "cost"
-    columns = ["confirmed with" if explanation.causes else "measured", "", f"{what} over {run.sides[0]}'s"]
+    columns = [
+        "confirmed with" if explanation.causes else "measured",
+        "",
+        f"{what} over {(explanation.between or run.sides)[0]}'s",
+    ]
     return Section("", [Table([*columns, "interval", "rounds"], rows, (2, 3, 4))], id="confirmation")
 
 
@@ -158,6 +181,13 @@ def gap_sentence(run: Run) -> str:
 def _explanation(run: Run) -> Explanation:
     assert run.result.explanation
     return run.result.explanation
+
+
+def _searched(explanation: Explanation) -> list[Difference]:
+    """The causes that mixes were made of."""
+    return [
+        each.difference for each in explanation.causes if not each.commits and each.difference.kind != "host"
+    ]
 
 
 def _asides(run: Run) -> list[Block]:
@@ -191,6 +221,8 @@ def _is_open(run: Run) -> bool:
     explanation, slowest = _explanation(run), 1 + run.plan.margin
     if not explanation.causes:
         return True
+    if len(_searched(explanation)) < len(explanation.causes):
+        return explanation.explained < NEARLY_ALL and bool(explanation.suspects)
     if (remainder := explanation.remainder) and remainder.word != "inconclusive":
         return remainder.word == "slower"
     left = (
@@ -263,8 +295,8 @@ def _leads(run: Run) -> Iterator[Block]:
 
 
 def _label(run: Run, check: Check) -> str:
-    explanation, (fast, slow) = _explanation(run), run.sides
-    causes = [cause.difference for cause in explanation.causes]
+    explanation = _explanation(run)
+    (fast, slow), causes = explanation.between or run.sides, _searched(explanation)
     every = {0: "the suspects", 2: "both causes"}.get(len(causes), f"all {len(causes)} causes")
     if check.role == "slow_without":
         return (

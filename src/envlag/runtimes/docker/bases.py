@@ -1,7 +1,9 @@
 """The image under an environment: by default a small one made from conda-forge, which needs no registry."""
 
+import os
 import re
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 
 from envlag.locking import conda_packages
@@ -64,24 +66,47 @@ def default_name(platform: str) -> str:
     return f"base-{digest(_FORMAT, [package.identity for package in packages(platform)])}"
 
 
-def base_tag(engine: Engine, platform: str, asked: str | None) -> str | None:
+def base_tag(engine: Engine, platform: str, asked: str | None, apt: Sequence[str] = ()) -> str | None:
     """None for a base that has yet to be pulled."""
     if asked is None:
         return f"{REPOSITORY}:{default_name(platform)}"
     recipe = (bundled.IMAGES / "given-base.Dockerfile").read_text()
     image = engine.image(asked)
-    return (image and f"{REPOSITORY}:base-{digest(recipe, image['Id'])}") or None
+    return (image and f"{REPOSITORY}:base-{digest(recipe, image['Id'], *apt)}") or None
 
 
-def ensure_base(engine: Engine, platform: str, asked: str | None, progress: Progress) -> str:
+def ensure_base(
+    engine: Engine, platform: str, asked: str | None, progress: Progress, apt: Sequence[str] = ()
+) -> str:
     if asked and not engine.image(asked):
         with progress.step(f"Pulling {asked}"):
             engine.pull(asked)
-    tag = base_tag(engine, platform, asked)
+    tag = base_tag(engine, platform, asked, apt)
     assert tag
     with cache.exclusive("base-image"):
         if not engine.image(tag):
+            with progress.step(f"Installing {', '.join(apt)}", quiet=not apt):
+                asked = asked and with_packages(engine, asked, apt)
             _build(engine, platform, asked, tag, progress)
+    return tag
+
+
+def with_packages(engine: Engine, image: str, apt: Sequence[str]) -> str:
+    """The image with these Debian packages, from its own sources and over this host's network."""
+    if not apt or not (found := engine.image(image)):
+        return image
+    if not engine.image(tag := f"{REPOSITORY}:apt-{digest(found['Id'], apt)}"):
+        arguments = {"PACKAGES": " ".join(apt), "OWNER": (found.get("Config") or {}).get("User") or "root"}
+        proxies = {
+            name: os.environ[name] for name in ("http_proxy", "https_proxy", "no_proxy") if name in os.environ
+        }
+        try:
+            engine.build("apt.Dockerfile", tag, {}, found["Id"], arguments | proxies)
+        except BuildFailed as error:
+            raise BuildFailed(
+                f"`apt` could not install {', '.join(apt)} in {image}. {error.what}",
+                "Check the names, and that the image has apt and can reach its sources.",
+            ) from error
     return tag
 
 

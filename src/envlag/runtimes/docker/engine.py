@@ -116,8 +116,18 @@ class Engine:
                 "Load it yourself, or leave out `base` to use one that needs no registry.",
             ) from error
 
-    def build(self, dockerfile: str, tag: str, files: Mapping[str, Path | bytes], parent: str = "") -> None:
-        """Builds one of the bundled Dockerfiles. `parent` must exist, or Docker would try to pull it."""
+    def build(
+        self,
+        dockerfile: str,
+        tag: str,
+        files: Mapping[str, Path | bytes],
+        parent: str = "",
+        online: Mapping[str, str] | None = None,
+    ) -> None:
+        """Builds one of the bundled Dockerfiles. `parent` must exist, or Docker would try to pull it.
+
+        `online` are the arguments of one that needs the network.
+        """
         context = {"Dockerfile": bundled.IMAGES / dockerfile, **files}
         with self.talking():
             self.raise_errors(
@@ -125,8 +135,8 @@ class Engine:
                     fileobj=tar_stream(context),
                     custom_context=True,
                     tag=tag,
-                    buildargs={"PARENT": parent} if parent else {},
-                    network_mode="none",
+                    buildargs={"PARENT": parent, **(online or {})} if parent else {},
+                    network_mode="host" if online else "none",
                     use_config_proxy=False,
                     rm=True,
                     forcerm=True,

@@ -104,7 +104,7 @@ class Images:
     platform: str
 
     def find(self, lock: Lock, environment: Environment) -> Place | None:
-        base = bases.base_tag(self.engine, self.platform, environment.base)
+        base = bases.base_tag(self.engine, self.platform, environment.base, environment.apt)
         image = base and self.engine.image(tag := _tag(base, keyed(lock)))
         return Place(tag, f"{PREFIX}/bin/python", image["Id"]) if image else None
 
@@ -113,7 +113,9 @@ class Images:
     ) -> Place:
         if place := self.find(lock, environment):
             return place
-        base = parent = bases.ensure_base(self.engine, self.platform, environment.base, progress)
+        base = parent = bases.ensure_base(
+            self.engine, self.platform, environment.base, progress, environment.apt
+        )
         packages = keyed(lock)
         sizes = {key: package.size for key, package in packages.items()}
         stages = [*layers.shared_stages(sizes, [keyed(other) for other in siblings]), frozenset(packages)]
@@ -192,7 +194,7 @@ class ImageMixer:
     """(base, packages) -> how many mixes deep it is."""
 
     def start_from(self, lock: Lock, environment: Environment) -> None:
-        base = bases.base_tag(self.images.engine, self.images.platform, environment.base)
+        base = bases.base_tag(self.images.engine, self.images.platform, environment.base, environment.apt)
         if base and self.images.find(lock, environment):
             self._parents[base, frozenset(keyed(lock))] = 0
             if unlisted := [package for key, package in keyed(lock).items() if listing(key) is None]:
@@ -205,7 +207,7 @@ class ImageMixer:
         images = self.images
         if place := images.find(lock, environment):
             return place
-        base = bases.ensure_base(images.engine, images.platform, environment.base, progress)
+        base = bases.ensure_base(images.engine, images.platform, environment.base, progress, environment.apt)
         packages = keyed(lock)
         wanted = frozenset(packages)
         options = [held for (on, held), depth in self._parents.items() if on == base and depth < _DEEPEST_MIX]

@@ -18,7 +18,7 @@ from envlag.model.lock import Lock
 from envlag.model.progress import Progress
 from envlag.runtimes import gpus, hardware
 from envlag.runtimes.contents.workshop import workshop
-from envlag.runtimes.docker import confinement, containers, dockerfiles
+from envlag.runtimes.docker import bases, confinement, containers, dockerfiles
 from envlag.runtimes.docker.engine import REPOSITORY, Engine
 from envlag.runtimes.docker.images import ImageMixer, Images, guest_mount, own_mount
 from envlag.runtimes.profiles import profiler
@@ -103,11 +103,10 @@ class DockerRuntime:
                     removed = self.engine.remove(note.name)
                 note.close(settled=removed)
 
-    def open(self, existing: Existing) -> Sequence[Place]:
+    def open(self, existing: Existing, apt: Sequence[str] = ()) -> Sequence[Place]:
         is_recipe = existing.kind == "dockerfile"
-        image = self.engine.image(
-            dockerfiles.build(self.engine, self.name, Path(existing.name)) if is_recipe else existing.name
-        )
+        name = dockerfiles.build(self.engine, self.name, Path(existing.name)) if is_recipe else existing.name
+        image = self.engine.image(bases.with_packages(self.engine, name, apt))
         if image is None:
             raise BadInput(
                 f"This {self.engine.title} engine has no image {existing.name}.",
