@@ -4,11 +4,14 @@ import functools
 import inspect
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 from typing import TYPE_CHECKING, ParamSpec, TypedDict, TypeVar, Unpack
+
+from envlag.model.errors import CannotRunHere
 
 if TYPE_CHECKING:
     from envlag.jobs.advise.answer import AdviseAnswer
@@ -58,6 +61,16 @@ class Measuring(TypedDict, total=False):
     json: bool
 
 
+def check_system() -> None:
+    """Before any job is imported, since that fails there."""
+    if sys.platform == "win32":
+        raise CannotRunHere(
+            "envlag does not run on Windows itself.",
+            "Install it in WSL 2. There, `envlag capture --script FILE` writes a script that records a"
+            " Windows environment.",
+        )
+
+
 @contextmanager
 def watched_by(progress: "Progress") -> Iterator[None]:
     """Around every job, whether or not it has a function here."""
@@ -89,6 +102,7 @@ def _public(job: Callable[_Parameters, _Answer]) -> Callable[_Parameters, _Answe
 
     @functools.wraps(job)
     def call(*positional: _Parameters.args, **keywords: _Parameters.kwargs) -> _Answer:
+        check_system()
         from envlag.model.progress import Progress
 
         signature.bind(*positional, **keywords)

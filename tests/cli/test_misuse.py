@@ -79,3 +79,13 @@ def test_a_reader_that_leaves_gets_no_traceback(words, unbuffered, shell):
             text=True,
         )
     assert done.returncode == 141 and "Broken" not in done.stderr, done.stderr
+
+
+def test_windows_is_sent_to_wsl_before_anything_that_it_lacks_is_imported():
+    windows = (
+        "import sys; from envlag.cli.program import main; sys.platform = 'win32'; sys.modules['fcntl'] = None"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", f"{windows}; main()", "doctor", "--json"], capture_output=True
+    )
+    assert done.returncode == 2 and "WSL" in json.loads(done.stdout)["fix"]

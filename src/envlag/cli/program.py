@@ -1,6 +1,7 @@
 """The `envlag` command."""
 
 import inspect
+import json
 import os
 import re
 import select
@@ -12,10 +13,11 @@ from importlib.metadata import version
 
 from invoke.collection import Collection
 from invoke.config import Config
-from invoke.exceptions import ParseError
+from invoke.exceptions import Exit, ParseError
 from invoke.parser.context import ParserContext
 from invoke.program import Program
 
+from envlag import api
 from envlag.cli.tasks import collection
 from envlag.model.errors import BadInput
 
@@ -33,6 +35,12 @@ class _Program(Program):
             raise _reworded(error, self.core.unparsed, tasks, self.binary) from error
 
     def execute(self) -> None:
+        try:
+            api.check_system()
+        except BadInput as error:  # `terminal`, which says every other error, needs what Windows lacks
+            if any(task.as_kwargs.get("json") for task in self.tasks):
+                print(json.dumps({"format": 1, "error": error.what, "fix": error.fix}, indent=2))
+            raise Exit(f"Error: {error}", error.exit_code) from error
         for task in self.tasks:
             _check(task, dry=self.args.dry.value)
         super().execute()

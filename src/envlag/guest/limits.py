@@ -42,7 +42,7 @@ def seen(root: str = "") -> dict[str, float | None]:
         _number(read(f"{group}/memory.max") or read(f"{group}/memory.limit_in_bytes"))
         for group in _groups("memory", root)
     )
-    shm = os.statvfs("/dev/shm") if os.path.isdir("/dev/shm") else None
+    shm = os.statvfs("/dev/shm") if os.name == "posix" and os.path.isdir("/dev/shm") else None
     return {
         "cpus": quotas[0][0] if quotas else None,
         "cores": len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),

@@ -34,9 +34,12 @@ class _Place(ctypes.Structure):
 
 def binding() -> Binding:
     files = (getattr(sys.modules.get(name), "__file__", None) or "" for name in _CORES)
-    path = next((file for file in files if file.endswith(".so")), None)
+    path = next((file for file in files if file.endswith((".so", ".pyd"))), None)
     if path is None:
         raise ImportError("numpy has no compiled core")
+    if sys.platform == "win32":
+        library = _windows_owner()
+        return Binding(_name(library) if library else "none", library)
     core = ctypes.CDLL(path)
     symbol = next((name for name in _PRODUCTS if hasattr(core, name)), None)
     if symbol is None:
@@ -59,8 +62,29 @@ def _owner(symbol: str, core: ctypes.CDLL) -> str:
     return str(os.path.realpath(os.fsdecode(place.file)))
 
 
+def _windows_owner() -> str | None:
+    """A module shows only its own functions there, so the first library that has the product is taken."""
+    kernel, pointer = ctypes.CDLL("kernel32"), ctypes.c_void_p
+    modules, size, owner = (pointer * 4096)(), ctypes.c_uint(), pointer()
+    this_process, by_address = pointer(-1), 6
+    if not kernel.K32EnumProcessModules(this_process, modules, ctypes.sizeof(modules), ctypes.byref(size)):
+        raise OSError("cannot list the loaded libraries")
+    loaded = (ctypes.CDLL("", handle=module) for module in modules if module)
+    function = next(
+        (getattr(each, name) for each in loaded for name in _PRODUCTS if hasattr(each, name)), None
+    )
+    if function is None:
+        return None
+    # A library may only forward it, and then the address lies in another.
+    path = ctypes.create_unicode_buffer(32768)
+    if not kernel.GetModuleHandleExW(by_address, function, ctypes.byref(owner)):
+        raise OSError("no library owns the product")
+    kernel.GetModuleFileNameW(owner, path, len(path))
+    return path.value
+
+
 def _name(path: str) -> str:
-    folder, file = os.path.split(path)
+    folder, file = os.path.split(path.replace(os.sep, "/"))
     if "Accelerate" in path or "vecLibFort" in file:
         return "accelerate"
     if folder.endswith(("numpy.libs", "numpy/.libs", "numpy/.dylibs")):
