@@ -134,19 +134,19 @@ def check_driver(cuda: str | None) -> None:
 def check_kernels(cuda: str | None, count: int) -> None:
     """Such a build compiles its kernels in every trial, for minutes, and that would be taken for its cost."""
     for card in given(count):
-        if drivers.lacks_kernels(cuda, _capability(card.uuid)):
+        if lack := drivers.lacks_kernels(cuda, _capability(card.uuid)):
             raise CannotRunHere(
-                f"CUDA {cuda} has no kernels for Ampere and later GPUs, such as this host's {card.name}.",
-                "Use CUDA 11 or later, or name an older card in ENVLAG_GPUS.",
+                f"CUDA {cuda} has no kernels for {lack[0]}, such as this host's {card.name}.",
+                f"Use {lack[1]}, or name another card in ENVLAG_GPUS.",
             )
 
 
 @cache
-def _capability(uuid: str) -> int | None:
+def _capability(uuid: str) -> tuple[int, int] | None:
     with nvml() as library:
         device = asked(library.nvmlDeviceGetHandleByUUID, uuid)
         found = device and asked(library.nvmlDeviceGetCudaComputeCapability, device)
-    return found[0] if found else None
+    return (found[0], found[1]) if found else None
 
 
 def confining(count: int, declared: Mapping[str, str]) -> dict[str, str]:
