@@ -16,12 +16,14 @@ EARLY = "2020-01-01T00:00:00Z"
 PLACEHOLDER = "/placeholder" * 10
 
 
-def wheel(name, version, requires=(), tag="py3-none-any"):
+def wheel(name, version, requires=(), tag="py3-none-any", files=None):
     stem = f"{name.replace('-', '_')}-{version}"
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr(f"{stem}.dist-info/METADATA", metadata(name, version, requires))
         archive.writestr(f"{stem}.dist-info/WHEEL", f"Wheel-Version: 1.0\nTag: {tag}\n")
+        for path, text in (files or {}).items():
+            archive.writestr(path, text)
         names = [f"{stem}.dist-info/{file}" for file in ("METADATA", "WHEEL", "RECORD")]
         archive.writestr(names[-1], "".join(f"{file},,\n" for file in names))
     return f"{stem}-{tag}.whl", content.getvalue()
@@ -53,9 +55,11 @@ def project(folder: Path, version="1.0"):
 
 
 class Server(ThreadingHTTPServer):
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.address = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.address = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
         self.files = {}
         self.login = None
         self.refusal = 401
@@ -69,8 +73,18 @@ class Server(ThreadingHTTPServer):
     def handle_error(self, request, client_address):
         """Clients hang up early, and that is no fault."""
 
-    def pypi(self, name, version, requires=(), tag="py3-none-any", time=EARLY, yanked=False, source=None):
-        filename, content = wheel(name, version, requires, tag)
+    def pypi(
+        self,
+        name,
+        version,
+        requires=(),
+        tag="py3-none-any",
+        time=EARLY,
+        yanked=False,
+        source=None,
+        files=None,
+    ):
+        filename, content = wheel(name, version, requires, tag, files)
         if source is not None:
             files = {"PKG-INFO": metadata(name, version, requires)} | source
             filename = f"{name}-{version}.tar.gz"

@@ -1,16 +1,20 @@
+import hashlib
+import json
+import os
 import shutil
+import ssl
 import subprocess
 import tarfile
 
 import pytest
 
-from envlag.locking import archives, conda_packages, index_settings
+from envlag.locking import archives, conda_packages, downloads, index_settings
 from envlag.locking.addresses import without_secrets
 from envlag.locking.locks import lock_for, save
 from envlag.model.environment import Environment
 from envlag.model.errors import BuildFailed
 from envlag.store import cache
-from tests.locking.servers import project, wheel
+from tests.locking.servers import Handler, Server, project, wheel
 
 
 def ignore(done):
@@ -68,6 +72,66 @@ def test_a_file_with_the_wrong_hash_is_refused_and_not_kept(mirror, tmp_path):
     del mirror.files["/simple/leaf/"]
     with pytest.raises(BuildFailed, match=r"No index has leaf-3\.0"):
         archives.fetch(lock.pypi, environment, ignore)
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_a_download_that_is_cut_off_goes_on_from_there_if_the_server_can(mirror, monkeypatch, resumes):
+    content, starts, done = os.urandom(5000), [], []
+
+    class Cutting(Handler):
+        def do_GET(self):
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if resumes else 0
+            starts.append(start)
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(content) - start))
+            self.end_headers()
+            self.wfile.write(content[start : start + 1000] if resumes or len(starts) == 1 else content)
+
+    mirror.RequestHandlerClass = Cutting
+    monkeypatch.setattr(downloads, "_CHUNK", 500)
+    monkeypatch.setattr(downloads.time, "sleep", ignore)
+    sha256 = hashlib.sha256(content).hexdigest()
+    path = downloads.download(mirror.address, "big.whl", sha256, downloads.Connection(), done.append)
+    assert path.read_bytes() == content and sum(done) == len(content)
+    assert starts == ([0, 1000, 2000, 3000, 4000] if resumes else [0, 0])
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_a_certificate_that_only_the_system_has_is_trusted(home, monkeypatch):
+    key, certificate = home / "key.pem", home / "certificate.pem"
+    making = "req -x509 -newkey rsa:2048 -nodes -subj /CN=example.org -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *making.split(), "-keyout", key, "-out", certificate], check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    for name in ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE"):
+        monkeypatch.delenv(name, raising=False)
+    with Server(tls) as server:
+        server.files["/file"] = b"content"
+        arguments = f"{server.address}/file", "file", "", downloads.Connection()
+        with pytest.raises(BuildFailed, match="certificate"):
+            downloads.download(*arguments)
+        monkeypatch.setattr(downloads, "_SYSTEM_BUNDLES", (str(home / "missing"), str(certificate)))
+        assert downloads.download(*arguments).read_bytes() == b"content"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("link", ["SHARE/libblas-0_netlib", "share/other"])
+def test_only_a_link_that_a_disk_without_case_has_overwritten_is_left_out(mirror, tmp_path, link):
+    environment = Environment(blas="netlib")
+    lock = lock_for(environment, "linux-64")
+    files = install(lock, environment, tmp_path / "first")
+    # What such a disk shows: a file where the package lists a link.
+    (listing,) = cache.folder("unpacked").glob("libblas-*/info/paths.json")
+    content = json.loads(listing.read_text())
+    content["paths"].append({"_path": link, "path_type": "softlink"})
+    listing.write_text(json.dumps(content))
+    (listing.parents[1] / link).parent.mkdir(exist_ok=True)
+    (listing.parents[1] / link).touch()
+    if link.startswith("SHARE"):
+        assert install(lock, environment, tmp_path / "second") == files
+    else:
+        with pytest.raises(BuildFailed, match=link):
+            install(lock, environment, tmp_path / "second")
 
 
 def test_a_local_project_is_captured_and_locked_again_when_it_changes(mirror, tmp_path):

@@ -1,9 +1,11 @@
 """The conda packages of a lock: downloaded to the cache, and linked into a folder."""
 
 import asyncio
+import glob
 import json
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,7 +18,7 @@ from envlag.locking.specs import needed
 from envlag.model.errors import BuildFailed
 from envlag.model.frozen import digest
 from envlag.model.lock import CondaPackage
-from envlag.store import cache, room, temporaries
+from envlag.store import atomic, cache, room, temporaries
 
 _HOST_KEYS = ("url", "link", "extracted_package_dir", "package_tarball_full_path")
 
@@ -44,16 +46,41 @@ def install(
     pending = temporaries.note("unpacking", "")
     try:
         with cache.exclusive("unpacked"):
-            try:
-                child.call(_link, tuple(packages), folder.absolute(), prefix, platform)
-            except BaseException:
-                remove_half_unpacked()
-                raise
+            while True:
+                try:
+                    child.call(_link, tuple(packages), folder.absolute(), prefix, platform)
+                    break
+                except BaseException as error:
+                    remove_half_unpacked()
+                    if not (isinstance(error, BuildFailed) and sum(map(_forget_overwritten, packages))):
+                        raise
     finally:
         pending.close()
     for leftover in ("CACHEDIR.TAG", "conda-meta/history"):
         (folder / leftover).unlink(missing_ok=True)
     return {package.identity: _scrub_record(package, folder) for package in packages}
+
+
+def _forget_overwritten(package: CondaPackage) -> int:
+    """Counts the entries that it takes off an unpacked package's list, since rattler would stop at them.
+
+    A disk that ignores case, as a Mac's does, keeps one of a link and a file whose names differ only in
+    case. Linux's ncurses has such pairs.
+    """
+    count, stem = 0, f"{package.name}-{package.version}-{package.build}"
+    for listing in cache.folder("unpacked").glob(f"{glob.escape(stem)}*/info/paths.json"):
+        content = json.loads(listing.read_bytes())
+        spellings = Counter(entry["_path"].lower() for entry in content["paths"])
+        kept = [
+            entry
+            for entry in content["paths"]
+            if spellings[entry["_path"].lower()] == 1
+            or (entry["path_type"] == "softlink") == (listing.parents[1] / entry["_path"]).is_symlink()
+        ]
+        if lost := len(content["paths"]) - len(kept):
+            atomic.write_text(listing, json.dumps(content | {"paths": kept}))
+            count += lost
+    return count
 
 
 def remove_half_unpacked() -> None:

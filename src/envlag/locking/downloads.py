@@ -4,16 +4,19 @@ import functools
 import hashlib
 import os
 import re
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 import requests
+import truststore
 from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
@@ -30,6 +33,12 @@ NETWORK_FIX = "Check the network, and your proxy, mirror and certificate setting
 TIMEOUT = (15, 180)
 _CHUNK = 1 << 20
 _ATTEMPTS = 3
+# The OpenSSL of conda's Python has a store of its own, and never looks at these.
+_SYSTEM_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ class Connection:
         session = _Session()
         retry = Retry(2, backoff_factor=0.3, status_forcelist=(429, 500, 502, 503, 504))
         for scheme in ("http://", "https://"):
-            session.mount(scheme, HTTPAdapter(max_retries=retry))
+            session.mount(scheme, _Adapter(max_retries=retry))
         session.verify = self.certificate or _certificate_from_variables() or True
         if {"*", server.hostname, f"{server.hostname}:{server.port}"} & set(self.trusted_hosts):
             session.verify = False
@@ -69,6 +78,22 @@ class Connection:
         if self.client_certificate:
             variables["SSL_CLIENT_CERT"] = self.client_certificate
         return variables
+
+
+class _Adapter(HTTPAdapter):
+    """Where no setting names a certificate, it trusts the system's as well as requests' own, as uv does."""
+
+    @functools.cached_property
+    def _context(self) -> ssl.SSLContext:
+        context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if bundle := next(filter(os.path.isfile, _SYSTEM_BUNDLES), None):
+            context.load_verify_locations(bundle)
+        return context
+
+    def build_connection_pool_key_attributes(self, request, verify, cert=None):  # type: ignore[no-untyped-def]
+        server, pool = super().build_connection_pool_key_attributes(request, verify, cert)
+        is_ours = verify is True and server["scheme"] == "https"
+        return server, {**pool, "ssl_context": self._context} if is_ours else pool
 
 
 class _Session(requests.Session):
@@ -118,7 +143,8 @@ def download(
     try:
         with temporaries.folder(cache.folder("packages"), ".partial-") as scratch:
             partial = scratch / "file"
-            found = _copy(address, partial, connection, progress)
+            # Without a hash, nothing would show that the parts are of two versions of the file.
+            found = _copy(address, partial, connection, progress, resume=bool(sha256))
             if sha256 and found != sha256:
                 raise BuildFailed(
                     f"{shown} has the wrong hash: expected sha256 {sha256}, got {found}.",
@@ -136,38 +162,45 @@ def reason(error: Exception) -> str:
     return without_secrets(re.sub(r" with url: \S+", "", str(error)))
 
 
-def _copy(address: str, target: Path, connection: Connection, progress: OnBytes) -> str:
-    reported = attempt = 0
-    while True:
-        digest, size = hashlib.sha256(), 0
-        try:
-            with target.open("wb") as file:
-                for chunk in _chunks(address, connection):
-                    digest.update(chunk)
-                    size += file.write(chunk)
-                    progress(max(size - reported, 0))
-                    reported = max(size, reported)
-            return digest.hexdigest()
-        except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
-            # The session already retries whatever fails before the first byte.
-            attempt += 1
-            if attempt == _ATTEMPTS or not size:
-                raise
-            time.sleep(attempt / 2)
+def _copy(address: str, target: Path, connection: Connection, progress: OnBytes, resume: bool) -> str:
+    """Goes on for as long as each try gets further than those before it."""
+    digest, furthest, tries = hashlib.sha256(), 0, 0
+    with target.open("wb") as file:
+        while True:
+            try:
+                with _opened(address, connection, file.tell() if resume else 0) as (is_rest, chunks):
+                    if not is_rest:
+                        digest = hashlib.sha256()
+                        file.truncate(file.seek(0))
+                    for chunk in chunks:
+                        digest.update(chunk)
+                        file.write(chunk)
+                        progress(max(file.tell() - furthest, 0))
+                        if file.tell() > furthest:
+                            furthest, tries = file.tell(), 0
+                return digest.hexdigest()
+            except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+                tries += 1
+                # The session already retries whatever fails before the first byte.
+                if tries == _ATTEMPTS or not furthest:
+                    raise
+                time.sleep(tries / 2)
 
 
-def _chunks(address: str, connection: Connection) -> Iterator[bytes]:
+@contextmanager
+def _opened(address: str, connection: Connection, start: int) -> Iterator[tuple[bool, Iterator[bytes]]]:
+    """Whether the chunks begin at `start`, which a server is free to ignore, and the chunks."""
     if path := local_path(address):
         with path.open("rb") as file:
-            yield from iter(lambda: file.read(_CHUNK), b"")
+            yield False, iter(lambda: file.read(_CHUNK), b"")
         return
-    headers = {"Accept-Encoding": "identity"}
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
     with (
         connection.session(address) as session,
         session.get(address, stream=True, timeout=TIMEOUT, headers=headers) as response,
     ):
         response.raise_for_status()
-        yield from response.iter_content(_CHUNK)
+        yield response.status_code == 206, response.iter_content(_CHUNK)
 
 
 class _Abandoned(Exception):
