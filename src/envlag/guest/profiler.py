@@ -6,9 +6,9 @@ with the script's threads. It gets an allowance, samples less often as that is u
 
 from __future__ import annotations
 
-import os
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 
 from .text import read
@@ -70,8 +70,7 @@ class Profiler:
             return
         rate = _STAGES[self._stage][0]
         options = f"record --pid {self._script} --rate {rate} --format raw --subprocesses --full-filenames"
-        # py-spy has no native unwinder on other processors.
-        native = ["--native"] if os.uname().machine == "x86_64" and os.path.isdir("/proc") else []
+        native = ["--native"] if sys.platform == "linux" else []  # py-spy has no unwinder for macOS
         with suppress(OSError), open(f"{self._out}/profiler.log", "ab") as log:
             self._process = subprocess.Popen(
                 [self._program, *options.split(), *native, "--output", self._file],

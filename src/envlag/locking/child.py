@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import ParamSpec, TypeVar, cast
 
 from envlag.locking.addresses import without_secrets
+from envlag.locking.platforms import OVERRIDES
 from envlag.model.errors import BuildFailed, EnvlagError
 from envlag.store import cache, room
 
@@ -26,7 +27,7 @@ def call(
         [sys.executable, "-P", "-m", __name__, str(os.getpid())],
         input=pickle.dumps((function, args, kwargs)),
         capture_output=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env=os.environ | OVERRIDES | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
     )
     if done.returncode < 0:
         raise BuildFailed(

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import rattler
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
-from rattler import RepoDataRecord
+from rattler import GenericVirtualPackage, RepoDataRecord
 from rattler.exceptions import GatewayError, InvalidMatchSpecError, SolverError
 from rattler.package_streaming import PackageArchive
 
@@ -20,7 +20,7 @@ from envlag.locking import channels as conda_channels
 from envlag.locking.addresses import without_secrets
 from envlag.locking.conda_packages import fetch_one
 from envlag.locking.downloads import NETWORK_FIX, is_sound, is_stored, stored_at
-from envlag.locking.platforms import CONDA_GLIBC, MACOS, is_linux
+from envlag.locking.platforms import conda_system, is_linux, system_and_machine
 from envlag.locking.specs import exactly, is_built_for_python, parsed, spec_name
 from envlag.model.errors import BuildFailed, Unsolvable
 from envlag.model.lock import CondaPackage
@@ -41,7 +41,7 @@ class CondaSolver:
         *,
         as_of: date | None = None,
         cuda: str | None = None,
-        glibc: str = CONDA_GLIBC,
+        glibc: str | None = None,
     ) -> None:
         self.channels = [channel for channel in channels if channel != "nodefaults"]
         self.platform = platform
@@ -65,7 +65,7 @@ class CondaSolver:
                 gateway=self._gateway,
                 platforms=self._subdirs,
                 locked_packages=self._query([exactly(package) for package in keep]),
-                virtual_packages=self._virtual,
+                virtual_packages=[*self._virtual, _processor(self.platform, specs)],
                 exclude_newer=datetime.combine(self.as_of, time.max, UTC) if self.as_of else None,
                 timestamp_policy="allow-missing",
                 constraints=[parsed(spec) for spec in constraints],
@@ -165,16 +165,26 @@ def _finished(work: Coroutine[Any, Any, Returned]) -> Returned:
         raise BuildFailed(what, f"Check `channels`. {NETWORK_FIX}") from None
 
 
-def _virtual_packages(platform: str, glibc: str, cuda: str | None) -> list[rattler.GenericVirtualPackage]:
-    """Fixed, not detected, so that a lock does not depend on the host that made it."""
-    versions = {"__linux": "4.18", "__glibc": glibc} if is_linux(platform) else {"__osx": str(MACOS[0])}
+def _virtual_packages(platform: str, glibc: str | None, cuda: str | None) -> list[GenericVirtualPackage]:
+    """Not detected, so that a lock depends on the host that made it as little as it can."""
+    versions = dict([conda_system(platform)])
+    if is_linux(platform):
+        versions |= {"__linux": "4.18"} | ({"__glibc": glibc} if glibc else {})
     versions |= {"__unix": "0"} | ({"__cuda": cuda if "." in cuda else f"{cuda}.99"} if cuda else {})
-    return [
-        rattler.GenericVirtualPackage(
-            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-        )
-        for name, version in versions.items()
-    ]
+    return [_virtual(name, version) for name, version in versions.items()]
+
+
+def _processor(platform: str, specs: Sequence[str]) -> GenericVirtualPackage:
+    """The plainest, whose builds run on every host, unless a spec asks for a level."""
+    machine = system_and_machine(platform)[1]
+    level = re.search(rf"_{machine}-microarch-level[ =>]+([2-4])", "\n".join(specs))
+    return _virtual("__archspec", "1", f"{machine}_v{level[1]}" if level else machine)
+
+
+def _virtual(name: str, version: str, build: str = "0") -> GenericVirtualPackage:
+    return GenericVirtualPackage(
+        rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
+    )
 
 
 def _with_provides(

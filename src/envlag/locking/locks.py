@@ -11,10 +11,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from envlag.locking.platforms import CONDA_GLIBC, check_available, for_platform
+from envlag.locking import platforms
+from envlag.locking.platforms import CONDA_GLIBC, REFERENCE, check_available, for_platform
 from envlag.locking.preferences import Preferences, Request, shared
+from envlag.locking.specs import satisfies, spec_name
 from envlag.model.environment import Environment
-from envlag.model.errors import BadInput
+from envlag.model.errors import BadInput, CannotRunHere, EnvlagError, Unsolvable
 from envlag.model.frozen import digest
 from envlag.model.lock import CondaPackage, Lock
 from envlag.store import atomic, cache, formats
@@ -37,7 +39,13 @@ def lock_for(
     request = Request.of(environment)
     name = _name(platform, request)
     lock = _read(beside / f"{name}.json") if beside and not refresh else None
+    if lock and (newer := _too_new(lock)):
+        changes.append(
+            f"The saved lock is not used, since its {newer} needs a newer system than this host's."
+        )
+        lock = None
     if lock is None:
+        name += platforms.variant(platform)
         preferences = _preferences(request, platform, prefer)
         if preferences != Preferences():
             name += f"-{digest(preferences.model_dump())}"
@@ -56,6 +64,32 @@ def lock_for(
     _remember(request, lock)
     # Warnings name lines, so two pastes with the same packages share a lock but not these.
     return lock.but(notes=tuple(dict.fromkeys((*warnings, *changes, *lock.notes))))
+
+
+def _too_new(lock: Lock) -> str | None:
+    """A package that needs a later glibc or macOS than this host has."""
+    if platforms.runs_any_lock(lock.platform):
+        return None
+    from envlag.locking.wheels import Target
+
+    target, (name, version) = Target(lock.python, lock.platform), platforms.conda_system(lock.platform)
+    system = CondaPackage(name=name, version=version, build="0")
+    found = [p.name for p in lock.pypi if p.filename.endswith(".whl") and target.rank(p.filename) is None]
+    found += [
+        p.name for p in lock.conda for s in p.depends if spec_name(s) == name and not satisfies(s, system)
+    ]
+    return next(iter(found), None)
+
+
+def blamed(error: Unsolvable, environment: Environment, platform: str, beside: Path | None) -> EnvlagError:
+    """`error`, unless the environment is sound and only this platform lacks its packages."""
+    if platform != REFERENCE:
+        with suppress(EnvlagError):
+            lock_for(environment, REFERENCE, beside=beside)
+            return CannotRunHere(
+                f"It has packages for {REFERENCE}, but not for {platform}. {error.what}", error.fix
+            )
+    return error
 
 
 def save(environment: Environment, lock: Lock, beside: Path) -> Path:
@@ -110,7 +144,7 @@ def builder_lock(lock: Lock, environment: Environment, requirements: Sequence[st
     runtime = [p.identity for p in lock.conda if p.name.startswith(("python", "libgcc", "libstdcxx"))]
     wanted = (lock.python, runtime, lock.distributions.get("numpy"), sorted(requirements))
     key = digest(wanted, sources, environment.as_of, lock.resolved)
-    return cached(f"{lock.platform}-builder-{key}", resolve)
+    return cached(f"{lock.platform}-builder-{key}{platforms.variant(lock.platform)}", resolve)
 
 
 def cached(name: str, resolve: Callable[[], Lock], *, refresh: bool = False) -> Lock:

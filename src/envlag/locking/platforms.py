@@ -1,13 +1,21 @@
 """Platforms, and what a lock assumes about each."""
 
+import os
 import platform as host
+import re
 
 from envlag.model.environment import Blas, Environment
 from envlag.model.errors import CannotRunHere
 
 CONDA_GLIBC = "2.28"
-WHEEL_GLIBC_MINOR = 34
-MACOS = (13, 0)
+REFERENCE = "linux-64"
+"""The platform that has the most packages."""
+_USUAL = {"linux": (2, 34), "darwin": (13, 0)}
+# Few, so that hosts share locks. uv knows no glibc between these, and numpy's Accelerate wheels need 14.
+_STEPS = {"linux": ((2, 17), (2, 28), (2, 31), (2, 34)), "darwin": ((11, 0), (12, 0), (13, 0), (14, 0))}
+_OVERRIDE = {"linux": "CONDA_OVERRIDE_GLIBC", "darwin": "CONDA_OVERRIDE_OSX"}
+OVERRIDES: dict[str, str] = {}
+"""Our own values of those variables, which a solver's process must get too."""
 
 _PLATFORMS = {
     ("linux", "x86_64"): "linux-64",
@@ -47,6 +55,40 @@ def is_host(platform: str) -> bool:
         return conda_platform(host.system(), host.machine()) == platform
     except CannotRunHere:
         return False
+
+
+def build_in_images(does: bool) -> None:
+    """Holds for all that this process locks from now on, mixes too. An image brings its own glibc."""
+    OVERRIDES.clear()
+    OVERRIDES.update({_OVERRIDE["linux"]: "{}.{}".format(*_USUAL["linux"])} if does else {})
+
+
+def system_version(platform: str) -> tuple[int, int]:
+    """The glibc or the macOS that a new lock may need: one that this host has, if the platform is its own."""
+    system = system_and_machine(platform)[0]
+    found = OVERRIDES.get(_OVERRIDE[system]) or os.environ.get(_OVERRIDE[system], "")
+    if not found and is_host(platform):
+        found = host.libc_ver()[1] if system == "linux" else host.mac_ver()[0]
+    version = (*map(int, re.findall(r"\d+", found)), 0)
+    return max((step for step in _STEPS[system] if step <= version), default=_USUAL[system])
+
+
+def conda_system(platform: str) -> tuple[str, str]:
+    """The same, as one of conda's virtual packages and its version."""
+    major, minor = system_version(platform)
+    if is_linux(platform):
+        return "__glibc", min(f"{major}.{minor}", CONDA_GLIBC)
+    return "__osx", str(major)
+
+
+def variant(platform: str) -> str:
+    """For the names of locks in the cache. Empty for the usual version, so that those names stay."""
+    version = system_version(platform)
+    return "" if version in _USUAL.values() else "-for-{}.{}".format(*version)
+
+
+def runs_any_lock(platform: str) -> bool:
+    return system_version(platform) == _STEPS[system_and_machine(platform)[0]][-1]
 
 
 def for_platform(environment: Environment, platform: str) -> tuple[Environment, list[str]]:

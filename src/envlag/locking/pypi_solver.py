@@ -171,6 +171,7 @@ class PypiSolver:
                 settings,
                 python=self._python,
                 config=self._config(),
+                extra_variables=self.target.uv_variables,
                 stop=self._newly_invalid,
             )
 

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from envlag.locking import archives, child, index_settings, indexes, metadata
-from envlag.locking.platforms import CONDA_GLIBC
+from envlag.locking.platforms import conda_system
 from envlag.locking.specs import exactly, is_built_for_python, needed, satisfies, spec_name
 from envlag.locking.wheels import Target, without_blas
 from envlag.model.environment import Environment
@@ -116,10 +116,11 @@ def _solver(lock: Lock, environment: Environment) -> "CondaSolver":
 def _conda_releases(name: str, lock: Lock, environment: Environment) -> list[CondaPackage]:
     present = {package.name: package for package in lock.conda}
     abi = f"0_cp{lock.python_minor.replace('.', '')}{'m' if lock.python_minor == '3.7' else ''}"
+    system, version = conda_system(lock.platform)
     given = {
         "python": CondaPackage(name="python", version=lock.python, build="0_cpython"),
         "python_abi": CondaPackage(name="python_abi", version=lock.python_minor, build=abi),
-        "__glibc": CondaPackage(name="__glibc", version=CONDA_GLIBC, build="0"),
+        system: CondaPackage(name=system, version=version, build="0"),
         "__cuda": CondaPackage(name="__cuda", version=lock.cuda or "0", build="0"),
     }
     given |= {key: present[key] for key in given.keys() & present.keys()}

@@ -40,6 +40,7 @@ def run(
     *,
     python: str = sys.executable,
     config: str = "",
+    extra_variables: Mapping[str, str] = {},
     stop: Callable[[str], object] = lambda line: False,
 ) -> subprocess.CompletedProcess[str]:
     """Ends uv, as a failure, at the first line of its messages for which `stop` is true."""
@@ -54,6 +55,7 @@ def run(
         "UV_CACHE_DIR": str(cache.folder("uv")),
         "UV_NO_WRAP": "1",
         "RUST_LOG": "uv_resolver=warn",
+        **extra_variables,
     }
     variables |= settings.connection.variables() | {name: value for name, value in chosen.items() if value}
     with temporaries.folder() as scratch:

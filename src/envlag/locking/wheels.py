@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
+from functools import cache, cached_property
 
 from packaging import tags
 from packaging.markers import Marker
@@ -11,7 +11,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
-from envlag.locking.platforms import MACOS, WHEEL_GLIBC_MINOR, system_and_machine
+from envlag.locking.platforms import system_and_machine, system_version
 from envlag.model.lock import PypiPackage
 
 SOURCE_SUFFIXES = (".tar.gz", ".zip", ".tgz", ".tar.bz2")
@@ -43,12 +43,19 @@ class Target:
     def python_minor(self) -> str:
         return ".".join(self.python.split(".")[:2])
 
+    @cached_property
+    def system(self) -> tuple[int, int]:
+        return system_version(self.platform)
+
     @property
     def uv_platform(self) -> str:
         system, machine = system_and_machine(self.platform)
-        return (
-            f"{machine}-manylinux_2_{WHEEL_GLIBC_MINOR}" if system == "linux" else f"{machine}-apple-darwin"
-        )
+        return f"{machine}-manylinux_2_{self.system[1]}" if system == "linux" else f"{machine}-apple-darwin"
+
+    @property
+    def uv_variables(self) -> dict[str, str]:
+        """uv's name for a Mac leaves the version out."""
+        return {"MACOSX_DEPLOYMENT_TARGET": f"{self.system[0]}.0"} if "apple" in self.uv_platform else {}
 
     @property
     def markers(self) -> dict[str, str]:
@@ -82,7 +89,7 @@ class Target:
 
     def rank(self, filename: str) -> int | None:
         """Lower is better, and any wheel beats source. None for a file that cannot be used."""
-        order = _tag_order(self)
+        order = _tag_order(self, self.system)
         if filename.endswith(SOURCE_SUFFIXES):
             return len(order) + (not filename.endswith(".tar.gz"))
         try:
@@ -101,17 +108,17 @@ def _build_tag(filename: str) -> tuple[()] | tuple[int, str]:
 
 
 @cache
-def _tag_order(target: Target) -> dict[tags.Tag, int]:
+def _tag_order(target: Target, version: tuple[int, int]) -> dict[tags.Tag, int]:
     system, machine = system_and_machine(target.platform)
     if system == "linux":
         families = [
             family
-            for minor in range(WHEEL_GLIBC_MINOR, 4, -1)
+            for minor in range(version[1], 4, -1)
             for family in (f"manylinux_2_{minor}", _LEGACY.get(minor))
         ]
         platforms = [f"{family}_{machine}" for family in (*families, "linux") if family]
     else:
-        platforms = list(tags.mac_platforms(MACOS, target.markers["platform_machine"]))
+        platforms = list(tags.mac_platforms(version, target.markers["platform_machine"]))
     major, minor = (int(part) for part in target.python.split(".")[:2])
     interpreter = f"cp{major}{minor}"
     abi = f"{interpreter}m" if (major, minor) < (3, 8) else interpreter

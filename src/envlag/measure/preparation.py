@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from envlag.differences import captures
-from envlag.locking import cpu_builds, cuda_builds
-from envlag.locking.locks import lock_for
+from envlag.locking import cpu_builds, cuda_builds, platforms
+from envlag.locking.locks import blamed, lock_for
 from envlag.locking.specs import BLAS_PACKAGES, spec_name
 from envlag.model.environment import Environment, Limits
 from envlag.model.errors import BadInput, BuildFailed, CannotRunHere, EnvlagError, Unsolvable
@@ -54,6 +54,7 @@ class Preparation:
 
     def lock(self, kept: dict[str, Lock] | None = None, *, refresh: bool = False, admit: bool = True) -> None:
         """`kept` are the locks of a run that is being resumed."""
+        platforms.build_in_images(self.runtimes.builder.name == "docker")
         for cell in self.matrix.cells:
             try:
                 if captures.host_of(cell.environment) and not cell.environment.existing and not kept:
@@ -160,13 +161,16 @@ class Preparation:
         # Two files stand for two machines, so each is locked as it would be alone.
         follows = not self.needs_all and not baseline.environment.existing
         with self.progress.step(f"Locking {cell.name}", quiet=True):
-            return lock_for(
-                environment,
-                runtime.platform,
-                beside=locks_beside(self.matrix),
-                prefer=self.locks.get(baseline.name) if follows else None,
-                refresh=refresh,
-            )
+            try:
+                return lock_for(
+                    environment,
+                    runtime.platform,
+                    beside=locks_beside(self.matrix),
+                    prefer=self.locks.get(baseline.name) if follows else None,
+                    refresh=refresh,
+                )
+            except Unsolvable as error:
+                raise blamed(error, environment, runtime.platform, locks_beside(self.matrix)) from None
 
     def _fitted(self, cell: Cell) -> Cell:
         """A capture, as far as this host can give it. It takes the cell's place in the matrix."""

@@ -1,7 +1,6 @@
 """What an environment's limits, mounts and network mean to Docker and to Podman."""
 
 import os
-import platform
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -42,8 +41,7 @@ class DockerRuntime:
         self.virtual_machine = None if engine.is_here else (engine.info["NCPU"], engine.info["MemTotal"])
         self.platform = conda_platform(engine.info["OSType"], engine.info["Architecture"])
         self._images = Images(engine, self.platform)
-        same_platform = self.platform == conda_platform(platform.system(), platform.machine())
-        self._profiler = profiler() if same_platform else None
+        self._profiler = profiler(self.platform)
 
     @property
     def description(self) -> str:
