@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -22,7 +23,10 @@ from tests import real, stub_nvml
 from tests.bare import PYTHON
 from tests.cli.conftest import COMMAND
 
-pytestmark = pytest.mark.slow(seconds=20)
+pytestmark = [
+    pytest.mark.slow(seconds=20),
+    pytest.mark.skipif(not find_spec("ray"), reason="Ray has no wheel for this Python"),
+]
 NODES = ("gpu", "plain", "plain-too")
 # Every cost is ten times as high on one host, so that samples which were mixed would give a wrong ratio.
 SCRIPT = """

@@ -21,8 +21,9 @@ def uv(*words):
 
 
 def wheel(folder):
+    """With the oldest dependencies that it allows, which uv picks only for those that it is given itself."""
     uv("build", "--wheel", "--out-dir", folder, ROOT)
-    return next(folder.glob("*.whl"))
+    return [next(folder.glob("*.whl")), "-r", ROOT / "pyproject.toml", "--resolution", "lowest-direct"]
 
 
 def git(folder):
@@ -34,7 +35,7 @@ def git(folder):
     author = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
     for words in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "All"]):
         subprocess.run(["git", *words], cwd=folder, check=True)
-    return f"envlag @ git+{folder.as_uri()}"
+    return [f"envlag @ git+{folder.as_uri()}", "--no-binary", "envlag"]
 
 
 def files_in(folder):
@@ -56,7 +57,17 @@ def ran(request, user, place, tmp_path_factory):
     uv("venv", "--python", user.python, install)
     # Copies, since links would hand the files in uv's cache to the user too.
     wanted = source(tmp_path_factory.mktemp("source"))
-    uv("pip", "install", "--link-mode", "copy", "--python", install / "bin/python", wanted)
+    uv(
+        "pip",
+        "install",
+        "--link-mode",
+        "copy",
+        "--python",
+        install / "bin/python",
+        "--only-binary",
+        ":all:",
+        *wanted,
+    )
     for folder in (install, work, home / ".cache", temporary):
         folder.mkdir(parents=True, exist_ok=True)
     for folder in (install, work, home, temporary):
@@ -80,6 +91,16 @@ def ran(request, user, place, tmp_path_factory):
     changed = {path for path, _ in before.items() ^ after.items()}
     folders = {"install": install, "results": work / "results", "cache": home / ".cache/envlag"}
     return SimpleNamespace(answer=json.loads(done.stdout), runtime=runtime, changed=changed, **folders)
+
+
+@pytest.mark.parametrize(
+    "platform", ["x86_64-manylinux_2_28", "aarch64-manylinux_2_28", "aarch64-apple-darwin"]
+)
+def test_the_newest_python_has_a_wheel_of_all_that_it_and_its_tests_need(platform, tmp_path):
+    project, found = ROOT / "pyproject.toml", tmp_path / "found.txt"
+    target = ["--python-version", "3.15", "--python-platform", platform, "--only-binary", ":all:"]
+    uv("pip", "compile", project, "--group", f"{project}:dev", *target, "--output-file", found)
+    assert {"py-rattler", "pytest"} <= {line.partition("==")[0] for line in found.read_text().splitlines()}
 
 
 def test_it_measures_a_bundled_matrix(ran):
