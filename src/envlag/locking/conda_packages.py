@@ -52,7 +52,8 @@ def install(
                     break
                 except BaseException as error:
                     remove_half_unpacked()
-                    if not (isinstance(error, BuildFailed) and sum(map(_forget_overwritten, packages))):
+                    mended = [_forget_overwritten(p) for p in packages if isinstance(error, BuildFailed)]
+                    if not any(mended):
                         raise
     finally:
         pending.close()
