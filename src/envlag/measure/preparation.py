@@ -54,7 +54,7 @@ class Preparation:
 
     def lock(self, kept: dict[str, Lock] | None = None, *, refresh: bool = False, admit: bool = True) -> None:
         """`kept` are the locks of a run that is being resumed."""
-        platforms.build_in_images(self.runtimes.builder.name == "docker")
+        platforms.build_in_images(self.runtimes.builder.name != "local")
         for cell in self.matrix.cells:
             try:
                 if captures.host_of(cell.environment) and not cell.environment.existing and not kept:
