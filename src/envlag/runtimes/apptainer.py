@@ -1,4 +1,4 @@
-"""The `apptainer` runtime: a lock is a folder, as in the local runtime, and is mounted on the default base."""
+"""The `apptainer` runtime: a lock is a folder, as in the local runtime, mounted on the default base."""
 
 import csv
 import io

@@ -23,7 +23,7 @@ from envlag.model.progress import Progress
 from envlag.model.run import Plan, Problem, Result, Run
 from envlag.model.spread import Measured, Part
 from envlag.runtimes import hardware
-from envlag.runtimes.choice import DEFAULT, Runtimes
+from envlag.runtimes.choice import ON_THE_HOST, Runtimes
 from envlag.store.runs import RunFolder
 from envlag.store.spread import PART, SpreadFolder
 
@@ -96,7 +96,7 @@ def _opened(
     environments = [cell.environment for cell in matrix.cells]
     runtime = common_runtime(stored.runtime if stored else options.runtime, environments, progress)
     # Locking needs no engine, so a driver without one can still ask the hosts for theirs.
-    runtimes = Runtimes(None if runtime == DEFAULT else runtime, [cell.environment for cell in cells])
+    runtimes = Runtimes(runtime if runtime == ON_THE_HOST else None, [cell.environment for cell in cells])
     locked = Preparation(matrix.but(cells=cells), runtimes, progress)
     locked.needs_all = bool(matrix.cells[0].environment.existing)  # then no lock follows another
     if cells:

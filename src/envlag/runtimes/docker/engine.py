@@ -66,7 +66,7 @@ class Engine:
             raise _remote()
         self.api.timeout = _PATIENCE
         # Our builds pull nothing, and the SDK would run every credential helper and send all passwords along.
-        self.api._set_auth_headers = lambda headers: None
+        self.api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]
 
     def has(self, option: str) -> bool:
         """Such as `rootless`, `selinux` or `userns`."""
