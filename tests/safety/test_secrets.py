@@ -7,7 +7,10 @@ from collections import defaultdict
 
 import pytest
 
+from envlag.config.environments import EnvironmentReader, load_environment
+from envlag.config.matrices import load_matrix
 from envlag.model.environment import Environment
+from envlag.model.errors import BadInput
 from envlag.model.logins import drop_logins
 from envlag.model.secrets import Secrets, mask_shapes, masked
 from tests.bare import PYTHON
@@ -218,3 +221,92 @@ def test_a_secret_inside_a_setting_is_masked_there_and_wherever_it_is_repeated(s
     value = setting.format(secret)
     assert masked("A", value) == setting.format("***").replace("me:***", "***")
     assert Secrets.of([Environment(env={"A": value})]).mask(f"refused {secret}") == "refused ***"
+
+
+PASSING = """
+import os, pathlib, envlag_trial
+value = os.environ.get("PLAIN", "none")
+envlag_trial.fact("given", value)
+print("has", value, repr(value), [*pathlib.Path(os.environ["ENVLAG_CHANNEL"]).parent.glob("request*")])
+print("cost", (1 if value.endswith("passed") else 3) + 2 * ("SLOW" in os.environ))
+"""
+
+
+@pytest.fixture
+def passing(shell, summary, monkeypatch, tmp_path):
+    """Neither its name nor its shape gives the value away."""
+    monkeypatch.setenv("PLAIN", f"{MARK} 'é' passed")
+    monkeypatch.setenv("ENVLAG_CACHE", str(tmp_path / "cache"))
+    return "--scenario", shell.write("main.py", PASSING), "--cost", COST
+
+
+def assert_nowhere(shell, said):
+    files = [path for path in shell.folder.parent.rglob("*") if path.is_file()]
+    assert MARK not in "".join(said) and not [path for path in files if MARK.encode() in path.read_bytes()]
+    return {path.name: path for path in files}
+
+
+def test_a_passed_variable_reaches_the_mixes_and_the_fix_and_is_stored_nowhere(shell, passing):
+    fast = shell.here("fast.yaml", pass_env=["PLAIN"])
+    slow = shell.here("slow.yaml", pass_env="PLAIN", env={"SLOW": "1", "OTHER": "1"})
+    said = shell.run("why", "--fast", fast, "--slow", slow, *passing, "--json")
+    files = assert_nowhere(shell, said)
+    assert [cause["name"] for cause in json.loads(said[0])["causes"]] == ["SLOW"]
+    logs = {log.read_text().splitlines()[0] for log in files["0001.log"].parent.glob("*.log")}
+    assert logs == {'has *** "***" []'}
+    fixed = load_environment(str(files["fix.yaml"]))
+    assert (fixed.pass_env, fixed.env) == (("PLAIN",), {"OTHER": "1"})
+    assert "look secret" not in files["fix.yaml"].read_text()
+
+
+def test_a_variable_that_only_one_side_is_passed_can_be_the_cause(shell, passing):
+    fast, slow = shell.here("fast.yaml", pass_env=["PLAIN"]), shell.here("slow.yaml", env={"OTHER": "1"})
+    said = shell.run("why", "--fast", fast, "--slow", slow, *passing, "--json")
+    files, answer = assert_nowhere(shell, said), json.loads(said[0])
+    assert [(c["name"], c["fast"], c["slow"]) for c in answer["causes"]] == [
+        ("PLAIN", "(from the host)", None)
+    ]
+    assert answer["commands"] == ["# give PLAIN the value that it has on this host"]
+    assert load_environment(str(files["fix.yaml"])).pass_env == ("PLAIN",)
+    assert 'PLAIN": "(from' not in files["reproduction.md"].read_text()
+
+
+def test_nights_keep_no_passed_value_and_a_rotated_one_changes_nothing(shell, passing, monkeypatch):
+    environment = {"existing": f"python:{PYTHON}", "pass_env": ["PLAIN"]}
+    shell.write("m.yaml", {"environment": environment, "scenarios": [{"script": "main.py", "cost": COST}]})
+    for status in ("first", "unchanged"):
+        monkeypatch.setenv("PLAIN", f"{MARK}-{status}")
+        said = shell.run("nightly", "--matrix", "m.yaml", "--json")
+        assert json.loads(said[0])["cells"][0]["scenarios"][0]["status"] == status
+        assert "has ***" in assert_nowhere(shell, said)["0001.log"].read_text()
+
+
+def test_an_unset_variable_stops_a_run_before_it_begins_and_not_a_build(shell, passing, monkeypatch):
+    monkeypatch.delenv("PLAIN")
+    side = shell.here("it.yaml", pass_env=["PLAIN"])
+    for words in (("compare", "--baseline", side, "--candidate", side, *passing), ("doctor", "--env", side)):
+        assert "names PLAIN, which this host has not set" in shell.run(*words, code=2)[1]
+    assert not list(shell.folder.parent.rglob("run.json"))
+    assert shell.json("build", "--env", side)["failed"] == []
+
+
+@pytest.mark.parametrize("item", [f"TOKEN={MARK}", "$TOKEN", f"{{TOKEN: {MARK}}}"])
+def test_pass_env_takes_only_names_and_repeats_no_value(tmp_path, item):
+    (tmp_path / "it.yaml").write_text(f"python: 3.11\npass_env: [{item}]\n")
+    with pytest.raises(BadInput, match=r"it\.yaml:2: .*pass_env") as raised:
+        load_environment(str(tmp_path / "it.yaml"))
+    assert MARK not in str(raised.value)
+
+
+def test_a_paste_is_passed_nothing_unless_it_is_trusted(tmp_path):
+    (paste := tmp_path / "issue.md").write_text("It is slow.\n\npass_env: [HF_TOKEN]\n\nnumpy==1.26.4\n")
+    assert load_environment(str(paste)).pass_env == ()
+    (written := tmp_path / "fix.yaml").write_text("paste: {trusted: false}\npass_env: [HF_TOKEN]\n")
+    (matrix := tmp_path / "m.yaml").write_text(
+        "environment: issue.md\naxes: {pass_env: [[], [HF_TOKEN]]}\nscenarios: [numpy-kernels]\n"
+    )
+    for load, file in ((load_environment, written), (load_matrix, matrix)):
+        with pytest.raises(BadInput, match="would give this host's variables to a paste"):
+            load(str(file))
+    cells = load_matrix(str(matrix), EnvironmentReader(trusts_pastes=True)).cells
+    assert [cell.environment.pass_env for cell in cells] == [(), ("HF_TOKEN",)]

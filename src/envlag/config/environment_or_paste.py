@@ -34,6 +34,7 @@ _PIN = re.compile(r"[\w\]] ?[=<>~!]=? ?\d")
 _SHAPES = {
     **dict.fromkeys(("env", "limits", "params", "mounts", "paste"), r"[{\[&*]|\n|\w+="),
     **dict.fromkeys(("env.", "limits.", "params."), "."),
+    "pass_env": r"[\[&*]|\n|[A-Z_]",
     "as_of": ".",
     "existing": "image|python",
     "blas": rf"(?i:{'|'.join(get_args(Blas))})\W*$",

@@ -182,7 +182,7 @@ def dump_environment(environment: Environment) -> str:
         for name in sizes.keys() & {"memory", "shm"}:
             spelled = exact_size(sizes[name])
             sizes[name] = f"{spelled}b" if spelled.isdigit() else spelled
-    warning = _NOT_FOR_SHARING if Secrets.of([environment]).spellings else ""
+    warning = _NOT_FOR_SHARING if Secrets.of([environment.but(pass_env=())]).spellings else ""
     return warning + yaml.dump(fields, Dumper=_Dumper, sort_keys=False, width=1_000_000)
 
 

@@ -90,6 +90,7 @@ class EnvironmentFile(FileKeys):
     conda: Annotated[tuple[PackageItem, ...], from_node(requirements.read_conda)] = ()
     pip: Annotated[tuple[PackageItem, ...], from_node(requirements.read_pip)] = ()
     env: Annotated[dict[str, str | None], from_node(values.read_variables)] = {}
+    pass_env: Annotated[tuple[str, ...], from_node(values.read_variable_names)] | None = None
     limits: LimitKeys | None = None
     params: Params = {}
     base: Annotated[str, from_text(locations.image)] | None = None

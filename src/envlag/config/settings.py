@@ -94,17 +94,18 @@ def _check_agreement(final: dict[str, KeySetting]) -> None:
         if key in final and final[key].value:
             raise final[key].node.key_error(
                 f"`{key}` cannot go with `existing`: nothing is installed in {final['existing'].value}",
-                "Remove one of them. `existing` goes with apt, env, limits, params, mounts and network.",
+                "Remove one of them. `existing` goes with apt, env, pass_env, limits, params, mounts and"
+                " network.",
             )
-    existing = final["existing"].value if "existing" in final else None
-    if (
-        "apt" in final
-        and final["apt"].value
-        and not ("base" in final or (existing and existing.kind in ("image", "dockerfile")))
-    ):
+    given = {key: setting.value for key, setting in final.items() if setting.value}
+    is_image = "base" in given or ("existing" in given and given["existing"].kind in ("image", "dockerfile"))
+    if "apt" in given and not is_image:
         raise final["apt"].node.key_error(
-            "`apt` needs an image that has apt",
-            "Add the like of `base: debian:12`, or `existing: image:TAG`.",
+            "`apt` needs an image that has apt", "Add the like of `base: debian:12`, or `existing: image:TAG`."
+        )
+    if "pass_env" in given and "paste" in given and not given["paste"].trusted:
+        raise final["pass_env"].node.key_error(
+            "`pass_env` would give this host's variables to a paste", "Remove it, or pass `--trust-paste`."
         )
     conda: tuple[PackageItem, ...] = final["conda"].value if "conda" in final else ()
     for wanted in conda:

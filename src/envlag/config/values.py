@@ -19,6 +19,7 @@ from envlag.model.environment import Blas
 from envlag.model.quantities import parse_duration, parse_size
 from envlag.text.nodes import NULLS, YamlNode, shown, suggest
 
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
 _BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
 _DECIMAL = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -300,9 +301,19 @@ def variables(node: YamlNode) -> dict[str, YamlNode]:
     return found
 
 
+def read_variable_names(node: YamlNode) -> tuple[str, ...]:
+    for item in node.filled():
+        if not _VARIABLE.fullmatch(item.text()):  # not quoted, since it may be the secret itself
+            raise item.error(
+                "`pass_env` takes only the names of variables",
+                "Write `pass_env: [HF_TOKEN]`, with no `$` and no value.",
+            )
+    return tuple(sorted({item.text() for item in node.filled()}))
+
+
 def read_variables(node: YamlNode) -> dict[str, str | None]:
     for name, value in node.mapping().items():
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        if not _VARIABLE.fullmatch(name):
             raise value.key_error(
                 f"{shown(name)} is not the name of a variable",
                 "Write `NAME: value`, with only letters, digits and _ in the name.",

@@ -15,7 +15,7 @@ from envlag.model.errors import Unsolvable
 from envlag.model.lock import CondaPackage, Lock, Package, PypiPackage
 from envlag.model.pasted import PROJECT_FORM, Pasted
 
-SETTINGS = ("env", "limits", "params", "mounts", "network")
+SETTINGS = ("env", "pass_env", "limits", "params", "mounts", "network")
 """The keys of an environment that take effect at launch."""
 
 

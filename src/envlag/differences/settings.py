@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from envlag.differences.kind import Change, Fix, Kind, Undo
 from envlag.differences.slots import Locked
-from envlag.model.environment import Environment
+from envlag.model.environment import FROM_HOST, Environment
 from envlag.model.quantities import exact_size
 from envlag.model.secrets import masked, masked_param
 from envlag.model.shell import comment, quoted
@@ -23,7 +23,7 @@ class Setting(Kind):
     def values(self, environment: Environment) -> Mapping[str, str]: ...
 
     def is_secret(self, name: str, value: str) -> bool:
-        return masked(name, value) != value
+        return self.shown(name, value) != value
 
     def shown(self, name: str, value: str) -> str:
         return masked(name, value)
@@ -107,12 +107,19 @@ class Variable(Setting):
     name, prior = "env", 0.3
 
     def values(self, environment: Environment) -> Mapping[str, str]:
-        return environment.env
+        return dict.fromkeys(environment.pass_env, FROM_HOST) | environment.env
+
+    def shown(self, name: str, value: str) -> str:
+        return value if value == FROM_HOST else masked(name, value)
 
     def apply(self, change: Change, mix: Environment, slow: Environment) -> Environment:
-        return mix.but(env=_taking(change.difference.name, mix.env, slow.env))
+        name = change.difference.name
+        names = set(mix.pass_env) - {name} | {name} & set(slow.pass_env)
+        return mix.but(env=_taking(name, mix.env, slow.env), pass_env=sorted(names))
 
     def command(self, name: str, fast: str | None, slow: str | None) -> str:
+        if fast == FROM_HOST:
+            return comment(f"give {name} the value that it has on this host")
         return f"unset {quoted(name)}" if fast is None else f"export {quoted(name)}={quoted(fast)}"
 
 

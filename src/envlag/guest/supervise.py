@@ -37,6 +37,8 @@ def main(out: str, *cores: str) -> None:
         os.sched_setaffinity(0, map(int, cores))
     with open(f"{out}/request.json") as file:
         request = json.load(file)
+    with suppress(OSError):
+        os.remove(f"{out}/request.json")  # it holds the values of `pass_env`
     with open(f"{out}/log", "wb", buffering=0) as log, open(f"{out}/numbers", "wb") as numbers:
         record = _Supervisor(request, out).run(log, numbers)
     if record["ended_by"] == "abandoned":

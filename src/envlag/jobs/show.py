@@ -52,7 +52,7 @@ class ShowAnswer(Answer):
             + (f", of which {len(left_out)} not as listed" if left_out else ""),
             "Channels": ", ".join(self.channels),
             "Indexes": ", ".join(self.indexes),
-            "Variables": ", ".join(environment.env),
+            "Variables": ", ".join([*environment.env, *environment.pass_env]),
             "Params": ", ".join(environment.params),
             "Base": environment.base,
             "apt": ", ".join(environment.apt),

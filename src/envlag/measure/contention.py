@@ -43,7 +43,7 @@ def _may_narrow(plan: Plan) -> bool:
         and plan.metric != "memory"
         and all(each.params == environments[0].params for each in environments)
         and not any(each.limits.cpus or each.limits.cores or each.is_far for each in environments)
-        and not any("THREAD" in name for each in environments for name in each.env)
+        and not any("THREAD" in name for each in environments for name in (*each.env, *each.pass_env))
     )
 
 

@@ -19,6 +19,7 @@ from envlag.model.progress import Progress
 from envlag.model.quantities import exact_size, format_size
 from envlag.model.run import Problem
 from envlag.model.scenario import Scenario
+from envlag.model.secrets import passed
 from envlag.model.survey import Survey
 from envlag.runtimes import disk, gpus, surveys
 from envlag.runtimes.choice import Runtimes
@@ -138,6 +139,7 @@ class Preparation:
             limits = environment.limits.but(gpus=0)
             self.runtimes.of(environment).admit(environment.but(limits=limits))
         else:
+            passed(environment)  # before anything is built
             self.runtimes.of(environment).admit(environment)
         if cuda_builds.is_binding(environment):
             _check_driver(environment, [environment.cuda])

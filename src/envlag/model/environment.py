@@ -12,6 +12,8 @@ from envlag.model.pasted import PROJECT_FORM, Pasted
 Blas = Literal["pip", "openblas", "mkl", "blis", "netlib", "none", "accelerate"]
 CONDA_BLAS: tuple[Blas, ...] = ("openblas", "mkl", "blis", "netlib", "accelerate")
 CAPTURE_FORM = "capture"
+FROM_HOST = "(from the host)"
+"""Shown in place of the value of a variable in `pass_env`."""
 
 
 class Limits(Frozen):
@@ -50,6 +52,8 @@ class Environment(Frozen):
     pip: tuple[str, ...] = ()
     """Requirements. A local wheel, archive or project is its absolute path, then any `[extras]`."""
     env: dict[str, str] = {}
+    pass_env: tuple[str, ...] = ()
+    """Names of variables that each launch takes from the host. Their values are never stored."""
     limits: Limits = Limits()
     params: dict[str, JsonValue] = {}
     base: str | None = None

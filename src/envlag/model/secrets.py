@@ -1,6 +1,7 @@
 """What looks like a secret: a value by its setting's name, or any text by its shape."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from urllib.parse import quote, unquote
 from pydantic import JsonValue
 
 from envlag.model.environment import Environment
+from envlag.model.errors import BadInput
 from envlag.model.logins import mask_logins, passwords
 from envlag.model.scenario import Scenario
 
@@ -95,6 +97,16 @@ def masked_args(args: Sequence[str]) -> tuple[str, ...]:
     return tuple(head + masked(name, value) for head, name, value in _named_args(args))
 
 
+def passed(environment: Environment) -> dict[str, str]:
+    """The host's values for its `pass_env`."""
+    if unset := [name for name in environment.pass_env if name not in os.environ]:
+        raise BadInput(
+            f"`pass_env` names {', '.join(unset)}, which this host has not set.",
+            f"Export {'each' if unset[1:] else 'it'} before you run envlag, or take it out of `pass_env`.",
+        )
+    return {name: os.environ[name] for name in environment.pass_env}
+
+
 @dataclass(frozen=True)
 class Secrets:
     """Those that a trial is given, to be found wherever its output repeats them."""
@@ -105,14 +117,17 @@ class Secrets:
     @staticmethod
     def of(environments: Iterable[Environment], scenarios: Iterable[Scenario] = ()) -> "Secrets":
         settings: set[tuple[str, str]] = set()
+        values: set[str] = set()
         for environment in environments:
+            values.update(os.environ.get(name, "") for name in environment.pass_env)
             settings.update(environment.env.items(), _leaves("", environment.params))
             addresses = (*environment.indexes, *environment.channels, *environment.pip)
             settings.update(("", text) for text in addresses if "://" in text)
         for scenario in scenarios:
             settings.update(_leaves("", scenario.params), (each[1:] for each in _named_args(scenario.words)))
+        settings |= {("", value) for value in values}
         settings |= {_pair(match) for _, value in settings for match in _PAIR.finditer(value)}
-        values = {value for name, value in settings if is_secret(name, value)}
+        values |= {value for name, value in settings if is_secret(name, value)}
         values |= {
             each for _, value in settings for found in passwords(value) for each in (found, unquote(found))
         }
@@ -153,5 +168,5 @@ def _leaves(name: str, value: JsonValue) -> Iterator[tuple[str, str]]:
 
 def _spellings(value: str) -> Iterator[str]:
     """As `print`, a traceback, JSON and an address have it. A log's end may hold only some of its lines."""
-    yield from (value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(value, safe=""))
+    yield from (value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(os.fsencode(value), safe=""))
     yield from map(str.strip, value.splitlines())

@@ -10,6 +10,7 @@ from envlag.model.environment import Environment
 from envlag.model.errors import BadInput, BuildFailed
 from envlag.model.frozen import digest
 from envlag.model.scenario import Scenario
+from envlag.model.secrets import passed
 from envlag.runtimes import hardware
 from envlag.runtimes.outcomes import log_tail
 from envlag.runtimes.runtime import guest_call
@@ -46,7 +47,7 @@ def as_trial(ready: Ready) -> Probed:
 def remembered(ready: Ready) -> Probed:
     """`as_trial`, once for all runs of the same environment on this host."""
     environment = ready.environment
-    if not ready.place.content or environment.mounts or environment.limits.gpus:
+    if not ready.place.content or environment.mounts or environment.pass_env or environment.limits.gpus:
         return as_trial(ready)
     where = hardware.describe(None).id, ready.runtime.name, ready.place.content, ready.place.python
     file = cache.folder("probes") / f"{digest(_FORMAT, where, environment.env, environment.limits)}.json"
@@ -70,7 +71,7 @@ def as_caller(environment: Environment) -> Probed:
         try:
             done = subprocess.run(
                 command,
-                env=os.environ | environment.env,
+                env=os.environ | passed(environment) | environment.env,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -30,7 +30,9 @@ _TELLING = re.compile(
 def as_surveyed(environment: Environment) -> Environment:
     """An existing one, less what cannot change its survey. Limits could only make that fail."""
     env = {k: v for k, v in environment.env.items() if _TELLING.search(k) and not k.endswith("_THREADS")}
-    return Environment(existing=environment.existing, apt=environment.apt, env=env, mounts=environment.mounts)
+    names = tuple(filter(_TELLING.search, environment.pass_env))
+    kept = {key: getattr(environment, key) for key in ("existing", "apt", "mounts")}
+    return Environment(env=env, pass_env=names, **kept)
 
 
 def survey(ready: Ready) -> Survey:
@@ -39,7 +41,7 @@ def survey(ready: Ready) -> Survey:
     plain = Environment() if ready.place.ours else as_surveyed(ready.environment)
     key = digest(_FORMAT, ready.place.content, ready.place.python, plain.env)
     file = cache.folder("surveys") / f"{key}.json"
-    lasting = ready.place.content and not plain.mounts
+    lasting = ready.place.content and not plain.mounts and not plain.pass_env
     if lasting:
         with suppress(OSError, ValueError):
             return Survey.model_validate_json(file.read_bytes())

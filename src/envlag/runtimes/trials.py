@@ -17,7 +17,7 @@ from typing import Any, Self
 from envlag.guest.course import PREFIX
 from envlag.model.environment import Environment
 from envlag.model.scenario import Scenario
-from envlag.model.secrets import Secrets
+from envlag.model.secrets import Secrets, passed
 from envlag.model.survey import Profile
 from envlag.model.trial import Outcome, Sample, Splits
 from envlag.runtimes import gpu_traces, gpus, notebooks, outcomes, profiles
@@ -224,6 +224,7 @@ class Launch:
         scenario, runtime, environment = self.scenario, self.ready.runtime, self.ready.environment
         number = outcomes.pattern_of(scenario)
         assigned = dict(word.split("=", 1) for word in scenario.assignments)
+        declared = passed(environment) | environment.env
         return {
             "arguments": self.arguments(paths) if self.arguments else _arguments(scenario),
             "adapter": paths.adapter,
@@ -233,7 +234,7 @@ class Launch:
             "imports": scenario.imports,
             "command": bool(scenario.command),
             "notebook": scenario.notebook and (scenario.script, notebooks.script_of(scenario.notebook)),
-            "variables": {**environment.env, **assigned, **runtime.confining(environment)},
+            "variables": {**declared, **assigned, **runtime.confining(environment.but(env=declared))},
             # The user's own environment is measured as it is.
             "find_cuda": bool(environment.limits.gpus) and not environment.existing,
             "params": scenario.params | environment.params,

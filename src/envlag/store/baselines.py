@@ -37,7 +37,8 @@ def revived(snapshot: Snapshot, tonight: Environment) -> Snapshot:
     then, stripped = snapshot.environment, without_logins(tonight)
     logins = dict(zip(stripped.channels + stripped.pip, tonight.channels + tonight.pip, strict=True))
     reach = {key: tuple(logins.get(text, text) for text in getattr(then, key)) for key in ("channels", "pip")}
-    return snapshot.but(environment=then.but(**reach, indexes=tonight.indexes, mounts=tonight.mounts))
+    given = {key: getattr(tonight, key) for key in ("indexes", "mounts", "pass_env")}
+    return snapshot.but(environment=then.but(**reach, **given))
 
 
 def read_snapshot(file: Path) -> Snapshot | None:
@@ -200,8 +201,8 @@ def _telling(cell: Cell) -> dict[str, str]:
 def _values(environment: Environment, axes: Iterable[str]) -> list[object]:
     """What it has on each of these axes. A replayed night sets the date, and locking fits a paste."""
     whole = environment.model_dump(exclude={"host", "paste"})
-    # Stored hashes were made before there was a `cpu_builds`.
-    left_out = ("as_of",) if environment.cpu_builds else ("as_of", "cpu_builds")
+    # Stored hashes were made before there were these keys.
+    left_out = ("as_of", *(key for key in ("cpu_builds", "pass_env", "apt") if not whole[key]))
     whole["environment"] = {key: value for key, value in whole.items() if key not in left_out}
     return [
         whole[group].get(member) if member else whole[group]

@@ -13,7 +13,7 @@ from envlag.jobs import details
 from envlag.jobs.why import view
 from envlag.model import shell
 from envlag.model.difference import Difference
-from envlag.model.environment import Environment, Limits
+from envlag.model.environment import FROM_HOST, Environment, Limits
 from envlag.model.explanation import Explanation
 from envlag.model.lock import Lock
 from envlag.model.matrix import Cell
@@ -251,6 +251,8 @@ def _can_be_written(difference: Difference) -> bool:
         return difference.name in Limits.model_fields
     if difference.kind == "base":
         return not (_is_existing(before) or _is_existing(after))
+    if FROM_HOST in (before, after):
+        return False
     return difference.kind in ("env", "param") or before.split(" (")[0] != after.split(" (")[0]
 
 
@@ -258,7 +260,7 @@ def _caveats(
     environment: Environment, moved: Sequence[Difference], unknown: Sequence[str], local: Iterable[str]
 ) -> list[str]:
     written = {d.name for d in moved if d.kind in ("env", "param")}
-    withheld = sorted({*environment.env, *environment.params} - written)
+    withheld = sorted({*environment.env, *environment.pass_env, *environment.params} - written)
     caveats = [
         f"The files do not express {describe(d)}; set that by hand." for d in moved if not _can_be_written(d)
     ]
