@@ -41,7 +41,7 @@ outputs:
     description: The names of the causes, with commas between them.
     value: ${{ steps.check.outputs.causes }}
   results:
-    description: The folder with the reports, for `actions/upload-artifact`.
+    description: A folder with only the reports, for `actions/upload-artifact`.
     value: ${{ steps.check.outputs.results }}
 
 runs:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -105,9 +106,18 @@ def check(base: str, head: str) -> int:
     return code
 
 
+def copy_reports(runs: Path, public: Path) -> None:
+    """A run's other files hold variables and arguments in full."""
+    public.mkdir()
+    for file in runs.glob("*/*"):
+        if file.suffix in (".html", ".md", ".xml", ".csv"):
+            (folder := public / file.parent.name).mkdir(exist_ok=True)
+            shutil.copy(file, folder)
+
+
 def main() -> int:
     commit, scratch = base_commit(), Path(tempfile.mkdtemp(dir=os.environ["RUNNER_TEMP"]))
-    os.environ["ENVLAG_RESULTS"] = str(scratch / "results")
+    os.environ["ENVLAG_RESULTS"] = str(scratch / "runs")
     add("GITHUB_OUTPUT", f"results={scratch / 'results'}\n")
     prefix, path = re.fullmatch(r"(dockerfile:)?(.*)", INPUTS["env"].strip()).groups("")
     top, base = Path(git("rev-parse", "--show-toplevel")), scratch / "base"
@@ -118,6 +128,7 @@ def main() -> int:
         git("-C", base, "submodule", "update", "--init", "--recursive")
         return check(*(f"{prefix}{root / head.relative_to(top)}" for root in (base, top)))
     finally:
+        copy_reports(scratch / "runs", scratch / "results")
         git("worktree", "remove", "--force", base)
 
 

@@ -1,5 +1,6 @@
 # The accepted locks and the nights live on the branch envlag-state, so a shard may land on any runner.
-# See docs/ci.md.
+# It runs only where the repository's variable ENVLAG_GPU_RUNNERS is `true`: without a runner, a job waits
+# for a day and holds up the next. See docs/ci.md.
 name: nightly
 
 on:
@@ -37,7 +38,7 @@ defaults:
 
 jobs:
   measure:
-    if: ${{ !inputs.accept }}
+    if: ${{ vars.ENVLAG_GPU_RUNNERS == 'true' && !inputs.accept }}
     runs-on: [self-hosted, linux, gpu]
     timeout-minutes: 300
     strategy:
@@ -46,9 +47,11 @@ jobs:
         shard: [1, 2]
     steps:
       - uses: actions/checkout@v6
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.11"
+      # With the runner's own Python, since setup-python has builds for only some systems.
+      - name: Refuse a matrix that holds a secret
+        run: |
+          ./inv --version
+          .venv/bin/python .ci/refuse_secrets.py "$MATRIX"
       - name: Fetch the state
         id: state
         run: .ci/state fetch "$RUNNER_TEMP/state"
@@ -75,7 +78,12 @@ jobs:
         if: ${{ always() }}
         with:
           name: results-${{ matrix.shard }}
-          path: results
+          # Only reports. The other files hold variables and arguments in full.
+          path: |
+            results/**/*.html
+            results/**/*.md
+            results/**/*.xml
+            results/**/*.csv
           overwrite: true
           retention-days: 30
 
@@ -83,7 +91,9 @@ jobs:
   record:
     needs: measure
     # A trial run from another branch leaves the state alone.
-    if: ${{ always() && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch) }}
+    if: >-
+      always() && vars.ENVLAG_GPU_RUNNERS == 'true'
+      && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     permissions:

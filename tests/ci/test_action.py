@@ -103,7 +103,9 @@ def test_a_slower_pull_request_fails_and_its_summary_names_the_cause(runner):
     done = runner.check()
     assert done.returncode == 4 and re.fullmatch("::error .*slower.*%0ACause: COST 1 -> 3\n", done.stdout)
     outputs = runner.outputs
-    assert outputs.keys() == ACTION["outputs"].keys() and Path(outputs["results"]).is_dir()
+    assert outputs.keys() == ACTION["outputs"].keys()
+    public = {path.name for path in Path(outputs["results"]).glob("*/*")}
+    assert {"report.html", "reproduction.md", "junit.xml"} <= public and not {"run.json", "fix.yaml"} & public
     assert (outputs["verdict"], round(float(outputs["ratio"])), outputs["causes"]) == ("slower", 3, "COST")
     assert "3.0x slower" in runner.summary and "export COST=1" in runner.summary
     assert not git(runner.checkout, "status", "--porcelain", "--ignored")

@@ -29,8 +29,11 @@ class Runners:
         self.folder, self.origin, self._numbers = folder, folder / "origin", itertools.count()
         (self.origin / ".ci").mkdir(parents=True)
         shutil.copy(ROOT / ".ci/state", self.origin / ".ci")
-        (self.origin / "inv").write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
-        (self.origin / "inv").chmod(0o755)
+        shutil.copy(ROOT / ".ci/refuse_secrets.py", self.origin / ".ci")
+        (self.origin / ".venv/bin").mkdir(parents=True)
+        for name, command in {"inv": COMMAND, ".venv/bin/python": [sys.executable]}.items():
+            (self.origin / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+            (self.origin / name).chmod(0o755)
         subprocess.run([*GIT, "init", "-q"], cwd=self.origin, check=True)
 
     def commit(self, files):
@@ -105,6 +108,33 @@ def test_the_state_follows_shards_to_runners_that_have_never_seen_it(runners):
     state = State(runners.changed("true").parent / "state/m")
     assert [Baselines(state).accepted(cell).environment.env["COST"] for cell in ("X=1", "X=2")] == ["3", "1"]
     assert len(state.night_files()) == 4
+
+
+@pytest.mark.slow
+def test_no_secret_is_uploaded_and_a_matrix_that_would_publish_one_is_refused(runners):
+    def checkout(**keys):
+        scenario = {"script": "job.py", "cost": r"cost (\d+)", "args": "--api-key Zq7Zq7-argument"}
+        matrix = {"environment": {"existing": f"python:{PYTHON}", **keys}, "scenarios": [scenario]}
+        script = "import os, sys; print(os.environ['HF_TOKEN'], sys.argv, 'cost 1')"
+        runners.commit({"m.yaml": yaml.safe_dump(matrix), "job.py": script})
+        return runners.new()
+
+    steps, shard = JOBS["measure"]["steps"], checkout(pass_env=["HF_TOKEN"])
+    assert not any(runners.job("measure", shard, SHARD="1/1", HF_TOKEN="Zq7Zq7-variable"))
+    paths = "\n".join(step["with"]["path"] for step in steps if "upload-artifact" in step.get("uses", ""))
+    patterns = paths.replace("${{ runner.temp }}", "..").split()
+    found = [path for pattern in patterns for path in shard.glob(pattern)]
+    uploaded = [file for path in found for file in (path, *path.rglob("*")) if file.is_file()]
+    assert {"report.html", "summary.md", "junit.xml", "1.patch"} <= {file.name for file in uploaded}
+    assert [file for file in uploaded if b"Zq7Zq7" in file.read_bytes()] == []
+    assert any("Zq7Zq7" in file.read_text() for file in shard.glob("results/**/run.json"))
+    first = next(step["run"] for step in steps if "run" in step)
+    assert runners.run(checkout(env={"HF_TOKEN": "Zq7Zq7-variable"}), first) == 1
+
+
+def test_the_night_waits_for_no_runner_that_is_not_there_and_uses_the_runners_python():
+    assert all("vars.ENVLAG_GPU_RUNNERS == 'true'" in job["if"] for job in JOBS.values())
+    assert not any("setup-python" in step.get("uses", "") for step in JOBS["measure"]["steps"])
 
 
 def test_shards_add_change_and_remove_files_side_by_side(runners):
