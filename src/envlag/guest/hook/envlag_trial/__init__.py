@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import time
 
 from .channel import mark, send
@@ -36,6 +37,14 @@ def _clock() -> float:
                 return now - int(before) / 1e9
 
 
+def _wait_for_the_gpu() -> None:
+    """torch only queues a GPU's work, which would otherwise count towards whichever phase reads it."""
+    cuda: Any = sys.modules.get("torch.cuda")
+    is_open = "ENVLAG_CHANNEL" in os.environ and getattr(cuda, "is_initialized", bool)()
+    if is_open and not getattr(cuda, "is_current_stream_capturing", bool)():  # waiting would break a capture
+        cuda.synchronize()
+
+
 class Phase:
     """Times a block. One whose `work` is set by its end is steady, and counts towards the cost."""
 
@@ -43,10 +52,13 @@ class Phase:
         self.name, self.work, self.unit = name, work, unit
 
     def __enter__(self) -> Phase:
+        _wait_for_the_gpu()
         self._start, self._clock = time.time(), _clock()
         return self
 
     def __exit__(self, kind: object, *rest: object) -> None:
+        if not kind:
+            _wait_for_the_gpu()
         seconds = _clock() - self._clock
         work = None if kind or self.work is None else float(self.work)
         send("phase", name=self.name, start=self._start, seconds=seconds, work=work, unit=self.unit)
