@@ -1,15 +1,21 @@
 """envlag's tasks, and those for working on it."""
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 from invoke import Context, Exit, task
+from packaging.requirements import Requirement
 
 from envlag.cli.program import main
 from envlag.cli.tasks import collection
+
+NOT_FOR_INTERPRETERS = ("docker", "ipython", "nbformat", "py-rattler", "py-spy", "uv")
+"""The dependencies that a script on `python:` sides runs without."""
 
 
 def _call(*commands: list[str]) -> None:
@@ -51,8 +57,36 @@ def schemas(_: Context) -> None:
     _call([sys.executable, "schemas/generate.py"])
 
 
+@task(
+    auto_shortflags=False,
+    help={"python": "That machine's Python. Default: 3.12.", "machine": "x86_64, the default, or aarch64."},
+)
+def wheels(_: Context, python: str = "3.12", machine: str = "x86_64") -> None:
+    """Gather in dist/wheels what `doctor --gpu` needs on a machine with numpy, scipy and no network."""
+    root = Path(__file__).parent
+    listed = tomllib.loads((root / "pyproject.toml").read_text())["project"]["dependencies"]
+    needed = [
+        each for each in listed if Requirement(each).name not in (*NOT_FOR_INTERPRETERS, "numpy", "scipy")
+    ]
+    shutil.rmtree(root / "dist/wheels", ignore_errors=True)
+    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    target = [f"--platform=manylinux{glibc}_{machine}" for glibc in ("_2_28", "2014")]
+    _call(
+        [
+            *pip,
+            "download",
+            "--dest=dist/wheels",
+            "--only-binary=:all:",
+            f"--python-version={python}",
+            *target,
+            *needed,
+        ],
+        [*pip, "wheel", "--wheel-dir=dist/wheels", "--no-deps", "."],
+    )
+
+
 namespace = collection()
-for own in (test, lint, bench, schemas):
+for own in (test, lint, bench, schemas, wheels):
     namespace.add_task(own)
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 It has two cards. Each figure is a file in the library's folder, such as `busy0` for the first card's use,
 so a test or a trial can change it while it is being read. A negative number is returned as that error.
+`spin0` makes each reading take so many milliseconds of CPU time.
 """
 
 import shutil
@@ -16,6 +17,7 @@ _SOURCE = r"""
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 typedef unsigned long long big;
 static long long figure(const char *name, void *device, long long otherwise) {
     char path[4096];
@@ -48,6 +50,8 @@ int nvmlDeviceGetName(void *device, char *text, unsigned size) {
 }
 int nvmlSystemGetDriverVersion(char *text, unsigned size) { snprintf(text, size, "470.82.01"); return 0; }
 int nvmlSystemGetCudaDriverVersion(int *version) { *version = 11040; return 0; }
+/* The one call of libcuda.so.1 that is needed, for a test that links that name to this library. */
+int cuDriverGetVersion(int *version) { *version = figure("cuda", 0, 11040); return 0; }
 int nvmlDeviceGetCudaComputeCapability(void *device, int *major, int *minor) {
     READ("capability", 3) *major = value; *minor = 0; return 0;
 }
@@ -59,6 +63,8 @@ int nvmlDeviceGetMemoryInfo(void *device, big *memory) {
     memory[0] = 12ULL << 30; memory[1] = memory[0] - value; memory[2] = value; return 0;
 }
 int nvmlDeviceGetPowerUsage(void *device, unsigned *milliwatts) {
+    clock_t until = clock() + figure("spin", device, 0) * (CLOCKS_PER_SEC / 1000);
+    while (clock() < until) {}
     READ("power", 30000) *milliwatts = value; return 0;
 }
 /* A driver of this age lacks nvmlDeviceGetCurrentClocksEventReasons. 1 is "idle". */

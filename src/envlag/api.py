@@ -256,6 +256,7 @@ def doctor(
     env: Location | None = None,
     *,
     build: bool = False,
+    gpu: bool = False,
     runtime: str | None = None,
     trust_paste: bool = False,
     extra: Several = None,
@@ -266,11 +267,11 @@ def doctor(
     """Look, in seconds, for what commonly makes an environment slow.
 
     `env` is by default the python on PATH. Of a file only the text is read, unless `build` is set.
-    The result has `.findings`.
+    The result has `.findings`, and with `gpu`, which takes minutes on a card, `.checks`.
     """
     from envlag.jobs.doctor import stages
     from envlag.jobs.flags import Flags
 
-    chosen = {"extra": extra, "group": group, "cpu_builds": cpu_builds}
+    chosen = {"extra": extra, "group": group, "cpu_builds": cpu_builds, "gpu": gpu}
     given = Flags.of(env=env, build=build, runtime=runtime, trust_paste=trust_paste, json=json, **chosen)
     return stages.doctor(given, _watcher.get())

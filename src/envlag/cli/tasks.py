@@ -43,6 +43,7 @@ task_of(
     api.doctor,
     env="python:PATH, image:TAG, ssh://HOST/PATH, an environment file, a paste. Default: the python on PATH.",
     build="Build a file's environment and examine that. Without it, only the file's text is read.",
+    gpu="Also check that envlag measures this host's GPU rightly. Needs torch, and takes some minutes.",
 )
 
 

@@ -76,6 +76,7 @@ class Flags:
     runtime: str = ""
     cluster: str = ""
     build: bool = False
+    gpu: bool = False
     refresh: bool = False
     trust_paste: bool = False
     extra: Sequence[str] = ()

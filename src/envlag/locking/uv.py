@@ -9,7 +9,6 @@ from datetime import date
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
-from uv import find_uv_bin
 
 from envlag.locking.addresses import without_secrets
 from envlag.locking.downloads import NETWORK_FIX
@@ -62,6 +61,8 @@ def run(
         Path(scratch, "uv.toml").write_text(config, encoding="utf-8")
         options = ["--config-file", "uv.toml", "--python", python, "--no-python-downloads", "--system-certs"]
         options += ["--color", "never", "--no-progress", *([] if settings.indexes else ["--no-index"])]
+        from uv import find_uv_bin  # here, since `python:` sides run without it
+
         command = [find_uv_bin(), *arguments, *options]
         output, messages = Path(scratch, "output"), []
         with (

@@ -65,6 +65,8 @@ class GpuTrace(Frozen):
     """The share of the steady work in which its clocks were held down."""
     others: int | None = None
     """Processes that were on the card before the launch, or while it ran and after its end."""
+    sampling: float | None = None
+    """The CPU seconds that the host spent on reading it while the script ran."""
 
 
 class ProcessFacts(Frozen):

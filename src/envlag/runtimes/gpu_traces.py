@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import fmean
 from typing import Any, TypeVar
@@ -32,6 +32,7 @@ _MOST_POINTS = 240
 _PERIOD = 1.0  # the driver's figure for use looks back over at most this many seconds
 _LONGEST_GAP = 1.0
 _LEAST_CONTEXT = 16 * 1024**2  # far less than a CUDA context takes
+RAN_ON_CPU = "It was given a GPU and ran on the CPU"
 _FIX = "To keep GPUs visible but unused, set `params: {gpus: 0}` in its environment."
 
 
@@ -40,6 +41,8 @@ class GpuReading:
     usage: GpuUsage
     """Its `at` is the clock's time."""
     processes: frozenset[int] | None
+    cpu: float
+    """The seconds that it took to read."""
 
 
 @dataclass
@@ -52,7 +55,7 @@ class Watch:
         """On the script's own clock. In a pause the card is idle, or another side's."""
         timed = ((each, *record.running(each.usage.at)) for each in list(self.readings))
         kept = [
-            GpuReading(each.usage.but(at=record.began + seconds), each.processes)
+            replace(each, usage=each.usage.but(at=record.began + seconds))
             for each, seconds, is_paused in timed
             if not is_paused
         ]
@@ -96,6 +99,7 @@ def _watch(watches: Sequence[Watch], begun: threading.Event, over: threading.Eve
 def _read(device: Any) -> GpuReading:
     import pynvml
 
+    before = time.thread_time()
     rates = asked(pynvml.nvmlDeviceGetUtilizationRates, device)
     memory = asked(pynvml.nvmlDeviceGetMemoryInfo, device)
     milliwatts = asked(pynvml.nvmlDeviceGetPowerUsage, device)
@@ -107,7 +111,8 @@ def _read(device: Any) -> GpuReading:
         power=None if milliwatts is None else milliwatts / 1000,
         throttled=_slowdowns(device),
     )
-    return GpuReading(usage, None if processes is None else frozenset(each.pid for each in processes))
+    pids = None if processes is None else frozenset(each.pid for each in processes)
+    return GpuReading(usage, pids, time.thread_time() - before)
 
 
 def _slowdowns(device: Any) -> tuple[str, ...] | None:
@@ -145,7 +150,7 @@ def failed_if_on_cpu(outcome: Outcome, watches: Sequence[Watch], began: float) -
         evidence = "no process came onto the card, and the card's memory in use did not rise"
     else:
         return outcome
-    reason = f"It was given a GPU and ran on the CPU: {evidence}. Check that `cuda` is set. {_FIX}"
+    reason = f"{RAN_ON_CPU}: {evidence}. Check that `cuda` is set. {_FIX}"
     return outcome.but(ending="failed", reason=reason, cost=None)
 
 
@@ -187,6 +192,7 @@ def _trace(watch: Watch, outcome: Outcome, began: float) -> GpuTrace:
         peak_memory=None if peak is None or level is None else max(0, peak - level),
         throttled=_mean(map(bool, _known(reading.usage.throttled for reading in steady))),
         others=_others(before, during, readings[-1]) if readings else None,
+        sampling=round(sum(reading.cpu for reading in during), 4),
     )
 
 

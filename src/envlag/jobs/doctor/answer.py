@@ -1,5 +1,6 @@
 """What `doctor` and `capture` return, and how the terminal shows it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
@@ -9,10 +10,11 @@ from envlag.jobs.answer import Answer, Keys
 from envlag.model.finding import Facts
 from envlag.model.shell import nearby, quoted
 from envlag.model.trial import ProcessFacts
-from envlag.render.blocks import Block, Command, Headline, Paragraph, Section
+from envlag.render.blocks import Block, Command, Headline, Paragraph, Section, Tone
 from envlag.render.sentences import count
 
 Source = Literal["probe", "text"]
+_TONES: dict[str, Tone] = {"passed": "same", "failed": "failed", "skipped": "notice"}
 _TEXT_ONLY = "Only its text was read. Add `--build` to build it and run every check."
 
 
@@ -20,6 +22,12 @@ class FindingKeys(Keys):
     id: str
     summary: str
     fix: str
+
+
+class CheckKeys(Keys):
+    id: str
+    status: Literal["passed", "failed", "skipped"]
+    detail: str
 
 
 class DoctorAnswer(Answer):
@@ -30,6 +38,9 @@ class DoctorAnswer(Answer):
     gflops: float | None
     source: Source
     notices: list[str]
+    checks: list[CheckKeys] = []
+    reports: list[str] = []
+    """These two only with `--gpu`."""
     _name: str
     _blas: ProcessFacts | None
 
@@ -49,6 +60,9 @@ class DoctorAnswer(Answer):
         answer._name, answer._blas = name, facts.blas
         return answer
 
+    def has_failed(self) -> bool:
+        return any(check.status == "failed" for check in self.checks)
+
     def view(self, program: str) -> Sequence[Block]:
         found = self.findings
         facts: list[Block] = [
@@ -67,10 +81,21 @@ class DoctorAnswer(Answer):
             f"To see whether one matters to your code, run `{program} compare` with and without its fix."
         )
         return [
+            Section("", self._checked()),
             Section("", [*facts, *(Paragraph(notice, "notice") for notice in self.notices)]),
             Section("Hints, not proven", hints),
             Paragraph(next_step if found else ""),
         ]
+
+    def _checked(self) -> list[Block]:
+        if not self.checks:
+            return []
+        counts = Counter(check.status for check in self.checks)
+        blocks: list[Block] = [Headline(f"GPU checks: {', '.join(f'{n} {s}' for s, n in counts.items())}.")]
+        if len({check.detail for check in self.checks}) == 1:
+            return [*blocks, Paragraph(self.checks[0].detail, "notice")]
+        blocks += [Paragraph(c.detail, _TONES[c.status], f"{c.id} {c.status}") for c in self.checks]
+        return [*blocks, *(Paragraph(nearby(Path(path)), label="Report") for path in self.reports)]
 
 
 class CaptureAnswer(Answer):

@@ -10,6 +10,7 @@ from envlag.config.environments import environment_name, load_environment
 from envlag.findings import facts
 from envlag.guest.capture import document
 from envlag.jobs import steps
+from envlag.jobs.doctor import gpu_runs
 from envlag.jobs.doctor.answer import CaptureAnswer, CaptureScriptAnswer, DoctorAnswer
 from envlag.jobs.flags import Flags
 from envlag.model.environment import Environment
@@ -25,9 +26,12 @@ def doctor(flags: Flags, progress: Progress) -> DoctorAnswer:
     environment, paste = flags.reader().load(env)
     flags.reader().check_used([environment])
     name, options = environment_name(env), flags.options()
+    if flags.gpu:
+        gpu_runs.admit(environment)
     if environment.existing:
         with progress.step(f"Reading {environment.existing}", quiet=True):
-            return DoctorAnswer.of(str(environment.existing), "probe", facts.observed(probe(environment)))
+            answer = DoctorAnswer.of(str(environment.existing), "probe", facts.observed(probe(environment)))
+        return gpu_runs.with_checks(answer, environment, progress) if flags.gpu else answer
     if not flags.build:
         return DoctorAnswer.of(name, "text", facts.stated(environment, paste))
     matrix = Matrix(name=name, cells=(Cell(name=name, environment=environment),), scenarios=())
