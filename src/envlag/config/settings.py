@@ -101,7 +101,8 @@ def _check_agreement(final: dict[str, KeySetting]) -> None:
     is_image = "base" in given or ("existing" in given and given["existing"].kind in ("image", "dockerfile"))
     if "apt" in given and not is_image:
         raise final["apt"].node.key_error(
-            "`apt` needs an image that has apt", "Add the like of `base: debian:12`, or `existing: image:TAG`."
+            "`apt` needs an image that has apt",
+            "Add the like of `base: debian:12`, or `existing: image:TAG`.",
         )
     if "pass_env" in given and "paste" in given and not given["paste"].trusted:
         raise final["pass_env"].node.key_error(

@@ -68,7 +68,9 @@ class _End:
                         self.say("data", chunk)
 
     def start(self, body: bytes) -> None:
-        job = dict(json.loads(body), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        job: Any = dict(
+            json.loads(body), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
         try:
             self._child = subprocess.Popen(bufsize=0, start_new_session=True, **job)
         except OSError as error:

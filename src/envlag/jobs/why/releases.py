@@ -73,13 +73,24 @@ class ReleaseSearch:
         costs = self.fast_cost * without.ratio, self.fast_cost * holding.ratio
         taken = self.groups.expand(holding.mix)
         bracket = Releases(last_fast=ends[0], first_slow=ends[1], exact=False, pinned=ends[0])
+
+        def mix_with(version: str) -> Locked:
+            if version in ends:
+                return self.mixes.mix(self.groups.expand((without, holding)[ends.index(version)].mix))
+            return versions.mix(version)
+
+        def traced(found: Releases) -> Releases:
+            if plan.source and not self.commits:
+                self.commits += commits.in_source(self.trials, change.difference, found, mix_with)
+            return found
+
         if any(getattr(package, "origin", "") == "local" for package in packages):
-            return bracket
+            return traced(bracket)
         self.trials.session.progress.say(f"Looking for the first slow release of {name} ...")
         try:
             versions = self._versions(slot, self.mixes.mix(taken))
         except (BuildFailed, Unsolvable):
-            return bracket
+            return traced(bracket)
 
         def launch(version: str) -> float | None:
             if version in ends:
@@ -105,10 +116,7 @@ class ReleaseSearch:
             newest=newest,
             newest_speed=speed_of(launch, newest, *costs, seed=plan.seed) if newest else None,
         )
-        found = found if two_sources else self._pinned(found, name, slot, costs[1] / costs[0])
-        if plan.source and not self.commits:
-            self.commits += commits.in_source(self.trials, change.difference, found, versions.mix)
-        return found
+        return traced(found if two_sources else self._pinned(found, name, slot, costs[1] / costs[0]))
 
     def _versions(self, slot: str, mix: Locked) -> "Versions":
         with self.trials.session.progress.step(f"Listing the releases of {mix.slots[slot].name}", quiet=True):
