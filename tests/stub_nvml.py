@@ -41,8 +41,17 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, void **device) {
     return strcmp(uuid, UUID0) && strcmp(uuid, UUID1) ? 6 : 0;
 }
 int nvmlDeviceGetUUID(void *device, char *text, unsigned size) {
-    snprintf(text, size, device == (void *)1 ? UUID0 : UUID1);
+    if ((long)device >= 10) snprintf(text, size, "MIG-%ld", (long)device - 10);
+    else snprintf(text, size, device == (void *)1 ? UUID0 : UUID1);
     return 0;
+}
+/* With `mig`, a card has so many instances, and one more slot. */
+int nvmlDeviceGetMigMode(void *device, unsigned *now, unsigned *pending) {
+    READ("mig", -3) *now = *pending = 1; return 0;
+}
+int nvmlDeviceGetMaxMigDeviceCount(void *device, unsigned *count) { READ("mig", 0) *count = value + 1; return 0; }
+int nvmlDeviceGetMigDeviceHandleByIndex(void *device, unsigned slot, void **instance) {
+    READ("mig", 0) *instance = (void *)(slot + 10L); return slot < value ? 0 : 6;
 }
 int nvmlDeviceGetName(void *device, char *text, unsigned size) {
     snprintf(text, size, "Stub K80");

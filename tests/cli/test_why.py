@@ -138,7 +138,7 @@ def image():
         ready = real.built(real.dated(pip=pip))[0]
         made.append((ready.runtime.engine, tag := f"example.org/theirs:{uuid.uuid4().hex}"))
         ready.runtime.engine.build(
-            "base.Dockerfile", tag, {"Dockerfile": f"FROM {ready.place.name}\n{lines}".encode()}
+            "layer.Dockerfile", tag, {"Dockerfile": f"FROM {ready.place.name}\n{lines}".encode()}
         )
         return f"image:{tag}"
 

@@ -1,24 +1,27 @@
 import json
 import shutil
+import subprocess
 import uuid
 from types import SimpleNamespace
 
 import pytest
 
+from envlag.config.environments import load_environment
 from envlag.config.scenarios import load_scenario
 from envlag.model.environment import Environment, Existing
 from envlag.model.errors import BadInput, BuildFailed
 from envlag.model.progress import Progress
 from envlag.model.scenario import Scenario
 from envlag.runtimes import disk, surveys
-from envlag.runtimes.docker import bases
+from envlag.runtimes.docker import bases, layers
 from envlag.runtimes.trials import Ready
 from envlag.store import cache
 from tests import real
 
 pytestmark = [pytest.mark.packages, pytest.mark.slow(seconds=15)]
 engine = pytest.mark.engine
-RUNTIMES = ["local", pytest.param("docker", marks=engine)]
+RUNTIMES = ["local", *real.CONTAINERS]
+in_engines = pytest.mark.parametrize("runtime", real.ENGINES)
 
 
 def output(ready, tmp_path, code):
@@ -56,12 +59,23 @@ def test_modules_load_from_bytecode_compiled_at_build_time(tmp_path):
     assert output(real.bundled("blas", "pip")[0], tmp_path, code) == "ok"
 
 
-@engine
+@pytest.mark.parametrize("runtime", real.CONTAINERS)
+def test_the_default_base_has_what_wheels_expect_and_the_linker_knows_it(runtime, tmp_path):
+    names = ["GL", "X11", "Xext", "Xrender", "SM", "ICE", "glib-2.0", "gthread-2.0", "gobject-2.0", "m"]
+    code = f"""import ctypes, subprocess
+listed = subprocess.check_output(["/sbin/ldconfig", "-p"], text=True).split()
+for name in {names}:
+    ctypes.CDLL(next(word for word in listed if word.startswith(f"/lib64/lib{{name}}.so.")))
+print("loaded")"""
+    assert output(real.bundled("blas", "pip", runtime)[0], tmp_path, code) == "loaded"
+
+
+@in_engines
 @pytest.mark.parametrize("load", [True, False], ids=["loaded", "dockerfile"])
-def test_a_mix_holds_exactly_its_lock_and_is_removed_afterwards(load, monkeypatch, tmp_path):
+def test_a_mix_holds_exactly_its_lock_and_is_removed_afterwards(runtime, load, monkeypatch, tmp_path):
     monkeypatch.setattr("envlag.runtimes.docker.layers.prefers_loading", lambda engine, thin: load)
     environment = real.dated(pip=("six==1.16.0", "idna==3.7"))
-    ready, lock, _ = real.built(environment)
+    ready, lock, _ = real.built(environment, runtime)
     other = real.prepared(real.dated(pip=("six==1.15.0",)), "local").locks["it"]
     wanted = lock.model_copy(update={"pypi": other.pypi})
     with ready.runtime.mixing() as mixer:
@@ -69,6 +83,8 @@ def test_a_mix_holds_exactly_its_lock_and_is_removed_afterwards(load, monkeypatc
         mix = Ready(ready.runtime, mixer.build(wanted, environment, Progress()), environment)
         code = "import importlib.util, six; print(six.__version__, importlib.util.find_spec('idna'))"
         assert output(mix, tmp_path, code) == "1.15.0 None"
+        built_by = {step["CreatedBy"] for step in ready.runtime.engine.api.history(mix.place.name)}
+        assert (built_by == {"envlag"}) == load and mix.place.name in ready.runtime.built()
         layers = [ready.runtime.engine.image(each.place.name)["RootFS"]["Layers"] for each in (ready, mix)]
         assert layers[1][: len(layers[0])] == layers[0]
     assert ready.runtime.engine.image(mix.place.name) is None
@@ -122,26 +138,60 @@ def test_a_package_that_does_not_compile_fails_its_cell_with_the_end_of_the_log(
     assert "native 1.0 has no wheel" in problem.reason and "#error the reason" in problem.reason
 
 
-@engine
-def test_a_given_base_keeps_its_files_and_an_existing_image_is_used_as_it_is(tmp_path):
-    docker = real.bundled("blas", "pip")[0].runtime
+@in_engines
+def test_a_given_base_keeps_its_files_and_an_existing_image_is_used_as_it_is(runtime, tmp_path):
+    docker = real.bundled("blas", "pip", runtime)[0].runtime
     tag = f"example.org/base:{uuid.uuid4().hex}"
     ours = bases.ensure_base(docker.engine, docker.platform, None, Progress())
-    docker.engine.build("base.Dockerfile", tag, {"Dockerfile": f"FROM {ours}\nRUN echo mine >/note".encode()})
+    docker.engine.build(
+        "layer.Dockerfile", tag, {"Dockerfile": f"FROM {ours}\nRUN echo mine >/note".encode()}
+    )
     made = [tag]
     try:
-        ready, lock, _ = real.built(real.dated(base=tag))
+        ready, lock, _ = real.built(real.dated(base=tag), runtime)
         made += [bases.base_tag(docker.engine, docker.platform, tag), ready.place.name]
         assert output(ready, tmp_path, "print(open('/note').read())") == "mine"
-        assert all(tag not in image["RepoTags"] for image in docker.engine.own_images())
-        existing, found, _ = real.built(Environment(existing=Existing(kind="image", name=ready.place.name)))
+        assert tag not in docker.built()
+        existing, found, _ = real.built(
+            Environment(existing=Existing(kind="image", name=ready.place.name)), runtime
+        )
         assert (found.python, found.distributions) == (lock.python, lock.distributions)
         assert output(existing, tmp_path, "print(open('/note').read())") == "mine"
         with pytest.raises(BadInput, match="Python does not run"):
-            real.built(Environment(existing=Existing(kind="image", name=tag)))
+            real.built(Environment(existing=Existing(kind="image", name=tag)), runtime)
     finally:
         for name in reversed(made):
             docker.engine.remove(name)
+
+
+@in_engines
+def test_a_base_for_another_processor_is_refused(runtime, tmp_path):
+    docker, tag = real.bundled("blas", "pip", runtime)[0].runtime, f"example.org/base:{uuid.uuid4().hex}"
+    layers.write_archive(tmp_path / "root.tar", {"note": b""})
+    nothing = {"Architecture": "s390x", "Os": "linux", "RootFS": {"Layers": []}, "Config": {}}
+    layers.load(docker.engine, nothing, tag, tmp_path / "root.tar")
+    try:
+        with pytest.raises(BuildFailed, match="is for s390x"):
+            bases.ensure_base(docker.engine, docker.platform, tag, Progress())
+    finally:
+        docker.engine.remove(tag)
+
+
+@pytest.mark.parametrize("runtime", [real.APPTAINER])
+def test_a_sif_file_is_used_as_it_is_with_its_variables(runtime, tmp_path):
+    ready, lock, _ = real.bundled("blas", "pip", runtime)
+    (tmp_path / "it.def").write_text(
+        f"Bootstrap: localimage\nFrom: {ready.runtime._base}\n"
+        f"%setup\n cp -a {ready.place.name} $APPTAINER_ROOTFS/opt/env\n"
+        "%environment\n export PATH=/opt/env/bin:/usr/bin KNOB=7\n"
+    )
+    build = ["apptainer", "build", "--mksquashfs-args=-noI -noD -noF", "it.sif", "it.def"]
+    subprocess.run(build, cwd=tmp_path, check=True)
+    (tmp_path / "e.yaml").write_text("existing: image:it.sif")
+    existing, found, _ = real.built(load_environment(str(tmp_path / "e.yaml")), None)
+    assert (existing.runtime.name, found.distributions) == ("apptainer", lock.distributions)
+    assert existing.place.variables["KNOB"] == "7" and "PS1" not in existing.place.variables
+    assert output(existing, tmp_path, "import os; print(os.environ['KNOB'])") == "7"
 
 
 def test_a_full_disk_stops_a_build_before_it_starts(monkeypatch, tmp_path):

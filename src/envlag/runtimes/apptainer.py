@@ -134,8 +134,7 @@ class ApptainerRuntime(LocalRuntime):
             paths.adapter: bundled.ADAPTER,
         }
         readable |= {paths.source: source} | {target: host for host, target in environment.mounts.items()}
-        for target, path in confinement.hidden(source, paths.source).items():
-            readable[target] = cache.folder("empty") if path.is_dir() else os.devnull
+        readable |= confinement.blanks(source, paths.source)
         if folder:
             readable[str(folder)] = folder
         if profile and paths.profiler:

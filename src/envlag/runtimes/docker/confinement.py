@@ -19,21 +19,27 @@ def capabilities(profile: bool) -> dict[str, Any]:
     return {"cap_drop": ["ALL"], "cap_add": [*_KEPT, *["SYS_PTRACE"] * profile]}
 
 
-def hidden(source: Path, seen_at: str) -> dict[str, Path]:
-    """What lies in the script's folder without being the script's, by where a trial would see it."""
+def blanks(source: Path, seen_at: str) -> dict[str, Path]:
+    """Where to mount which empty thing, to hide what lies in the script's folder without being its own."""
     source = source.resolve()
     settings = list(_settings(source))
     sockets = (path for path in _sockets(source) if not any(map(path.is_relative_to, settings)))
-    return {f"{seen_at}/{path.relative_to(source)}": path for path in (*settings, *sockets)}
+    return {f"{seen_at}/{path.relative_to(source)}": _blank(path) for path in (*settings, *sockets)}
 
 
 def covers(source: Path, seen_at: str) -> list[Mount]:
-    # Podman would fill a tmpfs with what it covers.
-    empty = str(cache.folder("empty"))
     return [
-        Mount(target, empty if os.path.isdir(path) else os.devnull, type="bind", read_only=True)
-        for target, path in hidden(source, seen_at).items()
+        Mount(target, str(blank), type="bind", read_only=True)
+        for target, blank in blanks(source, seen_at).items()
     ]
+
+
+def _blank(path: Path) -> Path:
+    """Podman would fill a tmpfs with what it covers, and Apptainer lets no mounted device be read."""
+    if os.path.isdir(path):
+        return cache.folder("empty")
+    (file := cache.folder("mounted") / "empty").touch()
+    return file
 
 
 def _settings(source: Path) -> Iterator[Path]:

@@ -67,11 +67,15 @@ def attached(
         with engine.talking():
             name = stack.enter_context(_created(engine, image, command, host, stdin_open=True, **options))
             streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
-            stream = engine.api.attach_socket(name, streams)
-            guest = _Attached(engine, name, stream, getattr(stream, "_sock", stream))
-            stack.callback(guest.close)
-            refusal = _start(engine, name, host)
-        yield Unstarted(refusal) if refusal else guest
+            try:
+                stream = engine.api.attach_socket(name, streams)  # here Podman sets up mounts and devices
+                attachment = _Attached(engine, name, stream, getattr(stream, "_sock", stream))
+                stack.callback(attachment.close)
+                engine.api.start(name)
+                guest: Guest = attachment
+            except APIError as error:
+                guest = Unstarted(_refusal(engine, error, host))
+        yield guest
 
 
 def run(
@@ -79,8 +83,10 @@ def run(
 ) -> tuple[bool, str]:
     """Whether it succeeded, and the end of its output."""
     with engine.talking(), _created(engine, image, command, host, **options) as name:
-        if refusal := _start(engine, name, host):
-            return False, refusal.output
+        try:
+            engine.api.start(name)
+        except APIError as error:
+            return False, _refusal(engine, error, host).output
         _wait(engine, name, timeout)
         state = engine.api.inspect_container(name)["State"]
         output = engine.api.logs(name, tail=60).decode(errors="replace")
@@ -104,7 +110,7 @@ def _created(
                 labels={CONTAINER_LABEL: f"{platform.node()} {os.getpid()}"},
                 healthcheck={"test": ["NONE"]},
                 use_config_proxy=False,
-                host_config=api.create_host_config(**_basics(engine), **host),
+                host_config=api.create_host_config(**_fitted(engine, host)),
                 **options,
             )
         _refuse_dropped_limits(created.get("Warnings") or [])
@@ -114,8 +120,12 @@ def _created(
             api.remove_container(name, force=True, v=True)
 
 
-def _basics(engine: Engine) -> dict[str, Any]:
-    return {
+def _fitted(engine: Engine, host: dict[str, Any]) -> dict[str, Any]:
+    # Podman reads a mount as a row of CSV that it has not quoted, and a bind as text with colons.
+    odd = [m for m in host["mounts"] if engine.is_podman and re.search('[,"\n]', m["Source"] + m["Target"])]
+    return host | {
+        "mounts": [mount for mount in host["mounts"] if mount not in odd],
+        "binds": [f"{m['Source']}:{m['Target']}:{'ro' if m['ReadOnly'] else 'rw'}" for m in odd],
         # Podman's init is a program apart, which may be missing. The guest reaps its own orphans.
         "init": not engine.is_podman,
         "log_config": {"type": "json-file"},
@@ -125,15 +135,10 @@ def _basics(engine: Engine) -> dict[str, Any]:
     }
 
 
-def _start(engine: Engine, name: str, host: dict[str, Any]) -> Exit | None:
-    """Why it did not start."""
-    try:
-        engine.api.start(name)
-    except APIError as error:
-        engine.check_room(said := str(error.explanation))
-        is_gpu = "device_requests" in host and re.search("gpu|nvidia", said, re.IGNORECASE)
-        return Exit(said, refusal=_NO_GPU.format(engine.title) if is_gpu else "")
-    return None
+def _refusal(engine: Engine, error: APIError, host: dict[str, Any]) -> Exit:
+    engine.check_room(said := str(error.explanation))
+    is_gpu = "device_requests" in host and re.search("gpu|nvidia", said, re.IGNORECASE)
+    return Exit(said, refusal=_NO_GPU.format(engine.title) if is_gpu else "")
 
 
 def _wait(engine: Engine, name: str, timeout: float) -> None:

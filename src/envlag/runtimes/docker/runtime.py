@@ -138,8 +138,10 @@ class DockerRuntime:
         mounts.append(Mount(paths.out, str(scratch / "out"), type="bind"))
         if profile and paths.profiler and self._profiler:
             mounts.append(own_mount(engine, paths.profiler, self._profiler))
+        # A rootless Podman's own network passes through a program, which may be missing and would be timed.
+        network = "host" if engine.is_podman and engine.has("rootless") else "default"
         host = _limits(limits, engine) | {
-            "network_mode": "default" if environment.network else "none",
+            "network_mode": network if environment.network else "none",
             **confinement.capabilities(profile),
         }
         command = [place.python, "-I", "-S", *guest_call(paths.guest, "supervise", paths.out)]
