@@ -7,6 +7,7 @@ import venv
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -148,6 +149,34 @@ def test_a_local_trial_sees_only_the_gpus_that_it_was_given(host, monkeypatch, k
     assert host.launch("", **keys).facts["visible"] == visible
 
 
+@pytest.mark.parametrize(
+    ("instances", "allotted", "visible"),
+    [
+        (NOT_SUPPORTED, "1", UUIDS[1]),
+        (NOT_SUPPORTED, UUIDS[1], UUIDS[1]),
+        (0, None, UUIDS[1]),
+        (2, None, "MIG-0"),
+        (2, "MIG-1", "MIG-1"),
+        (2, "1", UUIDS[1]),
+    ],
+)
+def test_a_trial_gets_a_slurm_jobs_gpu_and_never_a_card_that_mig_has_split(
+    host, monkeypatch, instances, allotted, visible
+):
+    host.card(mig0=instances)
+    if allotted:
+        monkeypatch.setenv("SLURM_JOB_ID", "7")
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", allotted)
+    assert host.launch("").facts["visible"] == visible
+
+
+def test_a_slurm_job_that_asked_for_no_gpu_takes_none(host, shell, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    said = shell.run("plan", "--env", shell.here("gpu.yaml", limits={"gpus": 1}), code=2)[1]
+    assert "this Slurm job has none" in said
+
+
 @pytest.mark.engine
 @pytest.mark.packages
 def test_an_engine_that_cannot_give_the_gpu_says_so(monkeypatch, tmp_path):
@@ -160,9 +189,10 @@ def test_an_engine_that_cannot_give_the_gpu_says_so(monkeypatch, tmp_path):
 
 def test_docker_is_asked_for_gpus_by_uuid(monkeypatch):
     monkeypatch.setattr(gpus, "usable", lambda: tuple(Gpu(name="K80", uuid=uuid) for uuid in UUIDS))
-    (request,) = docker_limits(Limits(gpus=1), 2)["device_requests"]
+    engine = SimpleNamespace(info={"MemTotal": 2}, is_podman=False)
+    (request,) = docker_limits(Limits(gpus=1), engine)["device_requests"]
     assert (request["DeviceIDs"], request["Count"], request["Capabilities"]) == ([UUIDS[0]], 0, [["gpu"]])
-    assert "device_requests" not in docker_limits(Limits(), 2)
+    assert "device_requests" not in docker_limits(Limits(), engine)
 
 
 def test_a_shared_and_throttled_card_is_said_beside_the_verdict(host, shell):

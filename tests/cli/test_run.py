@@ -152,18 +152,27 @@ def test_an_unsolvable_environment_names_the_conflict(shell):
     assert "urllib3" in shell.run("lock", "--env", "e.yaml", code=2)[1]
 
 
+@pytest.fixture
+def no_engine(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("broken")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/none")
+    for name in ("podman", "apptainer"):
+        (folder / name).write_text("#!/bin/sh\necho It is broken.; exit 1")
+        (folder / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=":")
+
+
 @pytest.mark.packages
-def test_without_an_engine_the_local_runtime_takes_over_and_says_so(shell, tmp_path, monkeypatch):
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
+def test_without_an_engine_the_local_runtime_takes_over_and_says_so(shell, no_engine):
     answer = shell.json("run", "--matrix", "blas", "--only", "netlib", "--budget", "1s")
     assert answer["runtime"] == "local" and "Using the local runtime" in answer["notices"][0]
+    assert answer["notices"][0].count("It is broken.") == 2
     assert [c["candidate"] for c in answer["comparisons"]] == ["netlib"]
     assert {c["metric"] for c in answer["also_compared"]} >= {"memory", "startup", "phase:products"}
     assert "No Docker engine answers" in shell.run("build", "--runtime", "docker", code=2)[1]
 
 
-def test_clean_removes_only_what_envlag_made(shell, sides, tmp_path, monkeypatch):
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
+def test_clean_removes_only_what_envlag_made(shell, sides, no_engine, tmp_path, monkeypatch):
     monkeypatch.setenv("ENVLAG_CACHE", str(tmp_path / "cache"))
     theirs = [tmp_path / "cache/folders/thesis.txt", tmp_path / "results/notes/thesis.txt"]
     for path in theirs:

@@ -186,4 +186,6 @@ def _command(
         fields = ["type=bind", f"source={source}", f"destination={target}", *["ro"] * (target in readable)]
         csv.writer(line := io.StringIO()).writerow(fields)
         mounts.append("--mount=" + line.getvalue().removesuffix("\r\n"))
+    if root.is_file() and not os.access("/dev/fuse", os.W_OK):
+        flags = (*flags, "--unsquash")
     return ["apptainer", "--silent", "exec", *_CONTAINED, *flags, *mounts, str(root), *words]
