@@ -173,7 +173,8 @@ def test_a_trial_gets_a_slurm_jobs_gpu_and_never_a_card_that_mig_has_split(
 def test_a_slurm_job_that_asked_for_no_gpu_takes_none(host, shell, monkeypatch):
     monkeypatch.setenv("SLURM_JOB_ID", "7")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    said = shell.run("plan", "--env", shell.here("gpu.yaml", limits={"gpus": 1}), code=2)[1]
+    matrix = {"environment": {"limits": {"gpus": 1}}, "scenarios": ["numpy-kernels"]}
+    said = shell.run("run", "--matrix", shell.write("m.yaml", matrix), "--runtime", "local", code=2)[1]
     assert "this Slurm job has none" in said
 
 

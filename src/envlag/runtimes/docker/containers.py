@@ -48,9 +48,10 @@ class _Attached:
 
     def exit(self) -> Exit:
         with self.engine.talking():
-            if self.engine.api.wait(self.name, timeout=GRACE)["StatusCode"] == ABANDONED:
-                raise ConnectionError("the engine dropped the trial's input")
-            return Exit(out_of_memory=self.engine.api.inspect_container(self.name)["State"]["OOMKilled"])
+            state = _wait(self.engine, self.name, GRACE)
+            if state["Running"] or state["ExitCode"] == ABANDONED:
+                raise ConnectionError("the engine dropped the trial's input or output")
+            return Exit(out_of_memory=state["OOMKilled"])
 
     def close(self) -> None:
         with suppress(OSError):
@@ -87,8 +88,7 @@ def run(
             engine.api.start(name)
         except APIError as error:
             return False, _refusal(engine, error, host).output
-        _wait(engine, name, timeout)
-        state = engine.api.inspect_container(name)["State"]
+        state = _wait(engine, name, timeout)
         output = engine.api.logs(name, tail=60).decode(errors="replace")
         return not state["ExitCode"] and not state["Running"], output
 
@@ -141,14 +141,19 @@ def _refusal(engine: Engine, error: APIError, host: dict[str, Any]) -> Exit:
     return Exit(said, refusal=_NO_GPU.format(engine.title) if is_gpu else "")
 
 
-def _wait(engine: Engine, name: str, timeout: float) -> None:
+def _wait(engine: Engine, name: str, timeout: float) -> Any:
+    """Its state once it has ended, or the time is up."""
     end = time.monotonic() + timeout
     try:
-        engine.api.wait(name, timeout=timeout)
+        if not engine.is_podman:  # Podman 4 can take minutes to answer this for a container that has ended
+            engine.api.wait(name, timeout=timeout)
     except (requests.ConnectionError, requests.Timeout):
         # A time-out and a dropped connection raise the same, and only the first says that it hangs.
         if time.monotonic() < end:
             raise
+    while (state := engine.api.inspect_container(name)["State"])["Running"] and time.monotonic() < end:
+        time.sleep(0.05)
+    return state
 
 
 def remove_leftovers(engine: Engine) -> int:
