@@ -97,6 +97,7 @@ def test_an_engine_on_another_host_is_refused_as_that(monkeypatch):
 
 
 @pytest.mark.engine
+@pytest.mark.filterwarnings("ignore:docker-credential")
 def test_a_missing_credential_helper_stops_only_a_pull(tmp_path, monkeypatch):
     (tmp_path / "config.json").write_text('{"credsStore": "absent"}')
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))

@@ -117,7 +117,10 @@ def _created(
         yield name
     finally:
         with engine.talking(), _uninterrupted(), suppress(NotFound):
-            api.remove_container(name, force=True, v=True)
+            try:
+                api.remove_container(name, force=True, v=True)
+            except APIError:  # Podman 4 gives up if the container ends just as it is killed
+                api.remove_container(name, force=True, v=True)
 
 
 def _fitted(engine: Engine, host: dict[str, Any]) -> dict[str, Any]:

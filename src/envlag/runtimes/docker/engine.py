@@ -64,12 +64,13 @@ class Engine:
         """Otherwise it is in a virtual machine, with cores and memory of its own."""
         if not self.is_here and urlsplit(self.api.base_url).hostname not in ("localhost", "127.0.0.1", "::1"):
             raise _remote()
+        self.is_rootless = self.has("rootless") or bool(self.info.get("Rootless"))
         self.api.timeout = _PATIENCE
         # Our builds pull nothing, and the SDK would run every credential helper and send all passwords along.
         self.api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]
 
     def has(self, option: str) -> bool:
-        """Such as `rootless`, `selinux` or `userns`."""
+        """Such as `selinux` or `userns`."""
         return any(f"name={option}" in each.split(",") for each in self.info.get("SecurityOptions") or ())
 
     @cached_property

@@ -83,14 +83,13 @@ class _ContainerTools:
         mounts = [Mount(PREFIX, str(folder), type="bind", read_only=True), guest_mount(self.engine)]
         mounts.append(Mount("/workshop", str(workshop), type="bind"))
         # What it writes must be the user's own. A rootless engine maps root to the user already.
-        rootless = self.engine.has("rootless")
         succeeded, output = containers.run(
             self.engine,
             bases.ensure_base(self.engine, self.platform, None, self.progress),
             [f"{PREFIX}/bin/python", "-I", *guest_call(GUEST_PARENT, module, argument)],
             patience,
             {"mounts": mounts, "network_mode": "none"},
-            user="0:0" if rootless else f"{os.getuid()}:{os.getgid()}",
+            user="0:0" if self.engine.is_rootless else f"{os.getuid()}:{os.getgid()}",
             working_dir="/workshop",
             environment={"HOME": "/tmp", "USER": "envlag", "PYTHONDONTWRITEBYTECODE": "1"},
         )

@@ -139,7 +139,7 @@ class DockerRuntime:
         if profile and paths.profiler and self._profiler:
             mounts.append(own_mount(engine, paths.profiler, self._profiler))
         # A rootless Podman's own network passes through a program, which may be missing and would be timed.
-        network = "host" if engine.is_podman and engine.has("rootless") else "default"
+        network = "host" if engine.is_podman and engine.is_rootless else "default"
         host = _limits(limits, engine) | {
             "network_mode": network if environment.network else "none",
             **confinement.capabilities(profile),
