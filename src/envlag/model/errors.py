@@ -44,7 +44,7 @@ class HostFault(EnvlagError):
 
 
 class EngineLost(HostFault):
-    """The Docker engine stopped answering."""
+    """A container engine is absent, or stopped answering."""
 
 
 class DiskFull(HostFault):

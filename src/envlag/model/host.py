@@ -27,7 +27,7 @@ class Host(Frozen):
     memory: int
     """Bytes."""
     engine: str | None = None
-    """Docker's version and storage driver."""
+    """The container engine's version and storage driver."""
     gpus: tuple[Gpu, ...] = ()
     """In the order in which cells get them."""
     driver: str | None = None
