@@ -49,7 +49,9 @@ int nvmlDeviceGetUUID(void *device, char *text, unsigned size) {
 int nvmlDeviceGetMigMode(void *device, unsigned *now, unsigned *pending) {
     READ("mig", -3) *now = *pending = 1; return 0;
 }
-int nvmlDeviceGetMaxMigDeviceCount(void *device, unsigned *count) { READ("mig", 0) *count = value + 1; return 0; }
+int nvmlDeviceGetMaxMigDeviceCount(void *device, unsigned *count) {
+    READ("mig", 0) *count = value + 1; return 0;
+}
 int nvmlDeviceGetMigDeviceHandleByIndex(void *device, unsigned slot, void **instance) {
     READ("mig", 0) *instance = (void *)(slot + 10L); return slot < value ? 0 : 6;
 }

@@ -83,7 +83,7 @@ def test_the_best_runtime_that_answers_is_taken(monkeypatch, answering, asked, s
 @pytest.mark.parametrize(("asked", "side"), [("podman", "built"), (None, "image"), (None, "sif")])
 def test_a_runtime_that_is_needed_is_never_replaced(monkeypatch, asked, side):
     only(monkeypatch, "")
-    with pytest.raises(BadInput, match="No podman|No apptainer"):
+    with pytest.raises(BadInput, match=r"No podman|No apptainer"):
         choice.Runtimes(asked, [SIDES[side]])
 
 
