@@ -1,5 +1,5 @@
 name: envlag
-description: Says whether a pull request makes a command slower, and names the package that does it
+description: Says whether a pull request makes a command slower, and names the commit or the package that does it
 branding: {icon: clock, color: orange}
 
 inputs:
@@ -13,7 +13,7 @@ inputs:
     description: Where the command runs. The other paths are relative to it.
     default: .
   env:
-    description: What is compared between the two commits. A project's folder, a dependency file or a Dockerfile.
+    description: By default each commit runs its own code in its own environment. Name another folder, a dependency file or a Dockerfile to compare only that.
     default: .
   base:
     description: The commit to compare with. By default, the one that the pull request would be merged into.

@@ -1,4 +1,4 @@
-"""The main step of action.yml: checks out the base, compares it with the head, and finds the cause."""
+"""The main step of action.yml: compares the base with the head, and finds the cause."""
 
 import json
 import os
@@ -8,6 +8,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -100,7 +102,9 @@ def check(base: str, head: str) -> int:
             failed("warning", found["error"], found.get("fix", ""))
         for cause in found.get("causes", ()):
             causes.append(cause["name"])
-            said += f"\nCause: {cause['name']} {cause['fast'] or 'absent'} -> {cause['slow'] or 'absent'}"
+            change = cause.get("first_slow") if cause["kind"] == "commit" else None
+            change = change or f"{cause['fast'] or 'absent'} -> {cause['slow'] or 'absent'}"
+            said += f"\nCause: {cause['name']} {change}"
     annotate("error" if code else "warning" if verdict in ("slower", "inconclusive") else "notice", said)
     add("GITHUB_OUTPUT", f"verdict={verdict}\nratio={answer['ratio'] or ''}\ncauses={','.join(causes)}\n")
     return code
@@ -115,21 +119,33 @@ def copy_reports(runs: Path, public: Path) -> None:
             shutil.copy(file, folder)
 
 
-def main() -> int:
-    commit, scratch = base_commit(), Path(tempfile.mkdtemp(dir=os.environ["RUNNER_TEMP"]))
-    os.environ["ENVLAG_RESULTS"] = str(scratch / "runs")
-    add("GITHUB_OUTPUT", f"results={scratch / 'results'}\n")
+@contextmanager
+def sides(commit: str, base: Path) -> Iterator[Sequence[str]]:
+    """The two commits, or else the file or folder that `env` names as each of them has it."""
     prefix, path = re.fullmatch(r"(dockerfile:)?(.*)", INPUTS["env"].strip()).groups("")
-    top, base = Path(git("rev-parse", "--show-toplevel")), scratch / "base"
-    if not (head := Path(path).resolve()).is_relative_to(top):
+    top, head = Path(git("rev-parse", "--show-toplevel")), Path(path).resolve()
+    if not prefix and head == Path.cwd():
+        yield f"git:{commit}", "git:HEAD"
+        return
+    if not head.is_relative_to(top):
         raise BadInput(f"`env` is {head}, which is not in the repository.")
     git("worktree", "add", "--detach", base, commit)
     try:
         git("-C", base, "submodule", "update", "--init", "--recursive")
-        return check(*(f"{prefix}{root / head.relative_to(top)}" for root in (base, top)))
+        yield [f"{prefix}{root / head.relative_to(top)}" for root in (base, top)]
+    finally:
+        git("worktree", "remove", "--force", base)
+
+
+def main() -> int:
+    commit, scratch = base_commit(), Path(tempfile.mkdtemp(dir=os.environ["RUNNER_TEMP"]))
+    os.environ["ENVLAG_RESULTS"] = str(scratch / "runs")
+    add("GITHUB_OUTPUT", f"results={scratch / 'results'}\n")
+    try:
+        with sides(commit, scratch / "base") as both:
+            return check(*both)
     finally:
         copy_reports(scratch / "runs", scratch / "results")
-        git("worktree", "remove", "--force", base)
 
 
 if __name__ == "__main__":

@@ -112,6 +112,28 @@ def test_a_slower_pull_request_fails_and_its_summary_names_the_cause(runner):
     assert len(git(runner.checkout, "worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.packages
+@pytest.mark.parametrize("depth", [["--depth=1"], []])
+def test_by_default_each_commit_runs_its_own_code(runner, depth):
+    def commit(text):
+        (runner.origin / "app/job.py").write_text(text)
+        return runner.commit()
+
+    base = commit(fast := JOB.replace("int(os.environ['COST'])", "1"))
+    git(runner.origin, "switch", "-c", "slow")
+    commit(f"{fast}  # a remark")
+    culprit = commit(slow := fast.replace("1 *", "3 *"))
+    head = commit(f"{slow}  # a remark")
+    git(runner.origin, "switch", "-c", "merge", "main")
+    git(runner.origin, "merge", "--no-ff", "--no-edit", "slow")
+    git(runner.origin, "clone", *depth, runner.origin.as_uri(), runner.checkout)
+    runner.event({"pull_request": {"base": {"sha": base}, "head": {"sha": head}}})
+    done = runner.check({"env": "."})
+    named = git(runner.checkout, "rev-parse", "HEAD") if depth else culprit
+    assert done.returncode == 4 and done.stdout.endswith(f"%0ACause: commit {named}\n")
+    assert not git(runner.checkout, "status", "--porcelain", "--ignored")
+
+
 @pytest.mark.slow
 def test_a_gap_that_the_budget_leaves_undecided_does_not_pass(runner):
     runner.pull_request(cost=3)
