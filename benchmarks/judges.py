@@ -1,4 +1,5 @@
-"""envlag, hyperfine and asv, each asked with its default settings whether two amounts of work differ.
+"""envlag, hyperfine and asv, each asked with its default settings whether two amounts of work differ,
+and which commit made a script slow.
 
 All three launch the same script with the same interpreter, on the host. Each answer allows a margin of
 10%, which envlag and asv apply by default.
@@ -7,12 +8,13 @@ All three launch the same script with the same interpreter, on the host. Each an
 import json
 import math
 import os
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
@@ -49,6 +51,14 @@ def time_loop():
         tally.write(".")
     subprocess.run(job["command"], env={"LOOPS": job[os.environ["ASV_COMMIT"]]}, check=True)
 """
+_ASV_AT_A_COMMIT = """\
+import os, subprocess
+
+def time_work():
+    with open(os.environ["TALLY"], "a") as tally:
+        tally.write(".")
+    subprocess.run([os.environ["PYTHON"], os.environ["ASV_ENV_DIR"] + "/project/work.py"], check=True)
+"""
 
 
 class Judged(NamedTuple):
@@ -63,6 +73,8 @@ class Judged(NamedTuple):
 
 
 Judge = Callable[[int, int], Judged]
+Finder = Callable[[Path, Sequence[str]], tuple[str | None, int]]
+"""Given a repository with a `work.py` and its commits: the first slow one, and how many launches it took."""
 
 
 class Judges:
@@ -75,6 +87,11 @@ class Judges:
             "envlag": self.envlag,
             _output(self._hyperfine, "--version"): self.hyperfine,
             _output(self._python, "-m", "asv", "--version"): self.asv,
+        }
+        self.finders: dict[str, Finder] = {
+            "envlag": self._why,
+            "git bisect run, with hyperfine": self._bisect,
+            "asv find": self._asv_find,
         }
         # The first use makes asv's environment, and is not what a verdict costs.
         self.asv(0, 0, "--quick")
@@ -134,6 +151,52 @@ class Judges:
         if word is None:
             raise SystemExit(f"asv gave no verdict:\n{done.stdout}{done.stderr}")
         return Judged(word, len(tally.read_text()), None, seconds)
+
+    def _why(self, repository: Path, commits: Sequence[str]) -> tuple[str | None, int]:
+        words = f"--fast=git:{commits[0]}", f"--slow=git:{commits[-1]}", f"--env=python:{self._python}"
+        done = envlag("why", *words, "--scenario=work.py", results=self._folder / "results", cwd=repository)
+        exact = (cause["first_slow"] for cause in done.answer["causes"] if cause["exact"])
+        return next(exact, None), done.answer["launches"]
+
+    def _bisect(self, repository: Path, commits: Sequence[str]) -> tuple[str | None, int]:
+        """A commit is bad where its mean is nearer to the last one's than to the first one's."""
+        git, export, tally = (
+            ("git", "-C", repository),
+            self._folder / "hyperfine.json",
+            self._folder / "tally",
+        )
+        timing = shlex.join(map(str, [self._hyperfine, "--export-json", export, f"{self._python} work.py"]))
+        timing += f" --prepare {shlex.quote(f'printf . >>{tally}')}"
+        mean, ends = f"json.load(open({str(export)!r}))['results'][0]['mean']", []
+        tally.write_text("")
+        for commit in (commits[0], commits[-1]):
+            _output(*git, "checkout", commit)
+            subprocess.run(timing, shell=True, cwd=repository, check=True, capture_output=True)
+            ends.append(json.loads(export.read_text())["results"][0]["mean"])
+        judging = shlex.join([str(self._python), "-c", f"import json; exit({mean} > {fmean(ends)})"])
+        _output(*git, "bisect", "start", commits[-1], commits[0])
+        step = f"{timing} || exit 125; {judging}"
+        said = subprocess.run(
+            [*git, "bisect", "run", "sh", "-c", step], capture_output=True, text=True
+        ).stdout
+        _output(*git, "bisect", "reset", "main")
+        found = re.search(r"(\w{40}) is the first bad commit", said)
+        return found and found[1], len(tally.read_text())
+
+    def _asv_find(self, repository: Path, commits: Sequence[str]) -> tuple[str | None, int]:
+        tally, project = self._folder / "tally", self._folder / f"asv-{repository.name}"
+        (project / "benchmarks").mkdir(parents=True)
+        (project / "benchmarks/__init__.py").write_text(_ASV_AT_A_COMMIT)
+        (settings := project / "asv.conf.json").write_text(
+            json.dumps(_ASV_SETTINGS | {"repo": str(repository)})
+        )
+        tally.write_text("")
+        words = "find", f"--config={settings}", f"{commits[0]}..{commits[-1]}", "time_work"
+        done = self._run_asv(*words, TALLY=str(tally), PYTHON=str(self._python))
+        if not tally.read_text():
+            raise SystemExit(f"asv launched nothing:\n{done.stdout}{done.stderr}")
+        found = re.search(r"Greatest regression found: (\w+)", done.stdout)
+        return found and next(each for each in commits if each.startswith(found[1])), len(tally.read_text())
 
     def _run_asv(self, *words: str, **variables: str) -> subprocess.CompletedProcess[str]:
         project = self._folder / "asv"

@@ -15,7 +15,6 @@ from typing import NamedTuple
 import psutil
 
 SSHD = shutil.which("sshd", path=f"{os.defpath}:/usr/sbin")
-DEBIAN = "planted-debian:12"
 
 
 class Repository:
@@ -84,12 +83,14 @@ def far_host(folder: Path, through: Sequence[str] = (), **variables: str) -> Ite
             server.terminate()
 
 
-def debian() -> str:
-    """An image with Debian's numpy over the reference BLAS. It needs no registry."""
-    if subprocess.run(["docker", "image", "inspect", DEBIAN], capture_output=True).returncode:
-        make = ["mmdebstrap", "--quiet", "--variant=apt", "--include=python3-numpy,libblas3,less", "bookworm"]
+def debian(*more: str) -> str:
+    """An image with Debian's numpy, the reference BLAS and more packages. It needs no registry."""
+    tag = f"planted-debian:{'_'.join(['12', *more])}"
+    if subprocess.run(["docker", "image", "inspect", tag], capture_output=True).returncode:
+        packages = ",".join(["python3-numpy", "libblas3", "less", *more])
+        make = ["mmdebstrap", "--quiet", "--variant=apt", f"--include={packages}", "bookworm"]
         with subprocess.Popen(make, stdout=subprocess.PIPE) as root:
             subprocess.run(
-                ["docker", "import", "-", DEBIAN], stdin=root.stdout, check=True, stdout=subprocess.DEVNULL
+                ["docker", "import", "-", tag], stdin=root.stdout, check=True, stdout=subprocess.DEVNULL
             )
-    return DEBIAN
+    return tag

@@ -30,11 +30,11 @@ class Done(NamedTuple):
         return RunFolder(Path(self.answer["run_dir"])).trials()
 
 
-def envlag(*words: str | Path, results: Path, **variables: str) -> Done:
+def envlag(*words: str | Path, results: Path, cwd: Path | None = None, **variables: str) -> Done:
     command = [Path(sys.executable).with_name("envlag"), *words, "--json"]
     environment = os.environ | variables | {"ENVLAG_RESULTS": str(results)}
     start = time.monotonic()
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     seconds = time.monotonic() - start
     if done.returncode:
         sys.exit(f"envlag {words[0]} exited with {done.returncode}:\n{done.stderr[-2000:]}")

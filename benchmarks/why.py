@@ -13,7 +13,7 @@ from benchmarks.rows import Row
 from envlag.model.quantities import format_duration
 from envlag.store.runs import RunFolder
 
-_WORKLOADS = Path(__file__).parent / "workloads"
+WORKLOADS = Path(__file__).parent / "workloads"
 _CAUSES = {
     "blas": {"blas"},
     "shapely": {"shapely"},
@@ -25,7 +25,7 @@ _CAUSES = {
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory(prefix="envlag-bench-") as results:
         for name, planted in _CAUSES.items():
-            folder = _WORKLOADS / name
+            folder = WORKLOADS / name
             for side in ("fast", "slow"):
                 envlag("build", "--env", folder / f"{side}.yaml", results=Path(results))
             sides = ("--fast", folder / "fast.yaml", "--slow", folder / "slow.yaml")
@@ -34,14 +34,17 @@ def measure() -> Iterator[Row]:
             yield from _rows(name, planted, done)
 
 
+def named(what: str, planted: set[str], done: Done) -> Row:
+    answer, shares = done.answer, {cause["name"]: cause["share"] for cause in done.answer["causes"]}
+    causes = ", ".join(f"{name} ({share:.0%})" for name, share in shares.items()) or answer["outcome"]
+    effort = f"{answer['launches']} launches, {format_duration(done.seconds)}"
+    said = f"{answer['ratio'] or 0:.2g}x: {causes} among {answer['differences']} differences, {effort}"
+    return Row(what, said, " and ".join(sorted(planted)), shares.keys() == planted)
+
+
 def _rows(name: str, planted: set[str], done: Done) -> Iterator[Row]:
     answer, trials = done.answer, done.trials
-    named = {cause["name"] for cause in answer["causes"]}
-    effort = f"{answer['launches']} launches, {format_duration(done.seconds)}"
-    said = (
-        f"{', '.join(sorted(named)) or answer['outcome']} among {answer['differences']} differences, {effort}"
-    )
-    yield Row(name, said, " and ".join(sorted(planted)), named == planted)
+    yield named(name, planted, done)
     script = sum(trial.outcome.wall for trial in trials)
     launching = sum(trial.elapsed for trial in trials) - script
     mixes = sum(mix.seconds for mix in RunFolder(Path(answer["run_dir"])).mixes())

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import machines
 from benchmarks.hunts import Machine, calm, gap_rounds
-from envlag.stats.gap import best_estimate, judge_gap, kept_by_copies
+from envlag.stats.gap import best_estimate, judge_gap, kept_by_copies, step_share
 
 
 def gap_of(slow, *, noise=calm, seed=0, min_gap=1.25):
@@ -63,3 +63,13 @@ def test_noise_seldom_makes_faithful_copies_lose_the_gap_and_a_real_loss_is_seen
     assert sum(share < 1 for share in faithful) <= 6
     lost = [kept_by_copies(rounds(4, random, 8), rounds(1, random, 8)) for _ in range(100)]
     assert sum(share < 0.3 for share in lost) >= 95
+
+
+@pytest.mark.parametrize(("step", "is_part"), [(4, False), (2, True)])
+def test_a_step_counts_as_part_of_a_gap_when_it_is_and_seldom_otherwise(step, is_part):
+    def verdict(ratio, random):
+        pairs = rounds(ratio, random, 6)
+        return best_estimate(judge_gap(pairs).verdict, pairs)
+
+    shares = [step_share(verdict(step, each), verdict(4, each)) for each in map(Random, range(100))]
+    assert sum((share < 1) == is_part for share in shares) >= 90 + 8 * (not is_part)
