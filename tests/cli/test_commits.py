@@ -42,6 +42,8 @@ def test_the_slow_commit_is_found_past_broken_ones_and_nothing_is_touched(shell,
     assert found(answer) == [("commit", commits[26], commits[27], True)] and answer["launches"] <= 40
     assert answer["commands"] == [f"git revert {commits[27][:12]}"] and answer["causes"][0]["share"] == 1
     assert state(shell.folder) == before
+    again = f"--baseline git:{commits[26][:12]} --candidate git:{commits[27][:12]}"
+    assert again in Path(answer["run_dir"], "reproduction.md").read_text()
     assert shell.json("why", "--resume", answer["run_dir"])["launches"] == answer["launches"]
     assert f'commit {commits[27][:7]}, "Step 27"' in shell.run("report")[0]
 

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from benchmarks.planted import SSHD, far_host
+from envlag.runtimes.local import LocalRuntime
 
 WORK = """import os, random, tiny
 print('cost', tiny.COST * float(os.getenv('DRAG', 1)) * random.uniform(1, 1.01))"""
@@ -90,6 +91,15 @@ def test_a_dropped_link_keeps_its_trials_and_the_run_resumes(shell, host, tmp_pa
     assert all('"ending": "done"' in text for text in kept.values()) and is_cleared(far)
     assert shell.json("compare", "--resume", folder)["verdict"] == "slower"
     assert kept.items() <= shell.trials(folder).items()
+
+
+@pytest.mark.skipif(not LocalRuntime().isolates, reason="this host allows no namespaces")
+def test_a_far_trial_has_a_network_of_its_own(shell, host, tmp_path):
+    far, both = host(DRAG=2), python(tmp_path / "both", 1, 1)
+    ours = os.readlink("/proc/self/ns/net")
+    shell.write("work.py", f"import os; assert os.readlink('/proc/self/ns/net') != {ours!r}\n{WORK}")
+    answer = shell.json("compare", "--baseline", both, "--candidate", f"{far.address}{both}", *READ)
+    assert answer["verdict"] == "slower"
 
 
 def test_doctor_and_capture_read_the_far_interpreter_with_its_logins_variables(shell, host, tmp_path):

@@ -58,6 +58,8 @@ def test_the_systems_blas_is_named_and_its_fix_closes_the_gap(shell):
     )
     again = shell.json("why", "--fast", answer["fix"], "--slow", slow, *READ)
     assert causes(again) == causes(answer) and again["commands"] == answer["commands"]
+    assert again["causes"][0]["fast"] == answer["causes"][0]["fast"]
+    assert f"--baseline {fast} --candidate {slow}" in Path(answer["run_dir"], "reproduction.md").read_text()
 
 
 @pytest.mark.engine

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from envlag.differences.kind import Change, Fix, Kind, Undo
 from envlag.differences.slots import Locked
+from envlag.model.difference import Difference
 from envlag.model.environment import FROM_HOST, Environment
 from envlag.model.quantities import exact_size
 from envlag.model.secrets import masked, masked_param
@@ -96,6 +97,9 @@ class System(Setting):
 
     def setting(self, name: str, value: str | None) -> str:
         return f"no {name}" if value is None else name if value == "installed" else f"{name} {value}"
+
+    def in_originals(self, difference: Difference, originals: Mapping[str, Difference]) -> Difference:
+        return originals.get(difference.key, difference)
 
     def commands(self, change: Change, fix: Fix) -> Iterator[Undo]:
         name = change.difference.name

@@ -238,7 +238,12 @@ def _of_modules(fast: Seen, slow: Seen, is_same_python: bool) -> Iterator[Swap]:
             for each, held in zip(found, modules, strict=True)
         ]
         if is_rebuilt := values[0] == values[1]:
-            values = [f"{values[0]} ({each[0].package or each[0].content[:7]})" for each in modules]
+            builds = [
+                "compiled" if any(one.is_compiled for one in each) else "pure Python" for each in modules
+            ]
+            if builds[0] == builds[1]:
+                builds = [each[0].package or each[0].content[:7] for each in modules]
+            values = [f"{values[0]} ({build})" for build in builds]
         if not modules[0]:
             undo = Undo("pip uninstall", quoted(name))
         elif not found[0] or found[0].direct or modules[0][0].package:

@@ -73,6 +73,12 @@ class Split(Frozen):
     used: float | None = None
     """The cores that the scenario keeps busy on the slow host."""
 
+    @property
+    def is_short_of_cores(self) -> bool:
+        """The slow host has fewer, and the scenario uses nearly all of them."""
+        usable = [each.usable for each in self.speeds]
+        return bool(usable) and usable[1] < usable[0] and (self.used or 0) >= 0.7 * usable[1]
+
 
 class Cause(Frozen):
     difference: Difference

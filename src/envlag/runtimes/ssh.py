@@ -150,7 +150,7 @@ class SshRuntime(LocalRuntime):
         link.send(scratch.name, _listed(scratch))
         if protected is not None:
             settings = {"network": environment.network, "shm": link.facts["shm"], "read_only": protected}
-            settings |= {"writable": [], "mounts": {}, "unset": []}
+            settings |= {"writable": [], "mounts": {}, "scratch": here}
             isolating = guest_call(self._home, "isolate", json.dumps(settings), *command)
             command = [link.facts["python"], "-I", "-S", *isolating]
             variables = {name: self._own[name] for name in self._own.keys() & {"LD_LIBRARY_PATH"}} | dict(

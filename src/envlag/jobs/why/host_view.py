@@ -7,7 +7,7 @@ from envlag.model.quantities import format_size
 from envlag.model.run import Run
 from envlag.model.verdict import Verdict
 from envlag.render.blocks import Paragraph, Section, Table
-from envlag.render.sentences import format_interval, format_ratio, listed
+from envlag.render.sentences import count, format_interval, format_ratio, listed
 
 _WORTH_SAYING = 1.25
 _MUCH = 2.0  # memory and disks are measured roughly, and few scripts wait for them
@@ -50,6 +50,8 @@ def _signs(found: Split) -> Iterator[str]:
         yield f"one core is {format_ratio(fast.core / slow.core)} slower"
     if slow.quota and slow.usable < fast.usable:
         yield f"its CPU quota is {slow.quota:g}"
+    elif slow.cores < fast.cores and found.is_short_of_cores:
+        yield f"it has {count(slow.cores, 'usable core')} against {fast.cores}"
     if lacking := [name for name in fast.features if name not in slow.features]:
         yield f"it lacks {' '.join(lacking)}"
     if slow.steal > fast.steal + 0.05:
@@ -57,8 +59,8 @@ def _signs(found: Split) -> Iterator[str]:
     for what, ratio in (("memory", fast.memory / slow.memory), ("disk", fast.disk / slow.disk)):
         if ratio >= _MUCH:
             yield f"its {what} is {format_ratio(ratio)} slower"
-    if found.used:
-        yield f"the script uses {found.used:.2g} of its {slow.cores} core{'s' * (slow.cores != 1)}"
+    if found.used and not found.is_short_of_cores:
+        yield f"the script uses {found.used:.2g} of its {count(slow.cores, 'core')}"
 
 
 def evidence(run: Run) -> Section:

@@ -159,7 +159,7 @@ def _remedy(split: Split, fast: str, slow: str) -> str:
     """By the evidence, which proves nothing."""
     if split.speeds:
         ours, theirs = split.speeds
-        if theirs.usable < ours.usable and (split.used or 0) >= 0.7 * theirs.usable:
+        if split.is_short_of_cores:
             what = "raise its CPU quota to" if theirs.quota else "give it"
             return comment(
                 f"on {slow}, {what} {ours.usable:g} cores, as in `srun --cpus-per-task {ours.usable:.0f}`"

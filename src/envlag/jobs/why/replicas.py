@@ -45,7 +45,7 @@ class Swaps:
 def swaps(fast: Original, slow: Original, platform: str, progress: Progress) -> Swaps:
     """`platform` is the one that copies are built for."""
     found = changes(fast.locked, slow.locked)
-    originals = {change.difference.key: change.difference for change in found}
+    originals = {change.difference.key: _with_versions(change.difference, fast, slow) for change in found}
     existing = fast.locked.environment.existing
     if existing == slow.locked.environment.existing:
         # One image can show other packages under other variables, but only the variables can be swapped.
@@ -65,6 +65,17 @@ def swaps(fast: Original, slow: Original, platform: str, progress: Progress) -> 
     return Swaps(
         Mixes(one, other, changes(one, other)), originals, (*lacks, *lacks_too, *libraries), rebuilt=True
     )
+
+
+def _with_versions(difference: Difference, fast: Original, slow: Original) -> Difference:
+    """What `apt` lists is not locked, so only the images know its versions."""
+    if difference.kind != "system":
+        return difference
+    before, after = (
+        value and side.stack.installed.get(difference.name, value)
+        for value, side in ((difference.before, fast), (difference.after, slow))
+    )
+    return difference.but(before=before, after=after)
 
 
 def _wheels(side: Original) -> list[PypiPackage]:

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from envlag.differences.kinds import describe
 from envlag.jobs import details
-from envlag.jobs.why import view
+from envlag.jobs.why import host_view, view
 from envlag.model import shell
 from envlag.model.difference import Difference
 from envlag.model.environment import FROM_HOST, Environment, Limits
@@ -44,26 +44,45 @@ def blocks(run: Run) -> list[Block]:
     script = "" if _is_bundled(scenario) else _script(scenario)
     mean = samples.mean(scenario.name, fast, metric)
     usual = f" In {fast}: {format_cost(mean, samples.unit(scenario.name, fast, metric))}." if mean else ""
+    own = _own_sides(run, explanation)
     steps = [
-        *_environments(run, explanation),
+        *([] if own else _environments(run, explanation)),
+        Paragraph("FAST and SLOW are two machines or images that differ as above." * ("FAST" in own)),
         Paragraph(f"The script is {script}; attach it." if script else ""),
-        Command([" ".join(_command(run, scenario))]),
+        Command([" ".join(_command(run, scenario, own or ("fast.yaml", "slow.yaml")))]),
     ]
     return [
         Title(f"{names} {effect} {script or scenario.name}", ""),
         Paragraph(view.gap_sentence(run) + usual),
+        *host_view.split(run),
         *view.causes(run),
         view.confirmation(run),
         *view.suspects(run),
         Section("Cannot be swapped, so not tested", [Items(explanation.unswappable)]),
         Section("Workaround", [Command(explanation.commands)]),
         Section("To reproduce", steps),
+        host_view.evidence(run),
         Section("Host", [Items(details.host(run))]),
         Section("Method", [Paragraph(_method(run, explanation))]),
     ]
 
 
-def _command(run: Run, scenario: Scenario) -> list[str]:
+def _own_sides(run: Run, explanation: Explanation) -> Sequence[str]:
+    """Those that no small file can stand for: two commits, two hosts, or two systems."""
+    cells, kinds = run.plan.matrix.cells, {cause.difference.kind for cause in explanation.causes}
+    commits = [cause.commits for cause in explanation.causes if cause.commits]
+    if commits and cells[0].revision:
+        return f"git:{commits[0].last_fast[:12]}", f"git:{commits[0].first_slow[:12]}"
+    existing = [cell.environment.existing for cell in cells]
+    if "host" in kinds or ("system" in kinds and any(existing)):
+        is_image = all(cell.environment.apt == () for cell in cells) and all(
+            each and each.kind == "image" for each in existing
+        )
+        return [_quoted(str(each)) for each in existing] if is_image else ("FAST", "SLOW")
+    return ()
+
+
+def _command(run: Run, scenario: Scenario, sides: Sequence[str]) -> list[str]:
     """Flags and values are joined where a value could be taken for a flag."""
     plan = run.plan
     flags = {
@@ -79,7 +98,7 @@ def _command(run: Run, scenario: Scenario) -> list[str]:
         "metric": plan.metric if plan.metric != "time" else None,
         "runtime": plan.runtime if plan.runtime != "docker" else None,
     }
-    words = ["envlag", "compare", "--baseline", "fast.yaml", "--candidate", "slow.yaml"]
+    words = ["envlag", "compare", "--baseline", sides[0], "--candidate", sides[1]]
     for flag, value in flags.items():
         if value:
             words.append(f"--{flag}{'=' if value.startswith('-') else ' '}{_quoted(value)}")
@@ -198,7 +217,8 @@ def _file(
         "python": own.python if "python" in kinds else fast.python_minor,
         "blas": blas if uses_blas and ("blas" in kinds or blas != "pip") else None,
         "cuda": (own if "cuda" in kinds else fast).cuda,
-        "base": base if "base" in kinds else None,
+        "base": base if kinds & {"base", "system"} else None,
+        "apt": [d.name for d, value in settings if d.kind == "system" and value],
         "conda": list(dict.fromkeys(spec for source, spec in pins if source == "conda")),
         "pip": [spec for source, spec in pins if source == "pip"],
         "env": groups["env"],
@@ -251,7 +271,7 @@ def _can_be_written(difference: Difference) -> bool:
         return difference.name in Limits.model_fields
     if difference.kind == "base":
         return not (_is_existing(before) or _is_existing(after))
-    if FROM_HOST in (before, after):
+    if FROM_HOST in (before, after) or difference.kind == "commit":
         return False
     return difference.kind in ("env", "param") or before.split(" (")[0] != after.split(" (")[0]
 
