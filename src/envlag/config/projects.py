@@ -1,4 +1,9 @@
-"""A project's folder -> the settings of its environment: its dependencies, and the project itself."""
+"""A project's folder -> the settings of its environment: its dependencies, and the project itself.
+
+The project is installed if it has a `[build-system]` or a setup.py, or has src/ or scripts and no uv.lock.
+`package = false` and `package-mode = false` are obeyed. Its modules are imported before those of the same
+name in the working folder, so that each side runs its own code even when the user stands in one of them.
+"""
 
 import re
 import tomllib

@@ -1,4 +1,9 @@
-"""`cpu_builds`: the same releases without NVIDIA's libraries, which only a GPU has a use for."""
+"""`cpu_builds`: the same releases without NVIDIA's libraries, which only a GPU has a use for.
+
+The wheels of torch, torchvision and torchaudio become conda-forge's CPU builds of the same releases, and
+NVIDIA's libraries, triton and JAX's CUDA plugin are left out. A gap that lies in how a wheel was compiled
+does not show with these.
+"""
 
 import re
 from collections.abc import Callable

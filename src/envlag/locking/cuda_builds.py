@@ -1,4 +1,9 @@
-"""Which CUDA the frameworks in a lock were built for. The build decides that, and no base image does."""
+"""Which CUDA the frameworks in a lock were built for. The build decides that, and no base image does.
+
+For `cuda`, conda's frameworks get the newest build for that version, or failing that one for an earlier minor
+release. pip's torch gets the newest release whose wheel is built for it, and pip's TensorFlow the newest
+whose `and-cuda` extra takes its libraries.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""Which PyPI-style indexes to use, from the environment and the user's pip and uv settings."""
+"""Which PyPI-style indexes to use, from the environment and the user's pip and uv settings.
+
+Of pip's it reads `index-url`, `extra-index-url`, `find-links`, `no-index`, `cert`, `client-cert`,
+`trusted-host` and `proxy`. uv's win over them.
+"""
 
 import configparser
 import os

@@ -1,4 +1,11 @@
-"""A pasted environment -> a lock, as nearly as this platform and these channels allow, with notes."""
+"""A pasted environment -> a lock, as nearly as this platform and these channels allow, with notes.
+
+Without a Python, it takes the one with wheels for the most pins. Without a date, `as_of` is the day of the
+newest pin, and binds only what is not pinned. A conda package from another channel or platform becomes
+conda-forge's same build, else the same version, else that version from pip, else another version. A version
+that no index has becomes the nearest one, and `2.4.0+cu121` becomes `2.4.0` unless an index has that build.
+Pins that conflict are held as pasted. A version that the matrix sets gets no substitute.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

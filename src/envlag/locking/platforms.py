@@ -1,4 +1,9 @@
-"""Platforms, and what a lock assumes about each."""
+"""Platforms, and what a lock assumes about each.
+
+A lock for a container takes wheels for glibc 2.34 and conda packages for 2.28. One for a host takes the
+newest that its glibc or macOS allows, up to those. CONDA_OVERRIDE_GLIBC and CONDA_OVERRIDE_OSX stand in for
+the host's version.
+"""
 
 import os
 import platform as host

@@ -1,4 +1,9 @@
-"""What an environment asks for, and how much of a baseline's lock it can therefore share."""
+"""What an environment asks for, and how much of a baseline's lock it can therefore share.
+
+The other cells of a matrix keep the baseline's versions and builds where they can, even across conda and pip,
+so that they differ only in what was asked for. They do not keep a version that their Python would have to
+compile. A cell with another `as_of`, `channels` or `indexes` shares nothing.
+"""
 
 import re
 from datetime import date

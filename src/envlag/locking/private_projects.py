@@ -2,6 +2,12 @@
 
 Left alone, it takes the best version on any index, and passes in silence over an index that refuses the
 login, a file that does not fit and, under `as_of`, a file without a date.
+
+The public index is PyPI, or else the last index that has `pip`. Every other one is private, and is asked
+about every package in a lock. A package of which it has files of its own, and no release in common with the
+public project, comes from it alone. Otherwise the best version wins, as it does with
+UV_INDEX_STRATEGY=unsafe-best-match. A 403 means "no such project" only where the index's root can be read and
+a made-up name gets 403 too, as on object storage.
 """
 
 from collections.abc import Collection, Iterable, Sequence

@@ -1,4 +1,9 @@
-"""Environment -> lock: conda first, then pip around it, until the two agree."""
+"""Environment -> lock: conda first, then pip around it, until the two agree.
+
+When pip needs another version of a conda package, conda is solved again for that version. pip's choice wins
+only over packages that merely came along with conda's `pip`, such as setuptools. Conda's builds are those for
+plain x86-64, unless `conda` asks for a level, as `_x86_64-microarch-level=3` does.
+"""
 
 from bisect import bisect_left
 from collections.abc import Sequence

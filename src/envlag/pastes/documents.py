@@ -1,4 +1,9 @@
-"""The dependency files that are TOML, JSON or YAML: how each is told, and who reads it."""
+"""The dependency files that are TOML, JSON or YAML: how each is told, and who reads it.
+
+Each gives what the project's main dependencies need. The project itself is left out, and so are its extras
+and groups unless they are asked for. Pipfile.lock's and conda-lock's categories and pixi's environments count
+as groups. A lock of Poetry or PDM that names no groups takes them from the pyproject.toml beside it.
+"""
 
 import json
 import re

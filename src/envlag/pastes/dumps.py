@@ -1,4 +1,10 @@
-"""Labels with versions: what `show_versions()` and its like print, issue forms, and Markdown tables."""
+"""Labels with versions: what `show_versions()` and its like print, issue forms, and Markdown tables.
+
+A label is a package if `labels` knows it, or under a heading such as `Packages:`. A version in a sentence is
+none. `numpy: 1.25` may be a timing, so it counts only among other versions, or under a heading about them.
+Beside a tool's list, up to three labels give way to it, and a longer dump that disagrees is a second
+environment.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,10 @@
-"""Text -> paste: the table of readers, the listings that they find, and what follows from those."""
+"""Text -> paste: the table of readers, the listings that they find, and what follows from those.
+
+The text may have prose, fences, prompts and quoting around it. Lists that agree, such as `pip freeze` and
+`conda list`, make one environment. `-r` is followed within the file's own folder. A table with two versions
+in each row, such as `pip list --outdated`, is not read. A word alone on its line is no package where it is a
+heading, the answer in an issue form, or capitalised among prose.
+"""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""The `apptainer` runtime: a lock is a folder, as in the local runtime, mounted on the default base."""
+"""The `apptainer` runtime: a lock is a folder, as in the local runtime, mounted on the default base.
+
+Trials run as the user, with `--containall`, and with `--nv` for a GPU. The user's APPTAINER_* variables are
+ignored. Without access to /dev/fuse, a SIF file is unpacked for each launch.
+"""
 
 import csv
 import io

@@ -2,6 +2,10 @@
 
 The driver numbers processes as the host does or as the container does, by its version. So the trial's
 own are told from others by time alone: they come after the launch, and are gone at the end.
+
+So another process that comes and goes within one trial is taken for the trial's own. One that only draws,
+such as a desktop, is not listed, and its load counts in the figures. Use is the share of the time in which
+any kernel ran, which the driver averages over up to a second, and memory is that of the whole card.
 """
 
 import math

@@ -1,4 +1,10 @@
-"""The host's NVIDIA GPUs and driver, and which GPUs a trial gets."""
+"""The host's NVIDIA GPUs and driver, and which GPUs a trial gets.
+
+A GPU cell gets the first cards that the driver lists, by UUID, unless ENVLAG_GPUS names others. A shell's
+CUDA_VISIBLE_DEVICES counts only in a Slurm job. A card that MIG has split is listed as its instances. The
+local runtime, Apptainer and containers on WSL hide the other cards with CUDA_VISIBLE_DEVICES, which a script
+can undo.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Mapping

@@ -1,4 +1,9 @@
-"""Removes what a command left behind when it was killed outright, or lost its engine."""
+"""Removes what a command left behind when it was killed outright, or lost its engine.
+
+Folders and mixes are found through notes in the cache, so the command that clears up must have the same
+ENVLAG_CACHE and host name. `envlag clean` removes the others. An untagged image that a Dockerfile left when
+it was cut short stays, since it cannot be told from one of the user's.
+"""
 
 from contextlib import suppress
 from pathlib import Path

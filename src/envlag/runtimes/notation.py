@@ -1,4 +1,9 @@
-"""Numbers and their units, as people print them."""
+"""Numbers and their units, as people print them.
+
+`1,200.5`, `1 200,5`, `1'200.5`, `1_200.5` and `1.200,5` are all 1200.5. `1,234` is 1234, unless the launch's
+other numbers have decimal commas. It also reads `1.2k`, times from `900 ms` to `1:02:03.5`, sizes, and paces
+such as `120 steps/min` or `4 s/it`.
+"""
 
 import re
 from collections.abc import Iterator

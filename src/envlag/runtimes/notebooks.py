@@ -1,4 +1,9 @@
-"""A notebook's code cells as one script, which needs no Jupyter. The guest's hook has its magics."""
+"""A notebook's code cells as one script, which needs no Jupyter. The guest's hook has its magics.
+
+Cells tagged `skip-execution` are left out. A cell's last value is not shown, `display` prints, and `await`
+works outside functions. `%timeit` runs its code `-n` times `-r` times, by default once. Magics that install
+do nothing, since the side says what is installed, and nor do those that concern the display.
+"""
 
 import ast
 import inspect

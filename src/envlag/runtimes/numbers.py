@@ -1,4 +1,17 @@
-"""From the lines that `cost` or `rate` matched to the cost of the whole run."""
+"""From the lines that `cost` or `rate` matched to the cost of the whole run.
+
+A launch's cost is the mean of its costs, or of 1 over its rates, so a late slowdown and a rare long step
+count. The first number is left out as warm-up only if it is slower than the mean of the rest. Lines that a
+traceback or a warning quotes never match.
+
+Results are in the unit that the pattern names, or else in seconds or MB. A line is not lost because its
+number changes form, as from `900 ms` to `1.5 s`, or from `it/s` to `s/it`. A tqdm bar counts by its closing
+figure, which is the mean of all its steps; without one, each drawing counts for the steps since the last. A
+Keras bar counts by its last figure.
+
+A match such as `1.2.3`, units that cannot be compared, and a rate of zero after the work has begun fail the
+trial, since a guess would give a wrong ratio.
+"""
 
 import math
 import re

@@ -1,4 +1,8 @@
-"""Looks into an image or an interpreter, and checks that a build holds what its lock says."""
+"""Looks into an image or an interpreter, and checks that a build holds what its lock says.
+
+An existing one is read once for all the cells that name it, and again for a cell with other mounts, or with
+other variables of the kinds that decide what Python and numpy load.
+"""
 
 import json
 import re

@@ -1,4 +1,12 @@
-"""Launches one trial, in any runtime, and hands out the handle by which it is followed."""
+"""Launches one trial, in any runtime, and hands out the handle by which it is followed.
+
+Paused time counts neither for wall time, phases, `for` nor the deadline, but the script's own clocks and
+sleeps run on. In turns, a script waits at the end of a phase, and runs on past a line until the signal
+reaches it. Outside Linux a pause reaches only the script's process group, and samples have no CPU time.
+
+The handle talks to the trial's supervisor only through its input and output. If envlag is killed, that input
+closes and the trial ends, paused or not.
+"""
 
 import json
 import os

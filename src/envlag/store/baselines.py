@@ -1,4 +1,9 @@
-"""A matrix's accepted locks, and what its last night left. Each is one file, replaced whole."""
+"""A matrix's accepted locks, and what its last night left. Each is one file, replaced whole.
+
+A cell whose name is masked or numbered is known by a salted hash of its values, as `cell-HASH`, so values may
+be reordered, added and removed. A new value, such as a rotated token, begins afresh. A file that an earlier
+envlag kept under the numbered name moves to the cell whose values it holds.
+"""
 
 import hashlib
 import re

@@ -1,6 +1,11 @@
 """Finds the fastest combination with few launches, drops its idle changes, and confirms the rest.
 
 Every decision follows from the launches so far, so a resumed run carries on as the first would have.
+
+Each launch goes to the combination with the largest expected gain over the leader, so a clear loser is
+launched once and its neighbours perhaps never. The estimates only choose the winner. In fresh rounds it then
+meets itself without each of its changes, and a change stays only once it is shown to gain. Dropping one makes
+a new winner, against which the others must be shown again. What is left meets the starting point.
 """
 
 import itertools

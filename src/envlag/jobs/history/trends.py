@@ -1,6 +1,9 @@
 """Nights as trends: what changed from each to the next, and the steps in each host's own times.
 
 Years of nights make 100,000 points, so these are plain classes and nothing is validated twice.
+
+Times are compared only where the host, runtime, accepted lock, scenario code and unit are all equal. So a new
+lock or new code is never a step, and a change of the host on that very night is missed.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -1,4 +1,10 @@
-"""What becomes of each scenario once a cell is built: compare, repeat, hunt, and remember."""
+"""What becomes of each scenario once a cell is built: compare, repeat, hunt, and remember.
+
+A known regression hides nothing. If the lock has changed again, tonight's also runs against the lock of the
+first alarm, and a further slowdown is reported as new. It is hunted again if its cause has left the lock or
+moved to another release, its scenario has changed, or part of its gap has gone. While no cause is confirmed,
+each night searches again.
+"""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,9 @@
-"""`nightly`, stage by stage: hand out one job per cell, record what comes back, then move the state on."""
+"""`nightly`, stage by stage: hand out one job per cell, record what comes back, then move the state on.
+
+Each cell gets an equal share of the budget, and its first comparison at most half of that. What cells leave
+goes to open alarms and causes, and then to open verdicts. Once a cell has had a real night, a replay with
+`--as-of` changes nothing that is known, and only `--accept --as-of DATE` takes its lock.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence

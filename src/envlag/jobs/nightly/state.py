@@ -1,4 +1,10 @@
-"""How the state moves on: what a night leaves for the next, `--accept`, and `--keep`."""
+"""How the state moves on: what a night leaves for the next, `--accept`, and `--keep`.
+
+A night changes `accepted/` and `latest/` only after its report is written, so a killed one changes neither.
+`--accept` passes over a cell whose last lock did not build, broke a scenario or did less work. `--keep`
+spares the evidence for a known regression, and every image that an accepted lock, the last lock or a known
+regression needs.
+"""
 
 import shutil
 from contextlib import suppress

@@ -1,4 +1,8 @@
-"""Turns packages into files. Each is unpacked and compiled once, whichever environments hold it."""
+"""Turns packages into files. Each is unpacked and compiled once, whichever environments hold it.
+
+Bytecode is not checked against its source, so editing a file in a build has no effect until its __pycache__
+is removed. Conda's link scripts are not run. Its activation scripts are, at each launch.
+"""
 
 import json
 import os

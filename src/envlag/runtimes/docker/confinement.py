@@ -1,4 +1,10 @@
-"""What a trial's container is denied, beyond Docker's defaults."""
+"""What a trial's container is denied, beyond Docker's defaults.
+
+A link that leaves the working folder leads nowhere. A socket in it is hidden if it was bound by its full path
+on this host before the launch. On an engine with SELinux or `userns-remap` the containers run without them,
+or they could not use their mounts. Before Docker 25, another file system that is mounted inside the folder,
+or inside a mount, stays writable.
+"""
 
 import os
 import stat

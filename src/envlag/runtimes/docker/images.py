@@ -1,4 +1,10 @@
-"""Lock -> image. A tag names an image's content, so whatever exists is never built again."""
+"""Lock -> image. A tag names an image's content, so whatever exists is never built again.
+
+Images are named `envlag:DIGEST` after their content, with packages under /opt/env. What the cells of a matrix
+share goes in lower layers. A small change is a thin layer on the nearest image that is built already, and
+never on another thin layer, so they do not pile up. The files that it hides stay in the lower layer, so an
+image that is to be handed on should be built again after `envlag clean`.
+"""
 
 import json
 import os

@@ -1,4 +1,9 @@
-"""Podman has no daemon, so envlag runs Podman's service for Docker's API for as long as it lives itself."""
+"""Podman has no daemon, so envlag runs Podman's service for Docker's API for as long as it lives itself.
+
+It needs no root and no socket: `podman system service` runs for as long as envlag does. Without root,
+`network: true` gives the host's own network. A mount's two paths cannot hold a colon as well as a comma or a
+double quote.
+"""
 
 import atexit
 import os
