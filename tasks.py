@@ -47,13 +47,13 @@ def lint(_: Context) -> None:
 
 @task(auto_shortflags=False, iterable=["only"], help={"only": "One benchmark's name. May be repeated."})
 def bench(_: Context, only: list[str] | None = None) -> None:
-    """Measure envlag against its targets. Takes some hours, on a host with nothing else to do."""
+    """Run the benchmarks. Takes some hours, on a host with nothing else to do."""
     _call([sys.executable, "-m", "benchmarks", *(only or [])])
 
 
 @task
 def schemas(_: Context) -> None:
-    """Write the JSON Schemas in schemas/ again, after a change to a file's keys or types."""
+    """Write the JSON Schemas and the tables of docs/reference.md again, after a change to a key or a flag."""
     _call([sys.executable, "schemas/generate.py"])
 
 

@@ -48,7 +48,7 @@ def python(*words, **options):
 
 @pytest.mark.slow
 def test_the_examples_in_the_manual_run_and_only_they_print(capfd):
-    page = (Path(__file__).parents[1] / "docs/api.md").read_text()
+    page = (Path(__file__).parents[1] / "docs/reference.md").read_text().split("\n## Python API")[1]
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     out, err = capfd.readouterr()
     compared, found, cell, ending, error = out.splitlines()

@@ -34,7 +34,7 @@ _watcher: ContextVar["Progress"] = ContextVar("watcher")
 
 
 class Measuring(TypedDict, total=False):
-    """The keywords that every function which measures takes. docs/api.md describes them."""
+    """The keywords that every function which measures takes. docs/reference.md lists them."""
 
     args: str | Iterable[Location | float] | None
     module: str | None

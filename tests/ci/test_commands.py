@@ -15,13 +15,15 @@ import tasks
 from envlag.cli.program import _as_value
 
 ROOT = Path(__file__).parents[2]
-COMMAND = re.compile(r"(?:^|^\$ |&& |exec |\| )(?:[A-Z_]+=\S+ )*(?:\./inv|envlag) +([-a-z].*)")
+COMMAND = re.compile(
+    r"(?:^ *|^\$ |&& |exec |\| |-m |--wrap +\")(?:[A-Z_]+=\S+ )*(?:\./inv|envlag) +([-a-z].*)"
+)
 
 
 def shell_texts():
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
         for token in MarkdownIt().enable("table").parse(path.read_text()):
-            if token.type == "fence" and token.info in ("sh", "crontab"):
+            if token.type == "fence" and token.info == "sh":
                 yield path.name, token.content
             if token.type == "fence" and token.info == "console":
                 yield path.name, "\n".join(re.findall(r"^\$ (?:.*\\\n)*.*", token.content, re.M))
@@ -32,7 +34,7 @@ def shell_texts():
 
 
 COMMANDS = [
-    (name, found[1])
+    (name, found[1].removesuffix('"') if "--wrap" in line else found[1])
     for name, text in shell_texts()
     for line in text.replace("\\\n", " ").splitlines()
     if (found := COMMAND.search(line))
@@ -40,14 +42,14 @@ COMMANDS = [
 
 
 def parse(command):
-    words = shlex.split(re.split(r" (?:\d?>|\||&&)", command)[0], comments=True)
+    words = shlex.split(re.split(r" (?:\d?>|\||&&|\$sides)", command)[0], comments=True)
     parser = Parser(tasks.namespace.to_contexts(), ParserContext(args=Program().core_args()))
     parser.parse_argv(list(map(_as_value, ["", *words], words)))
 
 
 def test_every_command_parses():
     assert {"README.md", "ci.md", "nightly.yml"} <= {name for name, _ in COMMANDS}
-    assert any(name == "ci.md" and ">>" in command for name, command in COMMANDS), "the cron example"
+    assert any("--runtime apptainer" in command and "compare" in command for _, command in COMMANDS), "sbatch"
     refused = []
     for name, command in COMMANDS:
         try:

@@ -12,7 +12,7 @@ from envlag.config.scenarios import load_scenario
 from envlag.config.values import read_param
 from envlag.model.errors import BadInput
 from envlag.text.syntax import parse
-from schemas.generate import texts
+from schemas.generate import REFERENCE, reference, texts
 from tests.jobs.nightly.made_up_nights import SCIPY, night
 from tests.render.made_up import KINDS
 from tests.render.made_up_why import HUNTS
@@ -44,6 +44,10 @@ def test_the_schemas_are_current():
     assert [name for name, text in texts().items() if stored.get(name) != text] == [], "run ./inv schemas"
     for text in stored.values():
         Draft202012Validator.check_schema(json.loads(text))
+
+
+def test_the_reference_is_current():
+    assert REFERENCE.read_text(encoding="utf-8") == reference(), "run ./inv schemas"
 
 
 @pytest.mark.parametrize("kind", BUNDLED)

@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import pytest
 import yaml
@@ -17,7 +16,6 @@ CLAIM = {
     "at_least": 2,
 }
 MATRIX = "axes: {blas: [openblas, mkl, netlib]}\nscenarios: [numpy-kernels, ppo-linalg]"
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.fixture
@@ -104,14 +102,11 @@ def test_an_unknown_thread_lists_the_known_ones():
 
 
 @pytest.mark.parametrize("name", bundled.thread_names())
-def test_every_claim_of_a_bundled_thread_has_a_row_in_the_docs(name):
-    section = (DOCS / "threads.md").read_text().split(f"## `{name}`")[1].split("\n## ")[0]
+def test_every_claim_of_a_bundled_thread_has_a_row_in_its_readme(name):
+    section = (bundled.THREADS / name / "README.md").read_text()
     rows = set(re.findall(r"^\| (\S+) \|", section, re.MULTILINE))
     assert {claim.id for claim in load_thread(name, full=True)[0].claims} <= rows
 
 
-def test_the_example_in_the_docs_loads(tmp_path):
-    page = (DOCS / "writing-threads.md").read_text()
-    for text, name in re.findall(r"```yaml\n(# (\w+\.yaml).*?)```", page, re.DOTALL):
-        (tmp_path / name).write_text(text)
-    assert load_thread(str(tmp_path))[0].explanation
+def test_the_example_that_the_docs_point_to_loads():
+    assert load_thread(str(bundled.NEW_THREAD))[0].explanation

@@ -1,4 +1,4 @@
-"""Each limit in docs/limits.md: what just fits is taken, and what does not is refused by name."""
+"""Each limit in docs/reference.md: what just fits is taken, and what does not is refused by name."""
 
 import gc
 import json
@@ -18,7 +18,9 @@ from envlag.runtimes.local import LocalRuntime
 from envlag.store import bundled, formats
 from envlag.text import syntax
 
-STATED = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+STATED = (
+    (Path(__file__).parents[2] / "docs/reference.md").read_text().split("\n## Limits")[1].split("\n## ")[0]
+)
 LARGE = "#" * 1024**2 + "\n"
 BOMB = (
     "x-0: &a0 " + "a" * 1000 + "\n" + "".join(f"x-{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))

@@ -13,7 +13,9 @@ from envlag.model.environment import Environment
 from envlag.model.errors import BadInput
 
 TEXT = "# caf\xe9\npython: 3.10\nenv:\n  A: 1\n"
-EXAMPLES = re.findall(r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/files.md").read_text(), re.S)
+EXAMPLES = re.findall(
+    r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/reference.md").read_text(), re.S
+)
 LOADERS = {
     "environment": load_environment,
     "matrix": load_matrix,
@@ -92,7 +94,7 @@ def test_every_example_in_the_docs_loads(write):
     loaded = {name: load(name) for name, load in write_examples(write)}
     assert loaded["laptop.yaml"].params == {"framework": "torch", "lr": 0.001}
     assert len(loaded["threads.yaml"].cells) == 6
-    assert loaded["releases.yaml"].cells[-1].environment.pip == ("ray[rllib]==2.10.0", "gymnasium==0.28.1")
+    assert loaded["threads.yaml"].cells[-1].environment.pip == ("ray[rllib]==2.9.3",)
     assert loaded["scenario.yaml"].args == ("--size", "512", "--tag", "first try")
 
 

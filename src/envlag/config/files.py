@@ -1,4 +1,7 @@
-"""The keys of each kind of file, and what each takes. To add a key, add a field."""
+"""The keys of each kind of file, and what each takes. To add a key, add a field.
+
+The text under a field is its description in the schemas and in docs/reference.md: run `./inv schemas`.
+"""
 
 import re
 from dataclasses import replace
@@ -43,10 +46,15 @@ class LimitKeys(FileKeys):
     owner, example = "`limits`", "limits: {memory: 4g}"
     blanks = ("",)
     cpus: Annotated[float, from_text(values.cpus)] | None = None
+    """A CPU quota, such as `1.5`. Needs Docker or Podman."""
     cores: Count | None = None
+    """How many cores the trial is pinned to."""
     memory: Annotated[int, from_text(values.memory)] | None = None
+    """A size. A trial that takes more is ended."""
     shm: Size | None = None
+    """The size of `/dev/shm`. Default: half of the memory."""
     gpus: Annotated[int, from_text(lambda text: values.count(text, least=0))] | None = None
+    """How many cards each trial gets. Default: none."""
 
 
 class HostKeys(FileKeys):
@@ -82,26 +90,46 @@ class EnvironmentFile(FileKeys):
     owner, example = "an environment", 'python: "3.11"'
     blanks = ("",)
     existing: Annotated[Existing, from_node(locations.read_existing, is_scalar=True)] | None = None
+    """`image:TAG`, `python:PATH`, `dockerfile:PATH` or `ssh://...`, in place of the keys that pick
+    packages."""
     python: Annotated[str, from_text(values.python)] | None = None
+    """`3.11` or `3.11.4`; 3.7 or later. Default: the newest before 3.12."""
     as_of: Annotated[date, from_text(values.day)] | None = None
+    """A date. Nothing published after that day, in UTC, is installed."""
     blas: Annotated[Blas, from_text(values.blas)] | None = None
+    """`pip` (numpy's wheel), `openblas`, `mkl`, `blis`, `netlib`, `accelerate` or `none`."""
     cuda: Annotated[str | None, from_text(values.cuda)] = None
+    """A version, such as `12.6`. It picks the builds of torch, TensorFlow and JAX."""
     cpu_builds: Switch | None = None
+    """`true` takes CPU builds in place of those for CUDA."""
     conda: Annotated[tuple[PackageItem, ...], from_node(requirements.read_conda)] = ()
+    """Conda specs. They may not repeat what `python`, `blas` or `cuda` sets."""
     pip: Annotated[tuple[PackageItem, ...], from_node(requirements.read_pip)] = ()
+    """Requirements, `NAME @ ADDRESS`, paths of wheels, archives and projects, or `-r FILE`."""
     env: Annotated[dict[str, str | None], from_node(values.read_variables)] = {}
+    """Variables. Each value is the text typed, and `null` unsets it."""
     pass_env: Annotated[tuple[str, ...], from_node(values.read_variable_names)] | None = None
+    """Names of variables that each launch takes from its host. Their values are never stored."""
     limits: LimitKeys | None = None
+    """What a trial may use."""
     params: Params = {}
+    """Values for the scenario, which reads them with `envlag_trial.params()`."""
     base: Annotated[str, from_text(locations.image)] | None = None
+    """An image to build on, with glibc 2.28 or later. The default has no compiler and no apt."""
     apt: Annotated[tuple[str, ...], from_node(requirements.read_apt)] | None = None
+    """Debian packages, on a `base` or an `existing` image that has apt. They are not locked."""
     channels: Annotated[tuple[str, ...] | None, from_node(requirements.read_channels)] = None
+    """Conda channels. Default: `conda-forge`."""
     indexes: Annotated[tuple[str, ...], from_node(requirements.read_indexes)] | None = None
+    """Addresses of more PyPI-style indexes. One that ends in `#find-links` is a flat page of links."""
     mounts: Annotated[dict[str, str], from_node(locations.read_mounts)] | None = None
+    """Path on the host: absolute path in the trial. Read-only."""
     network: Switch | None = None
+    """`true` lets trials use the network."""
     host: Annotated[CapturedHost, from_node(_host)] | None = None
+    """The machine that `capture` ran on. It changes no lock and no trial."""
     paste: Annotated[Pasted, from_node(lambda node: Pasted.model_validate(node.as_text()))] | None = None
-    """With it, a file that envlag wrote from a paste stays a stranger's text."""
+    """Written by envlag into a file that it made from a paste, which so stays untrusted."""
 
     @classmethod
     def unknown(cls, key: str, node: YamlNode) -> BadInput:
@@ -129,13 +157,23 @@ _CONDA_KEYS = {
 class MatrixFile(FileKeys):
     owner, example = "a matrix", "scenarios: [train.py]"
     description: Description = ""
+    """A line about the matrix."""
     budget: Seconds | None = None
+    """Time to spend on trials, unless `--budget` is given."""
     environment: Unread | None = None
+    """What all cells share: an environment's keys, or a side such as `laptop.yaml`."""
     axes: Unread | None = None
+    """An environment's key, or `env.NAME`, `limits.NAME`, `params.NAME` or `environment`, with its values.
+    Every combination is a cell. Values of `pip` and `conda` are added to the shared ones."""
     include: Many[Unread] = ()
+    """More cells, each as changes to `environment`, with an optional `name`."""
     exclude: Many[Unread] = ()
+    """Partial matches on the axes. Each removes the cells that it matches."""
     baseline: Unread | None = None
+    """A cell's name, or a partial match that picks one cell. Default: the first."""
     scenarios: Many[Unread] = ()
+    """Bundled names, folders, scripts, notebooks, or mappings of a scenario's keys with an optional
+    `name`."""
 
     @classmethod
     def unknown(cls, key: str, node: YamlNode) -> BadInput:
@@ -146,9 +184,13 @@ class MatrixFile(FileKeys):
 class VaryKeys(FileKeys):
     owner, example = "an item of `vary`", "workers: [1, 2, 4]"
     values: Choices = Field(description="a list of values, like [1, 2, 4]")
+    """The values to try."""
     at_most: Bound | None = None
+    """`cores` or `gpus`: leaves out counts above the host's."""
     needs: ByName[Text] = {}
+    """A value: the package that it cannot run without."""
     changes_learning: Switch = False
+    """`true` if it is searched only with `--change-learning`."""
 
 
 def _vary(node: YamlNode) -> VaryKeys:
@@ -160,22 +202,40 @@ class ScenarioFile(FileKeys):
     owner, example = "a scenario", "script: train.py"
     blanks = ()  # in a matrix, `args: []` takes the scenario's own away
     description: Description = ""
+    """A line about the scenario."""
     script: Text | None = None
+    """A `.py` file or a notebook in the folder. Default: the only script, or an obvious one such as
+    `main.py`."""
     module: Annotated[str, from_text(values.module)] | None = None
+    """In place of `script`: what follows `python -m`."""
     command: Annotated[tuple[str, ...], from_node(values.read_command)] = ()
+    """In place of `script`: a command, as text or a list."""
     args: ShellWords = ()
+    """A list, or text that is split as a shell would."""
     params: Params = {}
+    """Defaults, which an environment's `params` override."""
     vary: ByName[Annotated[VaryKeys, from_node(_vary)]] = {}
+    """The `params` that `advise` may search, each with a list of values or with the keys below."""
     needs: Many[Annotated[str, from_text(requirements.package_name)]] = ()
+    """Packages that an environment must hold."""
     phases: Switch = False
+    """`true` if the script reports its phases and warms itself up."""
     same_work: Switch = False
+    """As `--same-work`."""
     cost: NumberPattern | None = None
+    """As `--cost`."""
     rate: NumberPattern | None = None
+    """As `--rate`."""
     mark: Annotated[str, from_node(values.read_pattern, is_scalar=True)] | None = None
+    """As `--mark`."""
     until: Annotated[str, from_node(values.read_pattern, is_scalar=True)] | None = None
+    """As `--until`."""
     count: Count = 1
+    """As `--count`."""
     duration: Seconds | None = Field(default=None, alias="for")
+    """As `--for`."""
     deadline: Seconds | None = None
+    """As `--deadline`."""
 
 
 class ScenarioEntry(ScenarioFile):
@@ -188,27 +248,45 @@ class ScenarioEntry(ScenarioFile):
 class ClaimEntry(FileKeys):
     owner, example = "a claim", "id: 1"
     id: Sentence = Field(description="a short name, such as its number in the thread")
+    """A unique name."""
     says: Sentence = Field(description="what is claimed, in a sentence")
+    """The statement."""
     reported: Sentence | None = None
+    """The poster's figure, as text."""
     skip: Sentence = ""
+    """In place of an experiment: why there is none."""
     scenario: Text | None = None
+    """What is launched."""
     cell: Text | None = None
+    """Where it is launched."""
     metric: MetricName = "time"
+    """What is read: `time` (the default), `memory`, `startup`, `blas`, `fact:NAME`, `gpu`, `gpu:PHASE`, `gpu-
+    memory`, or of a phase `phase:NAME` (seconds per unit of work), `seconds:NAME` or `work:NAME`."""
     against: Text | None = None
+    """Another cell. The figure is then a ratio, round by round."""
     against_metric: MetricName | None = None
+    """Another metric to divide by."""
     at_least: Text | None = None
+    """The low end of the range in which it holds: `2`, `1.5x`, `40%` or a size."""
     at_most: Text | None = None
+    """The high end."""
     equals: Text | None = None
+    """For text, in place of a range."""
     not_equals: Text | None = None
+    """For text, in place of a range."""
     differs: Switch | None = None
+    """For text: whether it differs from that of `against`."""
     built_in: Sentence = ""
+    """What the scenario had to invent. It turns `reproduced` into `mechanism_shown`."""
 
 
 class InferenceKeys(FileKeys):
     owner, example = "an item of `explanation`", "says: ..."
     says: Sentence = Field(description="the sentence")
     holding: Many[Unread] = ()
+    """Ids that must be `reproduced` or `mechanism_shown`."""
     refuted: Many[Unread] = ()
+    """Ids that must be `not_reproduced`."""
 
 
 class InputKeys(FileKeys):
@@ -216,7 +294,9 @@ class InputKeys(FileKeys):
     says: Sentence = Field(description="what the user must supply")
     scenarios: Many[Unread] = Field(min_length=1, description="those that need this input")
     with_folder: Switch = False
+    """`true` mounts the whole folder of a file that needs what lies beside it."""
     place: Annotated[str, from_text(locations.trial_folder)] | None = Field(default=None, alias="at")
+    """The folder in the trial where it appears. Default: `/inputs/NAME`."""
 
 
 class FullSizeKeys(FileKeys):
@@ -229,12 +309,21 @@ class FullSizeKeys(FileKeys):
 class ThreadFile(FileKeys):
     owner, example = "a thread", "source: a forum"
     source: Sentence = Field(description="the thread's forum and title, or its address")
+    """The thread's forum and title, or its address."""
     inputs: ByName[InputKeys] = {}
+    """NAME: what `--input NAME=PATH` must supply (`says`), and the `scenarios` that need it. They find its
+    path in `params()[NAME]`."""
     claims: Many[ClaimEntry] = ()
+    """One item, with the keys below, for each thing that the thread says."""
     controls: Many[ClaimEntry] = ()
+    """Items of the same form, for your own checks."""
     explanation: Many[InferenceKeys] = ()
+    """Sentences (`says`). Each is shown only if the ids under `holding` held and those under `refuted` did
+    not."""
     remedies: Many[ClaimEntry] = ()
+    """Items of the same form, for the fix."""
     full: ByName[FullSizeKeys] = {}
+    """A scenario: its `params`, `args` and `deadline` for `--full`."""
 
 
 KINDS: dict[type[FileKeys], str] = {

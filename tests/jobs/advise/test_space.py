@@ -142,7 +142,9 @@ def test_a_bad_declaration_names_its_line(tmp_path, vary, cause):
 
 def test_the_declaration_in_the_docs_loads(tmp_path):
     (example,) = re.findall(
-        r"```yaml\n(.*?)```", (Path(__file__).parents[3] / "docs/advise.md").read_text(), re.S
+        r"```yaml\n(# scenario.yaml.*?)```",
+        (Path(__file__).parents[3] / "docs/reference.md").read_text(),
+        re.S,
     )
     (tmp_path / "train.py").touch()
     (tmp_path / "scenario.yaml").write_text(example)
