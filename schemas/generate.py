@@ -195,8 +195,10 @@ def _file_keys(model: type[FileKeys], **inner: type[FileKeys]) -> str:
     """`inner` gives the prefix and the model of keys that stand under another. Every key needs a text."""
 
     def rows(model: type[FileKeys], prefix: str) -> Iterator[tuple[str, str]]:
-        texts = _descriptions(model)
-        return ((f"`{prefix}{key}`", texts[key]) for key in model.names())
+        fields = model.model_fields.items()
+        texts = {field.alias or name: field.description for name, field in fields} | _descriptions(model)
+        assert all(texts.values()), f"write a line under each field of {model.__name__}"
+        return ((f"`{prefix}{key}`", text) for key, text in texts.items())
 
     nested = (row for prefix, each in inner.items() for row in rows(each, f"{prefix}."))
     return _table(("Key", "Value"), [*rows(model, ""), *nested])
