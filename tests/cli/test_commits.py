@@ -1,5 +1,6 @@
 import hashlib
 import os
+import venv
 import zipfile
 from pathlib import Path
 
@@ -102,6 +103,18 @@ def test_the_commits_modules_are_imported_wherever_the_script_is(shell, reposito
         script.write_text(BENCH)
     sides = "--baseline", f"git:{commits[0]}", "--candidate", "git:main"
     answer = shell.json("compare", *sides, "--scenario", script, *READ[2:], *HERE)
+    assert answer["ratio"] == pytest.approx(3, rel=0.02)
+
+
+@pytest.mark.parametrize("way", ["path", "finder"])
+def test_an_editable_install_gives_way_to_the_commit_in_any_layout(shell, repository, tmp_path, way):
+    commits = repository.history("backend/tiny/__init__.py", FAST, SLOW, 2, first_slow=1)
+    venv.create(tmp_path / "venv", symlinks=True)
+    site, home = next(tmp_path.glob("venv/lib/*/site-packages")), str(shell.folder / "backend")
+    (site / "tiny.pth").write_text(home if way == "path" else "import __editable___tiny_finder")
+    (site / "__editable___tiny_finder.py").write_text(f"MAPPING = {{'tiny': {home + '/tiny'!r}}}")
+    sides = "--baseline", f"git:{commits[0]}", "--candidate", "git:main"
+    answer = shell.json("compare", *sides, *READ, "--env", tmp_path / "venv")
     assert answer["ratio"] == pytest.approx(3, rel=0.02)
 
 

@@ -69,10 +69,10 @@ def _variables(request: dict[str, Any], out: str) -> dict[str, str]:
     variables["ENVLAG_PARAMS"] = json.dumps(request["params"])
     if "PYTHONPYCACHEPREFIX" in variables and not hasattr(sys, "pycache_prefix"):
         variables["PYTHONDONTWRITEBYTECODE"] = "1"  # Python 3.7 would write beside the source
-    if request["imports"]:
-        copy = os.path.realpath(request["folder"])
-        homes = (os.path.normpath(os.path.join(copy, home)) for home in request["imports"])
-        variables["ENVLAG_IMPORTS"] = "\n".join([copy, *homes])
+    if request["checkout"]:
+        copy, (working, tree) = os.path.realpath(request["folder"]), request["checkout"]
+        inside = (os.path.normpath(os.path.join(copy, each)) for each in (tree, *request["imports"]))
+        variables["ENVLAG_IMPORTS"] = "\n".join([copy, working, *inside])
     if request["unqueued"]:
         variables["ENVLAG_UNQUEUED"] = "1"
     if request["profile"]:

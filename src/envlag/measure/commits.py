@@ -39,6 +39,7 @@ def at_commit(scenario: Scenario, revision: Revision, scratch: Path) -> Scenario
         folder=copy / scenario.folder.relative_to(scenario.root),
         working_folder=scenario.working_folder and copy,
         imports=[str(own / home) for home in homes(repository.files(revision.commit), revision.project)],
+        checkout=(str(repository.top), str(own)),
     )
 
 

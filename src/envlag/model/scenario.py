@@ -48,6 +48,8 @@ class Scenario(Frozen):
     """Seconds after which a trial has timed out."""
     imports: tuple[str, ...] = Field(default=(), exclude=True)
     """At a commit: the folders under `root` whose modules are imported before any installed ones."""
+    checkout: tuple[str, str] | None = Field(default=None, exclude=True)
+    """At a commit: the working tree, and the folder under `root` that stands for it."""
 
     @property
     def root(self) -> Path:

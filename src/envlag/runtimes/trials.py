@@ -240,6 +240,7 @@ class Launch:
             "folder": f"{paths.work}/{scenario.root.name or 'root'}",
             "own": str(scenario.folder.relative_to(scenario.root)),
             "imports": scenario.imports,
+            "checkout": scenario.checkout,
             "command": bool(scenario.command),
             "notebook": scenario.notebook and (scenario.script, notebooks.script_of(scenario.notebook)),
             "variables": {**declared, **assigned, **runtime.confining(environment.but(env=declared))},

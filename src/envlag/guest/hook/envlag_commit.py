@@ -7,6 +7,16 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
 
+def editable_homes(working: str, tree: str) -> list[str]:
+    """The commit's folders in `tree` for those that this Python would import from the working tree."""
+    places = list(filter(os.path.isabs, sys.path))
+    for name, module in list(sys.modules.items()):
+        if name.startswith("__editable__"):  # setuptools' finder, for a layout that a path cannot express
+            places += [os.path.dirname(path) for path in getattr(module, "MAPPING", {}).values()]
+    inside = (path for path in map(os.path.realpath, places) if f"{path}/".startswith(f"{working}/"))
+    return list(filter(os.path.isdir, (tree + path[len(working) :] for path in inside)))
+
+
 def put_first(copy: str, homes: list[str]) -> None:
     """`copy` is the trial's private folder, and `homes` are the folders in it that hold the modules."""
     standard = os.path.dirname(os.__file__)

@@ -83,8 +83,9 @@ if __name__ == "sitecustomize":
         __import__("site").addsitedir(_site)  # another side's Python, with this one's packages
     _run_the_hidden_one()
     if os.environ.get("ENVLAG_IMPORTS"):
-        _copy, *_homes = os.environ["ENVLAG_IMPORTS"].split("\n")
-        __import__("envlag_commit").put_first(_copy, _homes)
+        _copy, _working, _tree, *_homes = os.environ["ENVLAG_IMPORTS"].split("\n")
+        _commit = __import__("envlag_commit")
+        _commit.put_first(_copy, [*_homes, *_commit.editable_homes(_working, _tree)])
     sys.meta_path.insert(0, _AfterNumpy())
     work = __import__("envlag_work") if _is_main() else None
     if os.environ.get("ENVLAG_EVIDENCE"):
