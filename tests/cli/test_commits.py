@@ -118,6 +118,14 @@ def test_an_editable_install_gives_way_to_the_commit_in_any_layout(shell, reposi
     assert answer["ratio"] == pytest.approx(3, rel=0.02)
 
 
+def test_a_file_that_is_only_staged_comes_from_the_working_tree(shell, repository):
+    repository.history(FILE, FAST, SLOW, 2, first_slow=1)
+    shell.write("bench.py", f"import helper\n{BENCH}")
+    repository.git("add", str(shell.write("helper.py", "")))
+    answer = shell.json("compare", "--baseline", "git:HEAD~", "--candidate", "git:HEAD", *READ, *HERE)
+    assert answer["verdict"] == "slower"
+
+
 def test_a_commit_beside_the_working_tree_is_one_difference_among_others(shell, repository):
     repository.commit({"tiny.py": FAST})
     shell.write("tiny.py", SLOW)

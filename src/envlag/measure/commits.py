@@ -25,7 +25,8 @@ def at_commit(scenario: Scenario, revision: Revision, scratch: Path) -> Scenario
         # A benchmark that was committed later is as new to this commit as one that never was.
         named = (scenario.folder.resolve() / word for word in (scenario.script or "", *scenario.words))
         later = [Path(os.path.normpath(path)) for path in named if os.path.isfile(path)]
-        for path in (*(repository.top / name for name in repository.untracked()), *later):
+        new = [*repository.untracked(), *repository.added()]
+        for path in (*(repository.top / name for name in new), *later):
             if path.is_relative_to(root) or root.is_relative_to(path):
                 _link(
                     path := max(path, root, key=lambda each: len(each.parts)), copy / path.relative_to(root)

@@ -79,6 +79,12 @@ class Repository:
         """Those that git ignores too. A folder in which it tracks nothing stands for all that it holds."""
         return [path.rstrip("/") for path in self.git("ls-files", "-oz", "--directory").split("\0")[:-1]]
 
+    def added(self) -> list[str]:
+        """The files that are staged and not yet committed."""
+        listing = self.git("ls-files", "-z").split("\0")[:-1]
+        committed = self.files("HEAD") if self.git("rev-list", "-1", "--ignore-missing", "HEAD") else {}
+        return [path for path in listing if path not in committed]
+
     def checkout(self, commit: str) -> Path:
         """A folder with the repository's name, which nothing may change."""
         home = cache.folder("checkouts") / digest(self.top, commit)
