@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 from benchmarks.planted import Repository
+from envlag.measure.commits import at_commit
+from envlag.model.matrix import Revision
+from envlag.model.scenario import Scenario
 from tests.bare import PYTHON
 
 BENCH = "import random, tiny\nprint('cost', tiny.COST * random.uniform(1, 1.01))"
@@ -124,6 +127,15 @@ def test_a_file_that_is_only_staged_comes_from_the_working_tree(shell, repositor
     repository.git("add", str(shell.write("helper.py", "")))
     answer = shell.json("compare", "--baseline", "git:HEAD~", "--candidate", "git:HEAD", *READ, *HERE)
     assert answer["verdict"] == "slower"
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_an_extension_compiled_in_place_never_hides_a_commits_own(shell, repository, tmp_path, is_built):
+    commit = repository.commit({FILE: FAST, "src/tiny/core.c": "", "setup.py": ""})
+    shell.write(extension := "src/tiny/core.cpython-311-x86_64-linux-gnu.so", "")
+    revision = Revision(repository=shell.folder, commit=commit, has_own_environment=is_built)
+    scenario = Scenario(name="bench", folder=shell.folder, script="bench.py")
+    assert (at_commit(scenario, revision, tmp_path / "scratch").root / extension).exists() != is_built
 
 
 def test_a_commit_beside_the_working_tree_is_one_difference_among_others(shell, repository):

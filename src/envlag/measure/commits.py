@@ -1,6 +1,7 @@
 """A scenario as it is at a commit: git's files from there, and the others from the working tree."""
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from itertools import islice
@@ -13,6 +14,7 @@ from envlag.store.checkouts import Repository, homes
 
 _ASIDE = ".envlag-commit"
 _MOST_FILES = 20_000
+_EXTENSION = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$")
 
 
 def at_commit(scenario: Scenario, revision: Revision, scratch: Path) -> Scenario:
@@ -26,6 +28,10 @@ def at_commit(scenario: Scenario, revision: Revision, scratch: Path) -> Scenario
         named = (scenario.folder.resolve() / word for word in (scenario.script or "", *scenario.words))
         later = [Path(os.path.normpath(path)) for path in named if os.path.isfile(path)]
         new = [*repository.untracked(), *repository.added()]
+        if revision.has_own_environment and any(
+            (tree / revision.project / name).exists() for name in ("pyproject.toml", "setup.py")
+        ):  # what was compiled in place would hide the commit's own build
+            new = [name for name in new if not _EXTENSION.search(name)]
         for path in (*(repository.top / name for name in new), *later):
             if path.is_relative_to(root) or root.is_relative_to(path):
                 _link(
