@@ -49,6 +49,7 @@ def ids(facts):
         ({"pip": ("nvidia-cuda-runtime-cu12==12.1.105",), "host": GPU}, ["old-driver"]),
         ({"cuda": "12.6"}, []),
         ({"host": {"python_build": "unoptimised"}}, ["unoptimised-python"]),
+        ({"host": {"python_build": "no-pgo"}}, ["python-without-pgo"]),
     ],
 )
 def test_a_text_gives_the_findings_that_it_allows(keys, expected):

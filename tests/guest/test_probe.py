@@ -48,6 +48,20 @@ def test_the_last_optimisation_flag_counts(flags, kind):
 
 
 @pytest.mark.parametrize(
+    ("flags", "configured", "kind"),
+    [
+        ("-O3", "'--prefix=/opt/python' '--enable-shared'", "no-pgo"),
+        ("-O3", "'--prefix=/usr/local' '--enable-optimizations=no'", "no-pgo"),
+        ("-O3", "'--prefix=/usr/local' '--enable-optimizations'", None),
+        ("-O3 -fprofile-use", "'--prefix=/opt/python'", None),
+        ("-O2", "'--enable-shared' '--prefix=/usr'", None),
+    ],
+)
+def test_a_build_without_pgo_is_told_by_its_options(flags, configured, kind):
+    assert probe.build_kind(False, flags, configured) == kind
+
+
+@pytest.mark.parametrize(
     ("arch", "cpuinfo", "emulated"),
     [
         ("x86_64", "Features\t: fp asimd\nCPU implementer\t: 0x61\n", True),
