@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.planted import Repository
+from envlag.config.sides import recipe
 from envlag.measure.commits import at_commit
 from envlag.model.matrix import Revision
 from envlag.model.scenario import Scenario
@@ -119,6 +120,33 @@ def test_an_editable_install_gives_way_to_the_commit_in_any_layout(shell, reposi
     sides = "--baseline", f"git:{commits[0]}", "--candidate", "git:main"
     answer = shell.json("compare", *sides, *READ, "--env", tmp_path / "venv")
     assert answer["ratio"] == pytest.approx(3, rel=0.02)
+
+
+def test_changes_that_only_an_install_would_bring_are_not_passed_over_in_silence(shell, repository):
+    for version in "12":
+        repository.commit(
+            {FILE: FAST, "requirements.txt": f"six=={version}", "ext.c": version, "a.md": version}
+        )
+    answer = shell.json("compare", "--baseline", "git:HEAD~", "--candidate", "git:HEAD", *READ, *HERE)
+    assert "changes to ext.c and requirements.txt may have had no effect" in " ".join(answer["notices"])
+
+
+@pytest.mark.parametrize(
+    ("file", "is_shared"),
+    [
+        ("backend/app/__init__.py", False),
+        ("app/inner/__init__.py", True),
+        ("src/space/app/__init__.py", True),
+        ("tests/unit/__init__.py", True),
+    ],
+)
+def test_commits_share_a_build_only_where_their_own_code_is_found_without_one(repository, file, is_shared):
+    repository.commit({"manage.py": "", "app/__init__.py": ""})
+    like = {"repository": repository.folder, "project": ".", "has_own_environment": True}
+    one, other = (
+        recipe(Revision(commit=each, **like)) for each in repository.history(file, FAST, SLOW, 2, 1)
+    )
+    assert (one == other) == is_shared
 
 
 def test_a_file_that_is_only_staged_comes_from_the_working_tree(shell, repository):

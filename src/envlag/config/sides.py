@@ -10,7 +10,7 @@ from envlag.model.environment import Environment
 from envlag.model.errors import BadInput
 from envlag.model.frozen import digest
 from envlag.model.matrix import Cell, Revision
-from envlag.store.checkouts import SUBMODULE, Repository, homes
+from envlag.store.checkouts import SUBMODULE, Repository, homes, out_of_reach
 
 _LISTS_DEPENDENCIES = re.compile(
     r"(^|/)(pyproject\.toml|setup\.(py|cfg)|\.python-version|environment\.ya?ml|pylock\.toml|conda-lock\.yml)$"
@@ -20,6 +20,7 @@ _IS_COMPILED = re.compile(
     r"(?i)(^|/)(CMakeLists\.txt|meson\.(build|options)|Cargo\.toml)$"
     r"|\.(c|cc|cpp|cxx|h|hh|hpp|cu|cuh|pyx|pxd|pxi|rs|f|f90|cmake)(\.(in|src|tp))?$"
 )
+_Files = dict[str, tuple[str, str]]
 
 
 def read_sides(texts: Sequence[str], reader: EnvironmentReader, shared: str = "") -> list[Cell]:
@@ -77,8 +78,23 @@ def recipe(revision: Revision) -> str:
 
 def compiled_parts(revision: Revision) -> str:
     files = Repository(revision.repository).files(revision.commit)
-    if not homes(
-        files, revision.project
-    ):  # in a layout that envlag does not know, only an install finds the code
-        return digest(files)
-    return digest({p: file for p, file in files.items() if file[0] == SUBMODULE or _IS_COMPILED.search(p)})
+    return digest(_installed(files, revision.project) if homes(files, revision.project) else files)
+
+
+def _installed(files: _Files, project: str) -> _Files:
+    """Those that take effect only through an install."""
+    lost = set(out_of_reach(files, project))
+    return {
+        p: file for p, file in files.items() if file[0] == SUBMODULE or _IS_COMPILED.search(p) or p in lost
+    }
+
+
+def passed_over(cells: Sequence[Cell]) -> list[str]:
+    """The files in which commits differ, to no effect since `--env` installs none of them."""
+    held = []
+    for revision in (cell.revision for cell in cells if cell.revision):
+        if not revision.has_own_environment:
+            files = Repository(revision.repository).files(revision.commit)
+            lists = {path: file for path, file in files.items() if _LISTS_DEPENDENCIES.search(path)}
+            held.append(set((_installed(files, revision.project) | lists).items()))
+    return sorted({path for each in held for path, _ in each ^ held[0]})

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from envlag import findings
+from envlag.config import sides
 from envlag.config.projects import NO_PACKAGE
 from envlag.differences import captures
 from envlag.differences.kinds import differences, unasked
@@ -70,6 +71,14 @@ def of_trials(
     )
 
 
+def _not_installed(plan: Plan) -> Iterator[str]:
+    if paths := sides.passed_over(plan.matrix.cells):
+        yield (
+            f"With `--env` no commit is installed, so their changes to {listed(paths)} may have had no"
+            " effect. Leave it out to build each commit."
+        )
+
+
 def _without_own_code(plan: Plan) -> Iterator[str]:
     """`same` would otherwise seem to speak of two checkouts' code."""
     cells = [cell for cell in plan.matrix.cells if not cell.revision]
@@ -119,6 +128,7 @@ def of_session(session: Session, cells: Mapping[str, Sequence[str]]) -> Result:
             *preparation.runtimes.notices,
             *result.notices,
             *_from_the_working_folder(session.plan, preparation.locks),
+            *_not_installed(session.plan),
         ),
     )
 

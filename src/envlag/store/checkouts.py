@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
@@ -132,3 +132,21 @@ def homes(paths: Iterable[str], project: str) -> list[str]:
         if not _NOT_THE_PROJECTS.fullmatch(match[2] or match[3] or "")
     }
     return [str(PurePosixPath(project, home)) for home in sorted(found, reverse=True)]
+
+
+def out_of_reach(paths: Collection[str], project: str) -> list[str]:
+    """The Python files of packages that no home leads to, as under `backend/`. Only an install finds them."""
+    found = [PurePosixPath(home) for home in homes(paths, project)]
+    packages = {PurePosixPath(path).parent for path in paths if path.endswith("/__init__.py")}
+    tops = [
+        package
+        for package in packages
+        if package.is_relative_to(project)
+        and package.parent not in packages
+        and package.parent not in found
+        and not any(map(_NOT_THE_PROJECTS.fullmatch, package.relative_to(project).parts))
+    ]
+    lost = tuple(
+        f"{top}/" for top in tops if not any(top.is_relative_to(home) for home in found if home.name)
+    )
+    return [path for path in paths if path.endswith(".py") and path.startswith(lost)]
