@@ -212,7 +212,7 @@ def _json_keys() -> str:
         "a comparison, and the top of `compare`": ComparisonKeys,
         "`why` also": WhyAnswer,
         "a cause": CauseKeys,
-        "`hosts` in `why`": HostsKeys,
+        "`split` in `why`": HostsKeys,
         "`advise` also": AdviseAnswer,
         "`repro` also": ReproAnswer,
         "a claim": ClaimKeys,

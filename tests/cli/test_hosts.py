@@ -60,7 +60,7 @@ def test_a_gap_is_split_between_the_host_and_a_package(shell, host, tmp_path, dr
         "why", "--fast", python(tmp_path / "here", 1, 1), "--slow", f"{far.address}{there}", *READ
     )
     assert {cause["name"]: cause["share"] for cause in answer["causes"]} == pytest.approx(shares, abs=0.03)
-    hosts = answer["hosts"]
+    hosts = answer["split"]
     assert (hosts["host"]["ratio"], hosts["software"]["ratio"]) == pytest.approx((drag, cost), rel=0.03)
     assert hosts["both_ways"] and hosts["slow"]["core"] > 0 and hosts["slow"]["cores"] >= 1
     assert ('pip install "tiny==1"' in answer["commands"]) == ("tiny" in shares)

@@ -130,7 +130,7 @@ def test_no_container_outlives_ctrl_c_or_the_command_after_a_kill(shell, number)
     [
         (["compare", "--scenario", "work.py"], "`--baseline` and `--candidate` must be given"),
         (["run", "--budget", "soon"], "`--budget`: 'soon' is not a duration"),
-        (["run", "--runtime", "podman"], "Give docker or local"),
+        (["run", "--runtime", "lxc"], "docker.*podman"),
         (["run", "--fail-on", "slow"], "`--fail-on` cannot be 'slow'"),
         (["run", "--matrix", "quik"], "quick"),
         (["run", "--resume", "."], "has no run.json"),

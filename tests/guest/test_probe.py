@@ -87,7 +87,7 @@ def test_only_variables_that_affect_speed_and_name_nobody_are_shared():
         "XLA_FLAGS": "--xla_dump_to=/home/ada",
         "LD_PRELOAD": "/home/ada/lib.so",
     }
-    assert probe.shareable(speed | private) == (speed, ["RAY_CLUSTER", "XLA_FLAGS", "LD_PRELOAD"])
+    assert probe.shareable(speed | private) == (speed, ["RAY_CLUSTER", "XLA_FLAGS"])
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+from collections import namedtuple
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -38,7 +39,7 @@ def only(monkeypatch, answering):
     def connect(name):
         if name not in f"{answering} local":
             raise EngineLost(f"No {name}.", "Start it.")
-        return SimpleNamespace(name=name, notices=())
+        return namedtuple("Runtime", "name notices")(name, ())
 
     monkeypatch.setattr(choice, "connect", connect)
 

@@ -133,6 +133,8 @@ def hints(run: Run) -> Section:
 
 def _is_involved(finding: Finding, run: Run) -> bool:
     """Where nothing shows what the scenario imports, it is taken to import everything."""
+    if finding.id == "python-without-pgo":  # many have one, and it is no lead where every side does
+        return not 1 < len(run.plan.matrix.cells) == len(finding.cells)
     if finding.id in _ON_NUMPY:
         # Each process that imports numpy reports its BLAS, unless that BLAS crashes it.
         outcomes = [trial.outcome for trial in run.trials if trial.cell in finding.cells]

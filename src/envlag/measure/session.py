@@ -27,7 +27,6 @@ from envlag.model.shell import quoted
 from envlag.model.trial import Outcome, Purpose, Trial
 from envlag.runtimes import outcomes
 from envlag.runtimes.contents.workshop import workshop
-from envlag.runtimes.runtime import FAR
 from envlag.runtimes.trials import Launched, Ready
 from envlag.stats.pace import Race
 from envlag.store.runs import RunFolder
@@ -334,7 +333,7 @@ class Session:
         """Gives the warm-up launch, if there was one and it failed."""
         own = (t for t in self.trials if (t.cell, t.scenario) == (side.name, side.code.name))
         # Another host keeps nothing from an earlier login.
-        since = self._first if side.cold and (ready := side.ready()) and ready.runtime.name == FAR else 0
+        since = self._first if any(cell.environment.is_far for cell in self.plan.matrix.cells) else 0
         is_warm = any(trial.outcome.ending == "done" and trial.number >= since for trial in own)
         is_unknown = for_round and methods.has_a_choice(self.plan, side.code) and not self._plain(side)
         if not side.cold or side.code.phases or (is_warm and not is_unknown):

@@ -93,7 +93,7 @@ class WhyAnswer(StoredAnswer):
     suspects: list[DifferenceKeys]
     unswappable: list[str]
     host_differences: list[str] | None
-    hosts: HostsKeys | None
+    split: HostsKeys | None
     commands: list[str]
     fix: str | None
 
@@ -114,7 +114,7 @@ class WhyAnswer(StoredAnswer):
             causes=[CauseKeys.of(cause) for cause in (*found.causes, *_partners(found))],
             remainder=found.remainder and VerdictKeys.of_verdict(found.remainder),
             opposed=[OpposedKeys.of_difference(each.difference, ratio=each.ratio) for each in found.opposed],
-            hosts=found.split and HostsKeys.of(found.split),
+            split=found.split and HostsKeys.of(found.split),
             suspects=_each(found.suspects),
             fix=found.fix and str(finished.folder / found.fix),
         )

@@ -59,7 +59,7 @@ def _signs(found: Split) -> Iterator[str]:
     for what, ratio in (("memory", fast.memory / slow.memory), ("disk", fast.disk / slow.disk)):
         if ratio >= _MUCH:
             yield f"its {what} is {format_ratio(ratio)} slower"
-    if found.used and not found.is_short_of_cores:
+    if found.used and slow.cores != fast.cores and not found.is_short_of_cores:
         yield f"the script uses {found.used:.2g} of its {count(slow.cores, 'core')}"
 
 

@@ -142,7 +142,8 @@ def confirmation(run: Run) -> Section:
     scale = svg.linear_scale([1, *(check.ratio for check in explanation.checks)])
     rows: list[list[str | Entry]] = []
     for check in (check for role in order for check in explanation.checks if check.role == role):
-        if check.cell not in seen or check.role in order[:2]:
+        is_the_yardstick = check.ratio == 1 and not check.interval  # a rebuilt copy of the fast side
+        if (check.cell not in seen and not is_the_yardstick) or check.role in order[:2]:
             ratio = format_ratio(check.ratio)
             bar = svg.strip([svg.bar(scale, 0, check.ratio, "mixed", 2, 6)], 10, ratio)
             interval = format_interval(check.interval) if check.interval else ""
