@@ -44,6 +44,14 @@ def test_a_posters_paste_is_trusted_only_on_request(load, tmp_path, trust):
     assert {cell.environment.is_untrusted for cell in matrix.cells} == {not trust}
 
 
+def test_a_claim_that_needs_the_full_size_is_measured_only_there(load):
+    long = [CLAIM | {"id": "soak", "scenario": "ppo-linalg", "needs_full": True}]
+    thread, matrix = load(controls=long)
+    assert "--full" in thread.claims[1].skip and "ppo-linalg" not in matrix.pairs
+    thread, matrix = load(controls=long, at_full=True)
+    assert thread.claims[1].experiment and "ppo-linalg" in matrix.pairs
+
+
 def test_full_sizes_apply_only_when_asked_for(load):
     full = {"numpy-kernels": {"params": {"size": 4000}}}
     assert load(full=full)[1].scenarios[0].params == {"size": 500, "repeats": 12}

@@ -32,14 +32,14 @@ def script(tmp_path):
     return script
 
 
-def chosen(code, usage, log="", other=Environment(), method=None):  # noqa: B008
-    plan = SimpleNamespace(method=method, metric="time", task="run")
+def chosen(code, usage, log="", other=Environment(), method=None, thread=None, others=None):  # noqa: B008
+    plan = SimpleNamespace(method=method, metric="time", thread=thread)
     sides = [
         SimpleNamespace(runtime=SimpleNamespace(name="local"), environment=e) for e in (Environment(), other)
     ]
     where = {"number": 1, "scenario": "s", "cell": "a", "purpose": "warmup", "started": datetime.now(UTC)}
-    outcome = Outcome(**{"ending": "done", "wall": 2} | usage)
-    plain = [Trial(elapsed=2, outcome=outcome, printed=work.printed(log), **where)] * 2
+    outcomes = (Outcome(**{"ending": "done", "wall": 2} | each) for each in (usage, others or usage))
+    plain = [Trial(elapsed=2, outcome=outcome, printed=work.printed(log), **where) for outcome in outcomes]
     return methods.choose(plan, code, sides, plain) if methods.has_a_choice(plan, code) else methods.Way()
 
 
@@ -80,12 +80,16 @@ def test_long_start_ups_overlap_where_a_warm_up_ends_them(script, first, usage, 
     assert chosen(script(), usage | {"phases": (first, *steady)}).crowded == crowded
 
 
-def test_start_ups_that_differ_do_not_overlap():
-    def started(after):
-        return Outcome(ending="done", phases=(Phase(name="warm-up", start=after, seconds=1), PHASES[0]))
-
-    assert methods._start_slowly_and_alike([started(3), started(4)])
-    assert not methods._start_slowly_and_alike([started(3), started(6)])
+@pytest.mark.parametrize(
+    ("later", "start_together", "crowded"),
+    [(4, None, True), (6, None, False), (4, False, False), (6, True, True)],
+)
+def test_start_ups_overlap_where_they_are_alike_or_a_thread_allows_it(script, later, start_together, crowded):
+    one, other = (
+        THREADS | {"phases": (Phase(name="warm-up", start=at, seconds=1), PHASES[0])} for at in (3, later)
+    )
+    thread = None if start_together is None else SimpleNamespace(start_together=start_together)
+    assert chosen(script(), one, thread=thread, others=other).crowded == crowded
 
 
 @pytest.mark.parametrize("limits", [{"cpus": 1}, {"cores": 1}, {"gpus": 1}])

@@ -59,6 +59,6 @@ def test_dqn_counts_the_steps_of_each_third_and_can_sample_and_update_apart():
 
 
 def test_impala_trains_on_eager_tensorflow_and_follows_its_workers_memory():
-    ready = built("tf2-vs-torch", "ray-1.13,framework=tf2")
-    outcome = launched(ready, "tf2-vs-torch", "impala-one", seconds=0.01, growth_seconds=0.01)
-    assert (outcome.facts["framework"], outcome.facts["ray"]) == ("tf2", "1.13.0") and outcome.work > 0
+    ready = built("tf2-vs-torch", "tf2")
+    outcome = launched(ready, "tf2-vs-torch", "impala", stretches=1, workers=1)
+    assert (outcome.facts["framework"], outcome.facts["ray"]) == ("tf2", "1.12.1") and outcome.work > 0

@@ -1,5 +1,6 @@
 format: 1
 source: Ray forum, "Magnitude slower performance on GCP Cluster vs. macbook pro"
+start_together: true
 
 x-built-in: &size The poster's environment is unknown, and ours does a 320 x 320 matrix product in each step.
 

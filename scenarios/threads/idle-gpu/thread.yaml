@@ -1,5 +1,6 @@
 format: 1
 source: Ray forum, "Suprisingly low GPU usage rate in RlLib"
+start_together: true
 
 x-built-in: &episodes The poster's environment is unknown, and ours ends episodes at random under a rising ceiling.
 

@@ -278,6 +278,8 @@ class ClaimEntry(FileKeys):
     """For text: whether it differs from that of `against`."""
     built_in: Sentence = ""
     """What the scenario had to invent. It turns `reproduced` into `mechanism_shown`."""
+    needs_full: Switch = False
+    """It takes so long that only `--full` measures it."""
 
 
 class InferenceKeys(FileKeys):
@@ -324,6 +326,8 @@ class ThreadFile(FileKeys):
     """Items of the same form, for the fix."""
     full: ByName[FullSizeKeys] = {}
     """A scenario: its `params`, `args` and `deadline` for `--full`."""
+    start_together: Switch = False
+    """No claim is about start-up, so cells may start at once, up to the end of their phase `warm-up`."""
 
 
 KINDS: dict[type[FileKeys], str] = {

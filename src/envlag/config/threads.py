@@ -30,12 +30,13 @@ def load_thread(
     if not os.path.lexists(folder / "matrix.yaml"):
         raise BadInput(f"{folder} has no matrix.yaml", "Add one, with the cells and scenarios of the claims.")
     matrix = load_matrix(str(folder / "matrix.yaml"), EnvironmentReader(trust_paste))
-    claims = _claims(file, matrix)
+    claims = _claims(file, matrix, full)
     declared = [thread_inputs.declared(name, keys, matrix) for name, keys in file.inputs.items()]
     thread = Thread(
         name=folder.name,
         source=file.source,
         full=full,
+        start_together=file.start_together,
         claims=tuple(claims.values()),
         explanation=tuple(_inference(keys, claims) for keys in file.explanation),
         inputs=thread_inputs.supplied(declared, inputs),
@@ -80,7 +81,7 @@ def _folder(text: str) -> Path:
     )
 
 
-def _claims(file: ThreadFile, matrix: Matrix) -> dict[str, Claim]:
+def _claims(file: ThreadFile, matrix: Matrix, full: bool) -> dict[str, Claim]:
     claims: dict[str, Claim] = {}
     roles: dict[Role, Sequence[ClaimEntry]] = {
         "claim": file.claims,
@@ -93,6 +94,8 @@ def _claims(file: ThreadFile, matrix: Matrix) -> dict[str, Claim]:
                 raise keys.at().error(f"the id {shown(keys.id)} is given twice", "Give this one another.")
             words = {key: keys.given[key] for key in keys.given.keys() & Claim.model_fields.keys()}
             claims[keys.id] = Claim(role=role, experiment=_experiment(keys, matrix), **words)
+            if keys.needs_full and not full:
+                claims[keys.id] = claims[keys.id].but(experiment=None, skip="Only `--full` measures it.")
     if not any(claim.role == "claim" and claim.experiment for claim in claims.values()):
         raise file.at("claims").key_error(
             "the thread has no claim that can be measured",

@@ -63,17 +63,19 @@ def choose(plan: Plan, code: Scenario, sides: Sequence[Ready], plain: Sequence[T
     way, outcomes = _method(plan, code, sides, plain), [trial.outcome for trial in plain]
     if way.method == "duet" or not 2 <= len(sides) == len(plain) or not _can_share(sides, outcomes):
         return way
-    # A thread's claims may be about start-up.
-    may_overlap = plan.task != "repro" and not code.until and _start_slowly_and_alike(outcomes)
-    return way._replace(crowded=may_overlap and not follows_the_clock(code))
+    starts = list(map(_uncounted_start, outcomes))
+    if code.until or min(starts) < _LONG_START:
+        return way
+    if plan.thread:
+        return way._replace(crowded=plan.thread.start_together)
+    # A gap in start-up must still get its rounds.
+    return way._replace(crowded=max(starts) < LARGE_GAP * min(starts) and not follows_the_clock(code))
 
 
-def _start_slowly_and_alike(outcomes: Sequence[Outcome]) -> bool:
-    """Start-up must be no part of the cost, and a gap in it must still get its rounds."""
-    firsts = (next((p for p in each.phases if p.work or p.name == "warm-up"), None) for each in outcomes)
-    starts = [first.start if first and not first.work else 0 for first in firsts]
-    is_steady = all(each.work for each in outcomes)
-    return is_steady and min(starts) >= _LONG_START and max(starts) < LARGE_GAP * min(starts)
+def _uncounted_start(outcome: Outcome) -> float:
+    """The seconds before its warm-up, where they are no part of its cost."""
+    first = next((phase for phase in outcome.phases if phase.work or phase.name == "warm-up"), None)
+    return first.start if first and outcome.work and not first.work else 0
 
 
 def _method(plan: Plan, code: Scenario, sides: Sequence[Ready], plain: Sequence[Trial]) -> Way:

@@ -90,6 +90,8 @@ class Thread(Frozen):
     source: str
     full: bool = False
     """The scenarios have the poster's sizes."""
+    start_together: bool = False
+    """No claim is about start-up."""
     claims: tuple[Claim, ...]
     explanation: tuple[Inference, ...] = ()
     inputs: tuple[Input, ...] = ()
