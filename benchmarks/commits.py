@@ -9,9 +9,9 @@ from random import Random
 from statistics import median
 
 from benchmarks.judges import judges
+from benchmarks.neighbours import busy_host
 from benchmarks.planted import Repository
 from benchmarks.rows import Row
-from benchmarks.twins import busy_host
 
 _COMMITS, _TRIES, _SECONDS, _GAP, _MOST_LAUNCHES = 40, 4, 0.3, 1.5, 40
 _WORK = "def spin():\n    return sum(number * number % 7 for number in range({}))\n\n\nspin()"

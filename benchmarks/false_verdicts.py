@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
+from benchmarks.neighbours import busy_host
 from benchmarks.program import envlag
 from benchmarks.rows import Row
-from benchmarks.twins import busy_host
 
 _RUNS, _TWINS = 30, 5  # up to five comparisons in a run each keep their whole error rate
 _SCRIPT = Path(__file__).parent / "workloads/loop/main.py"

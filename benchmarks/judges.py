@@ -1,8 +1,8 @@
-"""envlag, hyperfine and asv, each asked with its default settings whether two amounts of work differ,
-and which commit made a script slow.
+"""envlag, hyperfine, asv and pyperf, each asked with its default settings whether two amounts of work
+differ, and the first three which commit made a script slow.
 
-All three launch the same script with the same interpreter, on the host. Each answer allows a margin of
-10%, which envlag and asv apply by default.
+All launch the same script with the same interpreter, on the host. Each answer allows a margin of 10%,
+which envlag and asv apply by default.
 """
 
 import json
@@ -29,7 +29,7 @@ from envlag.model.matrix import Cell, Matrix
 from envlag.model.progress import Progress
 from envlag.runtimes.choice import Runtimes
 
-_TOOLS = Environment(python="3.11", as_of=date(2026, 12, 20), conda=("hyperfine",), pip=("asv",))
+_TOOLS = Environment(python="3.11", as_of=date(2026, 12, 20), conda=("hyperfine",), pip=("asv", "pyperf"))
 _MARGIN = 1.1
 
 _ASV_SETTINGS = {
@@ -66,10 +66,7 @@ class Judged(NamedTuple):
     """`slower` or `faster`. Anything else claims no difference."""
     launches: int
     """Warm-ups included."""
-    warmups: int | None
     seconds: float
-    costs: tuple[float, ...] = ()
-    """envlag's measured launches, in order."""
 
 
 Judge = Callable[[int, int], Judged]
@@ -87,6 +84,7 @@ class Judges:
             "envlag": self.envlag,
             _output(self._hyperfine, "--version"): self.hyperfine,
             _output(self._python, "-m", "asv", "--version"): self.asv,
+            f"pyperf {_output(self._python, '-c', 'import pyperf; print(pyperf.__version__)')}": self.pyperf,
         }
         self.finders: dict[str, Finder] = {
             "envlag": self._why,
@@ -117,9 +115,7 @@ class Judges:
             file.write_text(json.dumps({"existing": f"python:{self._python}", "env": {"LOOPS": str(loops)}}))
             flags += [f"--{side}", str(file)]
         done = envlag("compare", *flags, "--scenario", self._script, results=self._folder / "results")
-        warmups = sum(trial.purpose == "warmup" for trial in done.trials)
-        costs = tuple(trial.outcome.wall for trial in done.trials if trial.purpose == "sample")
-        return Judged(done.answer["verdict"], done.answer["launches"], warmups, done.seconds, costs)
+        return Judged(done.answer["verdict"], done.answer["launches"], done.seconds)
 
     def hyperfine_times(self, baseline: int, candidate: int, *flags: str) -> list[list[float]]:
         export, command = self._folder / "hyperfine.json", shlex.join([str(self._python), self._script])
@@ -135,7 +131,7 @@ class Judges:
         deviation = ratio * math.hypot(*(stdev(side) / fmean(side) for side in sides))
         differs = ratio - deviation > 1 and ratio > _MARGIN
         word = ("slower" if slow is sides[1] else "faster") if differs else "no difference"
-        return Judged(word, sum(map(len, sides)), 0, seconds)
+        return Judged(word, sum(map(len, sides)), seconds)
 
     def asv(self, baseline: int, candidate: int, *flags: str) -> Judged:
         """It compares commits, so each side is an empty commit that stands for an amount of work."""
@@ -150,7 +146,19 @@ class Judges:
         word = next((word for said, word in words.items() if said in done.stdout), None)
         if word is None:
             raise SystemExit(f"asv gave no verdict:\n{done.stdout}{done.stderr}")
-        return Judged(word, len(tally.read_text()), None, seconds)
+        return Judged(word, len(tally.read_text()), seconds)
+
+    def pyperf(self, baseline: int, candidate: int) -> Judged:
+        pyperf = self._python, "-m", "pyperf"
+        start, files = time.monotonic(), [self._folder / f"{side}.json" for side in ("before", "after")]
+        for file, loops in zip(files, (baseline, candidate), strict=True):
+            file.unlink(missing_ok=True)
+            _output(*pyperf, "command", "--output", file, "env", f"LOOPS={loops}", self._python, self._script)
+        said = _output(*pyperf, "compare_to", "--group-by-speed", "--min-speed=10", *files)
+        seconds = time.monotonic() - start
+        word = next((word for word in ("slower", "faster") if f"{word.title()} (1)" in said), "no difference")
+        runs = (run for file in files for run in json.loads(file.read_text())["benchmarks"][0]["runs"])
+        return Judged(word, sum(len(run.get("values", [])) + len(run["warmups"]) for run in runs), seconds)
 
     def _why(self, repository: Path, commits: Sequence[str]) -> tuple[str | None, int]:
         words = f"--fast=git:{commits[0]}", f"--slow=git:{commits[-1]}", f"--env=python:{self._python}"
@@ -241,7 +249,7 @@ def _install_tools() -> Path:
     preparation.lock()
     preparation.build()
     if preparation.failed:
-        sys.exit(f"hyperfine and asv could not be installed. {preparation.failed[0].reason}")
+        sys.exit(f"The other tools could not be installed. {preparation.failed[0].reason}")
     return Path(preparation.ready["peers"].place.python)
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
+from benchmarks.neighbours import busy_host
 from benchmarks.program import Done, envlag
 from benchmarks.rows import Row
-from benchmarks.twins import busy_host
 from envlag.stats.interval import LogRatio
 
 _WORKLOADS = Path(__file__).parent / "workloads"

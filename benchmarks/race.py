@@ -6,8 +6,8 @@ from statistics import fmean
 from scipy.stats import ttest_ind
 
 from benchmarks.judges import judges
+from benchmarks.neighbours import busy_host
 from benchmarks.rows import Row
-from benchmarks.twins import busy_host
 
 _GAP, _SECONDS, _TRIES, _ENOUGH, _HEAD_START = 1.25, 0.3, 20, 19, 3
 _BUSY_LAUNCH = 1.3  # times a quiet one, at the least, so that hyperfine gets no less time than is meant
