@@ -1,4 +1,5 @@
 import json
+import socket
 from pathlib import Path
 
 import pytest
@@ -135,3 +136,16 @@ def test_only_the_pairs_that_claims_name_need_packages(shell):
     shell.write("thread.yaml", {"source": "A forum", "claims": claims})
     answer = shell.json("repro", "--thread", ".", "--runtime", "local", "--budget", "1ms")
     assert [each["name"] for each in answer["skipped"]] == ["gpu"] and answer["launches"] == 2
+
+
+@pytest.mark.engine
+@pytest.mark.packages
+def test_a_claim_whose_base_cannot_be_pulled_is_skipped(shell):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        absent = {"name": "absent", "python": "3.11", "base": f"127.0.0.1:{deaf.getsockname()[1]}/absent:1"}
+        shell.write("matrix.yaml", {"include": [absent], "scenarios": [shell.write("train.py", "")]})
+        shell.write("thread.yaml", {"source": "A forum", "claims": [claim("1", "absent", at_most=1)]})
+        answer = shell.json("repro", "--thread", ".", "--runtime", "docker")
+    assert answer["claims"][0]["status"] == "skipped" and not answer["failed"]
+    assert "cannot be pulled" in answer["claims"][0]["reason"]

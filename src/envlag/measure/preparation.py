@@ -90,7 +90,8 @@ class Preparation:
                 name = f"{scenario.name} in {cell}"
                 self.skipped.append(Problem(name=name, reason=reason, cell=cell, scenario=scenario.name))
 
-    def build(self) -> None:
+    def build(self, skipping: tuple[type[BuildFailed], ...] = ()) -> None:
+        """A cell that meets one of `skipping` is skipped, and has not failed."""
         builder = self.runtimes.builder
         cells = [
             cell for cell in self.matrix.cells if cell.name in self.locks and not cell.environment.existing
@@ -113,6 +114,8 @@ class Preparation:
                             with self.progress.step("Downloading", quiet=True):
                                 downloads[missing.index(cell)].result()
                         self._build(cell, siblings)
+                except skipping as error:
+                    self.skipped.append(_problem(cell, error))
                 except BuildFailed as error:
                     self._fail(cell, error)
 

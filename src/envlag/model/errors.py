@@ -37,6 +37,10 @@ class BuildFailed(EnvlagError):
     exit_code = 3
 
 
+class BaseMissing(BuildFailed):
+    """The engine lacks a base image, and cannot pull it."""
+
+
 class HostFault(EnvlagError):
     """No fault of the lock or the trial that met it, so it is never stored as one."""
 

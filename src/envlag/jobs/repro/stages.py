@@ -15,7 +15,7 @@ from envlag.measure.options import Options
 from envlag.measure.preparation import Preparation
 from envlag.measure.session import Session, Side
 from envlag.measure.standing import Standing
-from envlag.model.errors import BadInput
+from envlag.model.errors import BadInput, BaseMissing
 from envlag.model.matrix import Matrix
 from envlag.model.progress import Progress
 from envlag.model.run import Problem
@@ -33,7 +33,7 @@ def repro(subject: Matrix | RunFolder, options: Options, progress: Progress) -> 
         preparation.skipped += _without_input(thread)
         preparation.matrix = _worth_building(thread, preparation)
         with session.interruptible():
-            preparation.build()
+            preparation.build(skipping=(BaseMissing,))
         cells = preparation.runnable()
         session.rounds(partial(wanted, session, cells))
         return results.store(session, judged(thread, session.trials, results.of_session(session, cells)))

@@ -18,7 +18,7 @@ import urllib3
 from docker.credentials import StoreError
 from docker.errors import APIError, DockerException, NotFound, StreamParseError
 
-from envlag.model.errors import BadInput, BuildFailed, EngineLost
+from envlag.model.errors import BadInput, BaseMissing, BuildFailed, EngineLost
 from envlag.runtimes.outcomes import log_tail
 from envlag.store import bundled, room
 
@@ -112,7 +112,7 @@ class Engine:
             with self.talking():
                 self.raise_errors(self.api.pull(tag, stream=True, decode=True))
         except BuildFailed as error:
-            raise BuildFailed(
+            raise BaseMissing(
                 f"The base {tag} is not on this engine, and cannot be pulled. {error.what}",
                 "Load it yourself, or leave out `base` to use one that needs no registry.",
             ) from error
