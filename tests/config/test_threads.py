@@ -112,7 +112,7 @@ def test_an_unknown_thread_lists_the_known_ones():
 @pytest.mark.parametrize("name", bundled.thread_names())
 def test_every_claim_of_a_bundled_thread_has_a_row_in_its_readme(name):
     section = (bundled.THREADS / name / "README.md").read_text()
-    rows = set(re.findall(r"^\| (\S+) \|", section, re.MULTILINE))
+    rows = set(re.findall(r"^\| (\S+?):? ", section, re.MULTILINE))
     assert {claim.id for claim in load_thread(name, full=True)[0].claims} <= rows
 
 

@@ -91,6 +91,12 @@ controls:
     against: openblas
     metric: phase:products
     at_least: 2x
+  - id: system
+    says: With Debian's own numpy they are slower too, until OpenBLAS is installed.
+    scenario: system-numpy
+    cell: debian
+    against: debian-openblas
+    at_least: 2x
 
 explanation:
   - says: >-
@@ -110,6 +116,10 @@ explanation:
       `envlag doctor` names the library that numpy really calls.
     holding: [4a, netlib]
     refuted: [4b]
+  - says: >-
+      A cloud image needs no compiled numpy to be this slow. Debian's numpy calls the system's BLAS, which is the
+      reference one unless `libopenblas0-pthread` is installed.
+    holding: [system]
 
 remedies:
   - id: wheel
@@ -126,6 +136,12 @@ remedies:
     against: none
     at_most: 0.5x
     built_in: *size
+  - id: apt
+    says: With Debian's numpy, `sudo apt install libopenblas0-pthread` at least halves the time of matrix products.
+    scenario: system-numpy
+    cell: debian-openblas
+    against: debian
+    at_most: 0.5x
 
 # The poster gives no sizes, so these are RLlib's defaults.
 full:

@@ -197,8 +197,8 @@ def slow_python(facts: Facts) -> Finding | None:
     name, summary = kinds[facts.host.python_build]
     fix = "conda create -n release -c conda-forge python"
     if facts.host.python_build == "no-pgo":
-        fix = 'PYTHON_CONFIGURE_OPTS="--enable-optimizations --with-lto" pyenv install --force VERSION'
-        fix += "  # or take uv's, conda's or the system's Python"
+        fix = 'PYTHON_CONFIGURE_OPTS="--enable-optimizations --with-lto" pyenv install --force'
+        fix += """ "$(pyenv version-name)"  # or take uv's, conda's or the system's Python"""
     return Finding(id=name, summary=summary, fix=fix)
 
 
