@@ -55,6 +55,7 @@ def test_the_last_optimisation_flag_counts(flags, kind):
         ("-O3", "'--prefix=/usr/local' '--enable-optimizations'", None),
         ("-O3 -fprofile-use", "'--prefix=/opt/python'", None),
         ("-O2", "'--enable-shared' '--prefix=/usr'", None),
+        ("-O3", "'--prefix=/opt/env' 'LDFLAGS=-L/opt/env/lib -Wl,--no-as-needed -Wl,--sysroot=/'", None),
     ],
 )
 def test_a_build_without_pgo_is_told_by_its_options(flags, configured, kind):

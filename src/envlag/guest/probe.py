@@ -142,8 +142,9 @@ def build_kind(counts_references: bool, flags: str, configured: str | None = Non
     last = re.findall(r"(?:^|\s)-O(\w*)", flags)[-1:]  # the compiler obeys the last
     if last in (["0"], ["g"]):
         return "unoptimised"
-    # Debian and Apple train their builds by recipes of their own, which leave no trace here.
-    signs = r"--enable-optimizations(?!=no)|-fprofile-(instr-)?use|--prefix=/usr/?'|--enable-framework"
+    signs = r"--enable-optimizations(?!=no)|-fprofile-(instr-)?use"
+    # Debian, Apple and conda's older releases train their builds by recipes that leave no trace here.
+    signs += r"|--prefix=/usr/?'|--enable-framework|-Wl,--sysroot=/'"
     return None if configured is None or re.search(signs, f"{configured} {flags}") else "no-pgo"
 
 
