@@ -109,10 +109,9 @@ def _in_range(claim: Claim, experiment: Experiment, rounds: Sequence[_Round]) ->
     placed = place(samples, expected.at_least, expected.at_most, ratios=against is not None)
     if placed.inside is None:
         status: Status = "inconclusive"
-        crossing = "The interval crosses an edge of the range."
-        reason = f"It takes {LOOKS[0]} rounds." if placed.rounds < LOOKS[0] else crossing
-        if placed.rounds not in LOOKS and placed.rounds > LOOKS[0]:
-            reason = f"It is still open after {placed.rounds} rounds."
+        reason = "The interval crosses an edge of the range."
+        if placed.rounds not in LOOKS:
+            reason = f"It takes {min(look for look in LOOKS if look > placed.rounds)} rounds."
     else:
         status, reason = _agreement(claim, placed.inside, "The interval lies {} the range.", "in", "outside")
     outcomes = [trial.outcome for each in rounds[: placed.rounds] for trial in each.values()]
