@@ -1,5 +1,5 @@
 description: DQN on episodes that lengthen, and PPO at two sizes
-budget: 15m
+budget: 9m
 environment:
   python: "3.11"
   as_of: 2026-12-20

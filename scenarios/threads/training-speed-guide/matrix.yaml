@@ -1,5 +1,5 @@
 description: ML-Agents' default networks in torch, and the user's Unity builds through mlagents-envs
-budget: 15m
+budget: 9m
 axes:
   environment: [cpu.yaml]
 x-gpu: &gpu

@@ -1,5 +1,5 @@
 description: Tune on Ray 1.2 and 2.61, with TensorFlow's CPU and GPU builds, and GPUs that are absent, logical or real
-budget: 17m
+budget: 9m
 axes:
   environment: [cpu-build.yaml, gpu-build.yaml, 2.61-cpu-build.yaml, 2.61-gpu-build.yaml]
 

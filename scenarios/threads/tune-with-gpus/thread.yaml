@@ -177,4 +177,4 @@ remedies:
     built_in: *short
 
 full:
-  keras-sweep: {params: {trials: 64, samples: 60000}, deadline: 2h}
+  keras-sweep: {params: {trials: 64, samples: 60000, epochs: 12}, deadline: 2h}

@@ -2,5 +2,5 @@ description: A Tune sweep over a Keras classifier, on generated data in MNIST's 
 script: main.py
 needs: [ray, numpy]
 phases: true
-params: {gpus: 0, samples: 4000, epochs: 12, reuse_actors: false}
+params: {gpus: 0, samples: 4000, epochs: 6, reuse_actors: false}
 deadline: 10m
