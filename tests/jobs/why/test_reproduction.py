@@ -70,6 +70,12 @@ def test_the_command_keeps_the_arguments_without_paths_or_secrets(tmp_path):
     assert shlex.split(args) == ["--data", "…/in.csv", "--api-key", "***", "token=***", "--n", "3"]
 
 
+def test_the_command_vouches_for_the_same_work_where_the_run_did(tmp_path):
+    run = one_cause()
+    vouched = run.but(plan=run.plan.but(same_work=True))
+    assert ["--same-work" in blocks(each, tmp_path, "sh")[-1] for each in (run, vouched)] == [False, True]
+
+
 def test_hostile_names_stay_text_in_markdown(tmp_path):
     write(HUNTS["hostile"](), tmp_path)
     for name in ("report.md", "reproduction.md"):

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from envlag.differences.kinds import describe
 from envlag.jobs import details
 from envlag.jobs.why import host_view, view
+from envlag.measure import work
 from envlag.model import shell
 from envlag.model.difference import Difference
 from envlag.model.environment import FROM_HOST, Environment, Limits
@@ -102,7 +103,7 @@ def _command(run: Run, scenario: Scenario, sides: Sequence[str]) -> list[str]:
     for flag, value in flags.items():
         if value:
             words.append(f"--{flag}{'=' if value.startswith('-') else ' '}{_quoted(value)}")
-    return words
+    return [*words, "--same-work"] if work.is_vouched_for(plan, scenario.name) else words
 
 
 def _script(scenario: Scenario) -> str | None:
