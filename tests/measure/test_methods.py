@@ -185,6 +185,7 @@ for step in range(2):
 """
     answer = compare(shell, code, "--budget", "1ms", "--method", "turns")
     assert (answer["method"], answer["rounds"], answer["failed"], answer["launches"]) == ("whole", 2, [], 8)
+    assert any("`--method turns` could not be used" in notice for notice in answer["notices"])
 
 
 def test_a_script_that_waits_for_its_loader_is_launched_whole(shell):

@@ -61,7 +61,7 @@ def of_trials(
         unequal=tuple(filter(None, unequal)),
         notices=(
             *_stand_ins(plan, against_baseline),
-            *_methods(standings),
+            *_methods(plan, standings),
             *_other_blas(locks, trials),
             *captures.notices(plan.matrix.cells),
             *dict.fromkeys(note for lock in locks.values() for note in cpu_builds.said(lock)),
@@ -169,7 +169,7 @@ def failure(trial: Trial) -> Problem:
     )
 
 
-def _methods(standings: Sequence[Standing]) -> Iterator[str]:
+def _methods(plan: Plan, standings: Sequence[Standing]) -> Iterator[str]:
     for standing in standings:
         last = next((trial for trial in reversed(standing.trials) if trial.round), None)
         if last and last.method == "duet":
@@ -177,6 +177,8 @@ def _methods(standings: Sequence[Standing]) -> Iterator[str]:
         elif last and last.method == "turns":
             marks = f"lines that match `{last.mark.removeprefix('(?i)')}`" if last.mark else "its phases"
             yield f"In {last.scenario} the sides took turns, at {marks}."
+        elif last and plan.method not in (None, "whole"):
+            yield f"`--method {plan.method}` could not be used in {last.scenario}, so launches were whole."
 
 
 def _stand_ins(plan: Plan, standings: Sequence[Standing]) -> Iterator[str]:
