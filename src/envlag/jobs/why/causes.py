@@ -1,7 +1,6 @@
 """From a gap to its causes: rank the differences, search their mixes, find the release, write the fix."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import geometric_mean
@@ -60,22 +59,29 @@ class _Space:
 
 
 def explain(trials: MixTrials, gap: Verdict, originals: tuple[Original, Original]) -> Explanation:
-    """Two sides that envlag did not build alike can be mixed in two ways, and the likelier is tried first."""
+    """Tries each way of mixing the sides, the likelier first, until one names enough of the gap.
+
+    Mixes can be built from the sides' locks. Sides that envlag did not build alike can also be mixed in
+    place, by launching one with some of the other's files.
+    """
     (fast, slow), session = originals, trials.session
     with session.progress.step("Listing what each side loads", quiet=True):
-        direct = in_place.swaps(fast, slow)
-    ways: list[Callable[[], Explanation]] = [lambda: _by_locks(trials, gap, originals, is_alone=not direct)]
-    if direct:
-        first = ranking.rank(
-            list(direct.mixes.changes.values()), fast.evidence, slow.evidence, direct.stacks
-        )[0]
-        is_first = fast.host or slow.host or (first.reasons and first.difference.kind in ("system", "python"))
+        files = in_place.swaps(fast, slow)
+    by_locks = partial(_by_locks, trials, gap, originals, is_only_way=not files)
+    ways = [by_locks]
+    if files:
         staged = trials.between(trials.sides, trials.locked, "in place")
-        ways.insert(0 if is_first else 1, lambda: _hunted(staged, gap, originals, direct))
+        by_files = partial(_hunted, staged, gap, originals, files)
+        top = ranking.rank(list(files.mixes.changes.values()), fast.evidence, slow.evidence, files.stacks)[0]
+        beyond_locks = fast.host or slow.host or (top.reasons and top.difference.kind in ("system", "python"))
+        ways = [by_files, by_locks] if beyond_locks else [by_locks, by_files]
     answers: list[Explanation] = []
     for way in ways:
-        with suppress(*[OutOfBudget] * bool(answers)):
+        try:
             answers.append(way())
+        except OutOfBudget:
+            if not answers:
+                raise
         if _named_share(answers[-1]) >= _ENOUGH or session.interrupted or session.out_of_budget:
             break
     return max(answers, key=lambda each: (_named_share(each), each.explained, len(each.suspects)))
@@ -86,7 +92,7 @@ def _named_share(explanation: Explanation) -> float:
 
 
 def _by_locks(
-    trials: MixTrials, gap: Verdict, originals: tuple[Original, Original], is_alone: bool
+    trials: MixTrials, gap: Verdict, originals: tuple[Original, Original], is_only_way: bool
 ) -> Explanation:
     session = trials.session
     try:
@@ -101,7 +107,7 @@ def _by_locks(
         return Explanation(outcome="inconclusive", reason=f"No mix could be made. {error.what}", gap=gap)
     is_existing = any(side.environment.existing for side in trials.locked)
     is_apart = any(each.is_far or each.host for each in originals) and "base" in swaps.mixes.changes
-    if not swaps.rebuilt and (is_apart or (is_existing and not is_alone)):  # it could only blame the base
+    if not swaps.rebuilt and (is_apart or (is_existing and not is_only_way)):  # it could only blame the base
         return Explanation(outcome="inconclusive", reason="Their package lists are the same.", gap=gap)
     return _hunted(trials, gap, originals, replace(swaps, edges=edges))
 
