@@ -17,5 +17,5 @@ def test_the_readme_shows_the_stored_hunt_of_the_files_beside_it(tmp_path):
     for cell in run.plan.matrix.cells:
         assert cell.environment == load_environment(str(EXAMPLE / f"{cell.name}.yaml"))
     block = (ROOT / "README.md").read_text().split("```console\n")[1].split("```")[0]
-    shown = [line for line in block.split("simulate.py\n")[1].splitlines() if line != "..."]
-    assert len(shown) > 8 and set(shown) <= {line.rstrip() for line in printed(run).splitlines()}
+    shown = block.split("simulate.py\n")[1].replace("results/example/why", "out")
+    assert shown.split() == printed(run).split()

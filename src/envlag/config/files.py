@@ -260,8 +260,8 @@ class ClaimEntry(FileKeys):
     cell: Text | None = None
     """Where it is launched."""
     metric: MetricName = "time"
-    """What is read: `time` (the default), `memory`, `startup`, `blas`, `fact:NAME`, `gpu`, `gpu:PHASE`, `gpu-
-    memory`, or of a phase `phase:NAME` (seconds per unit of work), `seconds:NAME` or `work:NAME`."""
+    """What is read: `time` (the default), `memory`, `startup`, `blas`, `fact:NAME`, `gpu`, `gpu:PHASE`,
+    `gpu-memory`, or of a phase `phase:NAME` (seconds per unit of work), `seconds:NAME` or `work:NAME`."""
     against: Text | None = None
     """Another cell. The figure is then a ratio, round by round."""
     against_metric: MetricName | None = None
