@@ -47,7 +47,7 @@ def test_the_schemas_are_current():
 
 
 def test_the_reference_is_current():
-    assert REFERENCE.read_text(encoding="utf-8") == reference(), "run ./inv schemas"
+    assert REFERENCE.read_text(encoding="utf-8") == reference() == reference(), "run ./inv schemas"
 
 
 @pytest.mark.parametrize("kind", BUNDLED)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from invoke.context import Context
 from invoke.exceptions import Exit
+from invoke.parser.argument import Argument
 from invoke.tasks import Task
 
 from envlag import api
@@ -71,6 +72,15 @@ HELP = {
 }
 
 
+class _Task(Task[Any]):
+    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
+        """Invoke uses up the lines of help as it reads them, and a second reader would find none."""
+        lines = dict(self.help)
+        arguments = super().get_arguments(ignore_unknown_help)
+        self.help = lines
+        return arguments
+
+
 def task(*shared: str, **own_help: str) -> Callable[[Body], None]:
     """For a task outside the API. `own_help` is for flags that HELP lacks, or that mean something else here.
 
@@ -134,4 +144,4 @@ def _register(
         ]
     )
     lines = {flag: {**HELP, **own_help}[flag] for flag in defaults}
-    TASKS.append(Task(run, name=name, auto_shortflags=False, iterable=repeated, help=lines))
+    TASKS.append(_Task(run, name=name, auto_shortflags=False, iterable=repeated, help=lines))

@@ -154,7 +154,7 @@ def test_a_wide_bracket_names_no_first_slow_release():
 
 def test_a_control_says_whether_it_holds_the_cause():
     run = one_cause(
-        checks=(check("control", "mix 1", 1, BLAS),), mixes=(TriedMix(cell="mix 1", taken=("a",)),)
+        checks=(check("control", "mix 1", 1.02, BLAS),), mixes=(TriedMix(cell="mix 1", taken=("a",)),)
     )
     assert "control without netlib" in text(run)
 
