@@ -4,7 +4,7 @@ import csv
 import itertools
 import math
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -21,13 +21,10 @@ def _recording() -> tuple[float, ...]:
     return tuple(value / median for value in seconds)
 
 
-def replay(launches: Sequence[float], random: Random) -> Iterator[float]:
-    """Real launches from a random start and in order, which keeps their slow spells."""
-    return itertools.islice(itertools.cycle(launches), random.randrange(len(launches)), None)
-
-
 def recorded(random: Random) -> Iterator[float]:
-    return replay(_recording(), random)
+    """Real launches from a random start and in order, which keeps their slow spells."""
+    launches = _recording()
+    return itertools.islice(itertools.cycle(launches), random.randrange(len(launches)), None)
 
 
 def normal(random: Random) -> Iterator[float]:
