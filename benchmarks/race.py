@@ -1,5 +1,6 @@
 """A 1.25x gap on a busy host: how often envlag finds it, and hyperfine in three times as long."""
 
+import math
 from collections.abc import Iterator
 from statistics import fmean
 
@@ -10,7 +11,6 @@ from benchmarks.neighbours import busy_host
 from benchmarks.rows import Row
 
 _GAP, _SECONDS, _TRIES, _ENOUGH, _HEAD_START = 1.25, 0.3, 20, 19, 3
-_BUSY_LAUNCH = 1.3  # times a quiet one, at the least, so that hyperfine gets no less time than is meant
 
 
 def measure() -> Iterator[Row]:
@@ -21,7 +21,8 @@ def measure() -> Iterator[Row]:
             for _ in range(_TRIES):
                 ours.append(panel.envlag(*sides))
                 allowed = _HEAD_START * fmean(each.seconds for each in ours)
-                runs = round(allowed / (_BUSY_LAUNCH * _SECONDS * (1 + _GAP)))
+                # By a quiet launch's time, so that hyperfine gets no less than is meant.
+                runs = math.ceil(allowed / (_SECONDS * (1 + _GAP)))
                 theirs.append(panel.hyperfine_times(*sides, "--runs", str(runs)))
     found, seconds = sum(each.word == "slower" for each in ours), fmean(each.seconds for each in ours)
     yield Row("envlag", f"{found} of {_TRIES}, in {seconds:.1f}s", f"{_ENOUGH}", found >= _ENOUGH)
