@@ -42,8 +42,8 @@ def record(folder: Path) -> None:
     blocks = [
         private,
         Paragraph(
-            f"Written by `./inv bench --only threads` from a run of {len(run.trials)} launches in"
-            f" {format_duration(seconds)}, builds aside. Intervals are 98%."
+            f"Generated from a run of {len(run.trials)} launches in {format_duration(seconds)}, builds aside."
+            " Intervals are 98%. `./inv bench --only threads` measures it again."
         ),
         Items(details.host(run)),
         *(block for block in answer if isinstance(block, Section) and block.id in _SHOWN),
